@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+DEMO := $(BIN)/dreamd --home .demo
+
+.PHONY: install demo test lint format train config
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit("dreamd needs Python 3.11 or later: make PYTHON=..." if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	@touch $@
+
+demo: .venv/installed
+	@rm -rf .demo
+	@$(DEMO) --now 2026-03-09T03:00 dream examples/week-1.jsonl
+	@$(DEMO) --now 2026-03-16T03:00 dream examples/week-2.jsonl
+	@echo; cat .demo/memory/me/DREAMS.md; echo; cat .demo/memory/me/MEMORY.md
+
+test: .venv/installed-dev
+	$(BIN)/pytest -q -n 2
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/installed-dev
+	$(BIN)/ruff check --fix-only --quiet .
+	$(BIN)/ruff format --quiet .
+
+train: .venv/installed-dev
+	$(BIN)/python training/train.py
+
+config: .venv/installed
+	$(BIN)/python -m dreamd.config.example > config.example.toml

@@ -1,0 +1,3 @@
+"""A small, current, sourced memory for AI agents."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,102 @@
+"""The command line. A command's module is imported only when it runs, so that --help is quick."""
+
+import importlib
+import os
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dreamd import __version__
+from dreamd.errors import DreamdError
+
+# Each command's module and summary.
+COMMANDS = {
+    "dream": ("dream", "Read new transcripts, then dream over every scope."),
+    "ingest": ("ingest", "Store transcripts as evidence, without dreaming."),
+    "read": ("read", "Show what dreamd takes from transcripts; needs no database."),
+    "recall": ("recall", "Search memories and evidence."),
+    "context": ("context", "Print the block for an agent's prompt."),
+    "list": ("list_", "List the memories that a scope sees."),
+    "why": ("why", "Show a memory's sources, history and scores."),
+    "diary": ("diary", "Print the diary, or one day of it."),
+    "runs": ("runs", "List dreams and their outcomes."),
+    "diff": ("diff", "Show every change that a dream made."),
+    "export": ("export", "Print the whole store as JSON Lines."),
+    "import": ("import_", "Fill an empty store from an export."),
+    "reembed": ("reembed", "Switch the store to the configured embedding model."),
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        module, summary = COMMANDS[cmd_name]
+        command: click.Command = importlib.import_module(f"dreamd.cli.{module}").command
+        command.help = f"{summary}\n\n{(command.callback and command.callback.__doc__) or ''}"
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (DreamdError, OSError) as error:
+            click.echo(f"dreamd: {error}", err=True)
+            ctx.exit(error.exit_status if isinstance(error, DreamdError) else 1)
+
+
+class Time(click.ParamType[datetime]):
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        try:
+            time = datetime.fromisoformat(str(value).upper())
+        except ValueError:
+            self.fail(f"{value!r} is not an ISO 8601 time such as 2026-03-02T12:00:00Z", param, ctx)
+        if not 1970 < time.year <= 2999:
+            self.fail("the year must be between 1971 and 2999", param, ctx)
+        return time
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option(
+    "--home",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="DREAMD_HOME",
+    show_envvar=True,
+    help="Folder for the database, the published files and config.toml.",
+)
+@click.option(
+    "--config",
+    type=click.Path(dir_okay=False, path_type=Path),
+    envvar="DREAMD_CONFIG",
+    show_envvar=True,
+    help="Settings file.",
+)
+@click.option("--now", type=Time(), help="Take this ISO 8601 time for now, for backfills and simulations.")
+@click.version_option(__version__, prog_name="dreamd")
+@click.pass_context
+def dreamd(ctx: click.Context, home: Path | None, config: Path | None, now: datetime | None) -> None:
+    """Turn AI agents' transcripts into a small, current, sourced memory."""
+    from dreamd.cli.invocation import Invocation
+
+    ctx.obj = Invocation(home, config, now)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    for stream in (sys.stdin, sys.stdout):
+        if stream:
+            stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    dreamd(prog_name="dreamd")

@@ -1,0 +1,70 @@
+"""What the global options stand for, and the options that commands share."""
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+
+import click
+
+from dreamd.config.home import locate
+from dreamd.config.load import load_settings
+from dreamd.config.schema import Settings, Source
+from dreamd.errors import UsageError
+from dreamd.intake.projects import Projects
+from dreamd.logs import configure_logs
+from dreamd.scopes import lineage, parse_scope
+from dreamd.store.database import Store, open_store
+from dreamd.store.scope_list import known_scopes
+
+
+class Invocation:
+    def __init__(self, home: Path | None, config: Path | None, now: datetime | None) -> None:
+        self.home, self.config_path = locate(home, config)
+        self._config_given, self._now = config is not None, now
+
+    @cached_property
+    def settings(self) -> Settings:
+        settings = load_settings(self.config_path, required=self._config_given)
+        configure_logs(settings.log.level, settings.log.format)
+        return settings
+
+    @cached_property
+    def now(self) -> datetime:
+        return self.zoned(self._now) if self._now else datetime.now(UTC)
+
+    def zoned(self, time: datetime) -> datetime:
+        return (time if time.tzinfo else time.replace(tzinfo=self.settings.zone)).astimezone(UTC)
+
+    def open_store(self) -> AbstractContextManager[Store]:
+        return open_store(self.settings.database, self.home)
+
+    def scope(self, store: Store, given: str | None) -> str:
+        """The one given, else the working directory's project. Says so if it is empty and others are not."""
+        with store.transaction() as connection:
+            scope = given or Projects.load(connection, self.settings.project).known(Path.cwd())
+            known = known_scopes(connection)
+        if known and not set(known) & set(lineage(scope)):
+            click.echo(f"Scope {scope} holds nothing. Try --scope with one of: {', '.join(known[:20])}", err=True)
+        return scope
+
+
+def given_sources(paths: Sequence[Path], scope: str | None) -> list[Source]:
+    for path in paths:
+        if not os.path.exists(path):  # noqa: PTH110 (Path's raises where a parent is closed)
+            raise UsageError(f"{path}: no such file or folder")
+    return [Source.model_construct(path=path, scope=scope) for path in paths]
+
+
+def _scope(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+    try:
+        return None if value is None else parse_scope(value)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+scope_option = click.option("--scope", callback=_scope, help="A person or project, such as me/shop.")
+path_type = click.Path(path_type=Path, readable=False)

@@ -1,0 +1,1 @@
+"""The light, REM and deep phases."""

@@ -1,0 +1,132 @@
+"""The two routes to long-term memory: what a statement is worth, and how much it is used."""
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, tzinfo
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from dreamd.store.records import Memory
+from dreamd.store.tables import memories, recalls
+from dreamd.text.clean import counted
+from dreamd.text.compare import content_terms
+from dreamd.text.statements import Statement
+
+CLAIM_WORTH = 0.3
+LONG_TERM_WORTH = 0.8
+USE_SCORE, USE_RECALLS, USE_QUERIES = 0.75, 3, 3
+_USE_WEIGHTS = {
+    "relevance": 0.30,
+    "frequency": 0.24,
+    "diversity": 0.15,
+    "recency": 0.15,
+    "consolidation": 0.10,
+    "richness": 0.06,
+}
+_HALF_LIFE_DAYS = 14
+
+# Factors on the classifier's odds.
+_EACH_FURTHER_DAY = 4.0
+_STANDING = 30.0
+_PLAINLY_WORDED = 6.0
+_LEANS_ON_CONTEXT = 0.2
+_PLAIN_WORDING = re.compile(
+    r"^(?:always|never) (?!mind\b)(?!\w+ed\b)|\b(?:I|we)(?: have|'ve)? (?:decided|chose|picked|settled on|agreed)\b",
+    re.I,
+)
+_CONTEXT = re.compile(
+    r"^(?:it|its|that|this|these|those|they|he|she|both|same|otherwise|which|then)\b"
+    r"|\b(?:for now|right now|at the moment|this time|this once|yet|(?:this|that) (?:pr|branch|one|change|case))\b",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Use:
+    query_digest: str
+    relevance: float
+    time: datetime
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where a memory stands against both routes' thresholds."""
+
+    worth: float
+    days: int
+    use: float
+    recalls: int
+    queries: int
+    signals: dict[str, float]
+    promotion: str | None
+    """Why it belongs in long-term memory, if it does."""
+
+    @property
+    def shortfall(self) -> str:
+        return (
+            f"worth {self.worth:.2f} of the {LONG_TERM_WORTH:.2f} needed, said on {counted(self.days, 'day')}; "
+            f"use {self.use:.2f} of {USE_SCORE:.2f}, from {self.recalls} of {USE_RECALLS} recalls "
+            f"and {self.queries} of {USE_QUERIES} queries"
+        )
+
+
+def first_worth(statement: Statement, lasting: float) -> float:
+    """What a statement is worth when said once. `lasting` is the classifier's probability."""
+    if statement.explicit:
+        return 1.0
+    factor = _STANDING if statement.standing else _PLAINLY_WORDED if _PLAIN_WORDING.search(statement.text) else 1.0
+    return _with_odds(lasting, factor * (_LEANS_ON_CONTEXT if _CONTEXT.search(statement.text) else 1.0))
+
+
+def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Standing:
+    days = min(
+        len({source.session for source in memory.sources}),
+        len({source.said_at.astimezone(zone).date() for source in memory.sources}),
+    )
+    worth = _with_odds(memory.worth, _EACH_FURTHER_DAY ** min(max(days - 1, 0), 10))
+    signals = _use_signals(memory, uses, now, zone)
+    use = sum(_USE_WEIGHTS[name] * value for name, value in signals.items())
+    queries = len({each.query_digest for each in uses})
+    promotion = None
+    if memory.explicit:
+        promotion = "it was asked to be remembered"
+    elif memory.worth >= LONG_TERM_WORTH:
+        promotion = {
+            "rule": "it is a standing rule",
+            "decision": "it is a decision",
+            "event": "it is a notable event",
+        }.get(memory.kind, f"it is a lasting {memory.kind}")
+    elif worth >= LONG_TERM_WORTH:
+        promotion = f"it was said on {days} different days"
+    elif use >= USE_SCORE and len(uses) >= USE_RECALLS and queries >= USE_QUERIES:
+        promotion = f"it was recalled {len(uses)} times, by {queries} different queries"
+    return Standing(worth, days, use, len(uses), queries, signals, promotion)
+
+
+def load_uses(connection: Connection, *conditions: ColumnElement[bool]) -> dict[str, list[Use]]:
+    """By memory, for the memories that meet the conditions."""
+    uses = defaultdict(list)
+    for row in connection.execute(select(recalls).join(memories).where(*conditions)):
+        uses[row.memory_id].append(Use(row.query_digest, row.relevance, row.time))
+    return uses
+
+
+def _use_signals(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> dict[str, float]:
+    if not uses:
+        return dict.fromkeys(_USE_WEIGHTS, 0.0)
+    idle_days = max(0.0, (now - max(use.time for use in uses)).total_seconds() / 86_400)
+    return {
+        "relevance": sum(use.relevance for use in uses) / len(uses),
+        "frequency": min(1.0, math.log1p(len(uses)) / math.log1p(5)),
+        "diversity": min(1.0, len({use.query_digest for use in uses}) / 4),
+        "recency": 0.5 ** (idle_days / _HALF_LIFE_DAYS),
+        "consolidation": min(1.0, len({use.time.astimezone(zone).date() for use in uses}) / 3),
+        "richness": min(1.0, len(content_terms(memory.statement)) / 6),
+    }
+
+
+def _with_odds(probability: float, factor: float) -> float:
+    return probability * factor / (probability * factor + 1 - probability)

@@ -1,0 +1,72 @@
+"""All that a dream looks at, read once. Nothing here counts as a use of a memory."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sqlalchemy import Connection, func, select
+
+from dreamd.dream.claims import Claim, load_claims
+from dreamd.dream.scores import Use, load_uses
+from dreamd.dream.themes import find_themes
+from dreamd.models.embedder import Vectors
+from dreamd.scopes import person_of
+from dreamd.skeptic.grounding import Testimony, load_testimony
+from dreamd.store.memories import load_memories
+from dreamd.store.records import SPECULATIVE_KINDS, Memory, can_testify
+from dreamd.store.tables import backlog, in_scope, memories, messages, passages
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    message_ids: list[int]
+    read: dict[str, Any]
+    themes: list[dict[str, Any]]
+    claims: list[Claim]
+    testimony: dict[int, Testimony]
+    memories: list[Memory]
+    vectors: dict[str, Vectors]
+    uses: dict[str, list[Use]]
+
+
+def take_snapshot(connection: Connection, scope: str) -> Snapshot:
+    ready = in_scope(backlog, scope) & backlog.c.extracted
+    said_at = func.coalesce(messages.c.time, messages.c.seen_at).label("said_at")
+    columns = (messages.c.id, messages.c.session, messages.c.origin, messages.c.kind, said_at)
+    rows = connection.execute(select(*columns).join(backlog).where(ready)).all()
+    read: dict[str, Any] = {"messages": len(rows), "sessions": len({row.session for row in rows})}
+    read |= Counter(_heading(row.origin, row.kind) for row in rows)
+    if rows:
+        read |= {
+            "first": min(row.said_at for row in rows).isoformat(),
+            "last": max(row.said_at for row in rows).isoformat(),
+        }
+    spoken = select(messages).join(backlog).where(ready).order_by(messages.c.id).execution_options(yield_per=500)
+    themes = find_themes(
+        (row.session, row.text) for row in connection.execute(spoken) if can_testify(row.origin, row.kind)
+    )
+
+    claims = load_claims(connection, scope)
+    embedded = select(passages.c.memory_id, passages.c.embedding).order_by(passages.c.id)
+    embedded = embedded.where(
+        in_scope(passages, scope), passages.c.memory_id.is_not(None), passages.c.embedding.is_not(None)
+    )
+    return Snapshot(
+        message_ids=[row.id for row in rows],
+        read=read,
+        themes=themes,
+        claims=claims,
+        testimony=load_testimony(
+            connection, person_of(scope), (source for claim in claims for source in claim.sources)
+        ),
+        vectors={row.memory_id: np.asarray(row.embedding, dtype=np.float32) for row in connection.execute(embedded)},
+        memories=load_memories(connection, in_scope(memories, scope)),
+        uses=load_uses(connection, in_scope(memories, scope)),
+    )
+
+
+def _heading(origin: str, kind: str) -> str:
+    if can_testify(origin, kind):
+        return "evidence"
+    return "speculative" if kind in SPECULATIVE_KINDS else "replies" if origin == "agent" else "machine"

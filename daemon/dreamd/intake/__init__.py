@@ -1,0 +1,1 @@
+"""Transcript files in, redacted evidence out."""

@@ -1,0 +1,35 @@
+from dataclasses import dataclass
+from datetime import datetime
+
+from dreamd.store.records import Origin
+
+
+@dataclass(frozen=True)
+class Message:
+    session: str
+    id: str
+    role: str
+    origin: Origin
+    text: str
+    time: datetime | None = None
+    speaker: str | None = None
+    scope: str | None = None
+    kind: str = "conversation"
+    tags: tuple[str, ...] = ()
+    directory: str | None = None
+    """The agent's working directory, which gives the scope when the message names none."""
+    identity: str | None = None
+    """What copies of this message share. Without one, a copy is the same words after the same history."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Something that was skipped. The reason never quotes it."""
+
+    place: str
+    reason: str
+    unreadable: bool = False
+    """It could not be opened at all, so there may be evidence in it."""
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.reason}"

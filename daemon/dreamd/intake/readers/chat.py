@@ -1,0 +1,102 @@
+"""dreamd's own format and plain OpenAI chat messages. The first is the second with more, optional, fields."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+
+from dreamd.intake.message import Message
+from dreamd.intake.readers.content import texts_of, wrapped_in
+from dreamd.intake.records import BadRecordError, Record, Transcript
+from dreamd.scopes import parse_scope
+from dreamd.store.records import DOCUMENT_KINDS, ROLES, Origin
+
+_ROLE_ALIASES = {"developer": "system", "function": "tool", "human": "user"}
+_WRAPPERS = wrapped_in("system-reminder", "environment_context", "dreamd-memory")
+# Some agents and schedulers send these under the user role, with no flag.
+_MACHINE_TEXT = re.compile(
+    r"<(?:returncode|output|stdout|stderr|observation|tool[_-]\w+|function_results?)\b"
+    r"|(?:observation|execution result|tool (?:output|result)|exit ?code)\s*:"
+    r"|\[(?:scheduled|cron|heartbeat)\b",
+    re.I,
+)
+_COMMAND = re.compile(r"^```\w*(?:bash|sh|command)\b", re.M)
+
+
+def recognises(record: Record) -> bool:
+    first = record["messages"][0] if isinstance(record.get("messages"), list) and record["messages"] else record
+    return isinstance(first, dict) and "role" in _lower_keys(first)
+
+
+def read(transcript: Transcript) -> Iterator[Message]:
+    # Two folders may each hold a chat.json.
+    name = f"{transcript.path.stem}-{hashlib.sha256(bytes(transcript.path.resolve())).hexdigest()[:6]}"
+    loose = _Conversation(transcript, name)
+    for number, record in transcript.records():
+        if isinstance(record.get("messages"), list):
+            conversation = _Conversation(transcript, f"{name}:{number}")
+            for place, fields in enumerate(record["messages"], 1):
+                yield from conversation.take(fields, number, f"{name}:{number}.{place}")
+        else:
+            yield from loose.take(record, number, f"{name}:{number}")
+
+
+class _Conversation:
+    def __init__(self, transcript: Transcript, session: str) -> None:
+        self._transcript, self._session = transcript, session
+        self._output_comes_as_user = self._awaits_output = False
+
+    def take(self, record: Record, number: int, place: str) -> Iterator[Message]:
+        with self._transcript.parsing(number):
+            yield self._message(_lower_keys(record), place)
+
+    def _message(self, fields: Record, place: str) -> Message:
+        role = str(fields.get("role", "")).strip().lower()
+        role = _ROLE_ALIASES.get(role, role)
+        if role not in ROLES:
+            raise BadRecordError(f"the role is not one of {', '.join(ROLES)}")
+        kind = str(fields.get("kind") or "conversation").strip().lower()
+        if kind not in DOCUMENT_KINDS:
+            raise BadRecordError(f"the kind is not one of {', '.join(DOCUMENT_KINDS)}")
+        if not fields.keys() & {"text", "content", "tool_calls", "function_call"}:
+            raise BadRecordError("it has neither text nor content")
+        try:
+            scope = parse_scope(str(fields["scope"])) if fields.get("scope") else None
+        except ValueError as error:
+            raise BadRecordError(str(error)) from None
+        text = _WRAPPERS.sub("", "\n\n".join(texts_of(fields.get("text") or fields.get("content")))).strip()
+        time = self._transcript.time(fields.get("time") or fields.get("timestamp"))
+        session, given_id = _label(fields.get("session")), _label(fields.get("id"))
+        tags = fields.get("tags") or []
+        return Message(
+            session=session or self._session,
+            id=given_id or place,
+            role=role,
+            origin=self._origin(role, text),
+            text=text,
+            time=time,
+            speaker=_label(fields.get("speaker") or fields.get("name")) or None,
+            scope=scope,
+            kind=kind,
+            tags=tuple(filter(None, map(_label, tags.split(",") if isinstance(tags, str) else tags))),
+            identity=f"{given_id}@{time}" if time else f"{session}:{given_id}" if session else None,
+        )
+
+    def _origin(self, role: str, text: str) -> Origin:
+        if role == "assistant":
+            # Once an agent has shown this habit, whatever answers its next command is output too.
+            self._awaits_output = self._output_comes_as_user and bool(_COMMAND.search(text))
+            return "agent"
+        if role != "user":
+            return "machine"
+        marked, awaited = bool(_MACHINE_TEXT.match(text)), self._awaits_output
+        self._output_comes_as_user |= marked and not text.startswith("[")
+        self._awaits_output = False
+        return "machine" if marked or awaited else "person"
+
+
+def _lower_keys(record: Record) -> Record:
+    return {key.strip().lower(): value for key, value in record.items()}
+
+
+def _label(value: object) -> str:
+    return "" if value is None else str(value).strip()

@@ -1,0 +1,102 @@
+"""Codex CLI rollouts. Tool output, injected text, scripted runs and sub-agents are left out."""
+
+import re
+
+from dreamd.intake.message import Message
+from dreamd.intake.readers.content import texts_of, wrapped_in
+from dreamd.intake.records import Record, Transcript
+
+_LINE_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
+_MACHINE_THREADS = ("subagent", "guardian_review", "memory_consolidation")
+_WRAPPERS = wrapped_in(
+    "user_instructions",
+    "environment_context",
+    "skill",
+    "turn_aborted",
+    "subagent_notification",
+    "recommended_plugins",
+    "goal_context",
+    "codex_internal_context",
+    "user_shell_command",
+    "user_action",
+    "hook_prompt",
+)
+_IMAGE_TAG = re.compile(r"</?image(?: name=[^<>]*)?>")
+_NOTICES = ("# AGENTS.md instructions", "Implement the following plan", "PLEASE IMPLEMENT THIS PLAN")
+_DIRECTORY = re.compile(r"<cwd>([^<]+)</cwd>")
+# Early versions counted turns from 0 in every thread.
+_SHORTEST_UNIQUE_TURN_ID = 16
+
+
+def recognises(record: Record) -> bool:
+    return ("payload" in record and record.get("type") in _LINE_TYPES) or "record_type" in record or _is_bare(record)
+
+
+def read(transcript: Transcript) -> list[Message]:
+    messages: list[Message] = []
+    header: Record = {}
+    first_thread = turn = ""
+    prompts = 0
+    for number, record in transcript.records():
+        with transcript.parsing(number):
+            kind, payload = record.get("type"), record.get("payload") or record
+            if kind == "session_meta" or (kind is None and "id" in record):
+                # A fork replays its ancestors' headers after its own, the oldest last.
+                header, first_thread = header or dict(payload), str(payload["id"])
+                if _is_machine_thread(header):
+                    return []
+            elif kind == "turn_context" or payload.get("type") == "task_started":
+                turn = str(payload.get("turn_id") or "")
+            elif payload.get("type") == "thread_rolled_back" and payload["num_turns"] > 0:
+                starts = [index for index, message in enumerate(messages) if message.role == "user"]
+                del messages[min(starts[-payload["num_turns"] :], default=len(messages)) :]
+            if _is_bare(record) and (found := _DIRECTORY.search("".join(texts_of(record["content"])))):
+                header.setdefault("cwd", found[1])
+
+            role, text = _speech(record, payload)
+            if not text:
+                continue
+            prompts += role == "user"
+            session = str(header.get("id") or transcript.path.stem)
+            unique_turn = len(turn) >= _SHORTEST_UNIQUE_TURN_ID
+            messages.append(
+                Message(
+                    session=session,
+                    id=f"{session}:{number}",
+                    role=role,
+                    origin="person" if role == "user" else "agent",
+                    text=text,
+                    time=transcript.time(record.get("timestamp") or header.get("timestamp")),
+                    directory=header.get("cwd") and str(header["cwd"]),
+                    # A fork's copies get new times, but keep their turn ids and their order.
+                    identity=turn if unique_turn else f"{first_thread or session}:{prompts}",
+                )
+            )
+    return messages
+
+
+def _is_bare(record: Record) -> bool:
+    """A message of the first generation, which had no envelope."""
+    return record.get("type") == "message" and "role" in record and isinstance(record.get("content"), list)
+
+
+def _is_machine_thread(header: Record) -> bool:
+    source = header.get("source")
+    return isinstance(source, dict) or source == "exec" or header.get("thread_source") in _MACHINE_THREADS
+
+
+def _speech(record: Record, payload: Record) -> tuple[str, str]:
+    """Each message is written twice. Prompts are taken from events, and replies from response items."""
+    if payload.get("type") == "message" and payload.get("role") == "assistant":
+        return "assistant", "\n\n".join(texts_of(payload["content"])).strip()
+    if _is_bare(record) and record["role"] == "user":
+        content = record["content"]
+    elif payload.get("type") == "user_message":
+        content = payload["message"]
+    elif payload.get("type") == "item_completed" and payload["item"].get("type") == "UserMessage":
+        content = payload["item"]["content"]
+    else:
+        return "", ""
+    requests = [text.rpartition("## My request for Codex:")[2] for text in texts_of(content)]
+    unwrapped = [_IMAGE_TAG.sub("", _WRAPPERS.sub("", text)).strip() for text in requests]
+    return "user", "\n\n".join(text for text in unwrapped if text and not text.startswith(_NOTICES))

@@ -1,0 +1,110 @@
+"""Streams the JSON objects of a file, whether it is JSON Lines or one document."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from pathlib import Path
+from typing import Any
+
+import ijson
+
+from dreamd.intake.message import Problem
+
+Record = dict[str, Any]
+LONGEST_LINE = 64 * 2**20
+# A bare "[" or "{" opens a document; a first line of JSON Lines is a whole object.
+_ARRAY = re.compile(rb"\s*\[\s*[{\]]")
+_OBJECT = re.compile(rb'\s*\{\s*(?:[\r\n]\s*"|"messages"\s*:\s*\[\s*[\r\n])')
+_UNDECODED = re.compile("[\udc80-\udcff]")
+
+
+class BadRecordError(Exception):
+    """Says what is wrong with a record, without quoting it."""
+
+
+@dataclass(frozen=True)
+class Transcript:
+    """A file being read. Records are numbered by line, or by their place in a document's list."""
+
+    path: Path
+    zone: tzinfo
+    report: Callable[[Problem], None]
+
+    def records(self) -> Iterator[tuple[int, Record]]:
+        with self.path.open("rb") as file:
+            head = file.read(4096)
+        if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            self.report(Problem(str(self.path), "not UTF-8; save it in that encoding"))
+            return
+        start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+        prefix = "item" if _ARRAY.match(head, start) else "messages.item" if _OBJECT.match(head, start) else None
+        for number, value in self._document(start, prefix) if prefix else self._lines():
+            if isinstance(value, dict):
+                yield number, value
+            elif isinstance(value, list):
+                yield number, {"messages": value}
+            else:
+                self.skip(number, "not a JSON object")
+
+    def skip(self, number: int, reason: str) -> None:
+        self.report(Problem(f"{self.path}:{number}", reason))
+
+    @contextmanager
+    def parsing(self, number: int) -> Iterator[None]:
+        """A record of the wrong shape costs that record and no more."""
+        try:
+            yield
+        except BadRecordError as error:
+            self.skip(number, str(error))
+        except (AttributeError, KeyError, TypeError):
+            self.skip(number, "a field is missing or of the wrong type")
+
+    def time(self, value: object) -> datetime | None:
+        """ISO 8601, in the user's zone if it names none, or Unix time in seconds or milliseconds."""
+        if value is None or value == "":
+            return None
+        try:
+            if isinstance(value, int | float) or re.fullmatch(r"\d{10,13}(\.\d+)?", str(value)):
+                seconds = float(str(value))
+                time = datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
+            else:
+                time = datetime.fromisoformat(re.sub(r" ?(UTC|GMT)$", "Z", str(value).strip().upper()))
+        except (ValueError, OverflowError, OSError):
+            raise BadRecordError("the time is not ISO 8601, such as 2026-03-02T12:00:00Z") from None
+        if not 1900 <= time.year <= 2999:
+            raise BadRecordError("the time is not between the years 1900 and 2999")
+        return (time if time.tzinfo else time.replace(tzinfo=self.zone)).astimezone(UTC)
+
+    def _lines(self) -> Iterator[tuple[int, Any]]:
+        with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+            for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
+                if len(line) == LONGEST_LINE and not line.endswith("\n"):
+                    self.skip(number, f"longer than {LONGEST_LINE // 2**20} MiB")
+                    while (rest := file.readline(2**20)) and not rest.endswith("\n"):
+                        pass
+                elif not line.isascii() and _UNDECODED.search(line):
+                    self.skip(number, "not UTF-8")
+                elif not line.isspace():
+                    try:
+                        # Files joined with `cat` keep each one's byte order mark.
+                        yield number, json.loads(line.removeprefix("\ufeff"), strict=False)
+                    except (ValueError, RecursionError):
+                        unfinished = "not JSON; if it is still being written, it will be read when complete"
+                        self.skip(number, "not JSON" if line.endswith("\n") else unfinished)
+
+    def _document(self, start: int, prefix: str) -> Iterator[tuple[int, Any]]:
+        number = 0
+        with self.path.open("rb") as file:
+            file.seek(start)
+            try:
+                for number, value in enumerate(ijson.items(file, prefix, use_float=True, multiple_values=True), 1):
+                    yield number, value
+            except (ijson.JSONError, UnicodeDecodeError):
+                self.report(Problem(str(self.path), f"not valid UTF-8 JSON after item {number}"))
+                return
+        if not number and prefix != "item":
+            self.report(Problem(str(self.path), "not a transcript in a format that dreamd reads"))

@@ -1,0 +1,149 @@
+"""Embedders turn texts into unit vectors, so that a dot product is a cosine."""
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dreamd.config.schema import LOCAL_MODEL, Embedding
+from dreamd.errors import DreamdError
+from dreamd.text.redact import REDACTED, redact
+
+if TYPE_CHECKING:
+    from openai import OpenAI
+
+Vectors = NDArray[np.float32]
+
+
+class Embedder(Protocol):
+    name: str
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """One row for each of one or more texts."""
+
+
+def embedder_for(settings: Embedding) -> Embedder:
+    return EndpointEmbedder(settings) if settings.base_url else local_embedder()
+
+
+@cache
+def local_embedder() -> "LocalEmbedder":
+    return LocalEmbedder()
+
+
+class LocalEmbedder:
+    """MiniLM in fp32: with the faster int8 file a text's vector varies with its batch."""
+
+    name = LOCAL_MODEL
+    _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+    _LONGEST_TOKENS = 256
+    # Bounds the memory that attention takes.
+    _BATCH_TOKENS = 1024
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        tokens = [encoding.ids for encoding in self._tokenizer.encode_batch([text[:4000] for text in texts])]
+        vectors = np.empty((len(texts), 384), dtype=np.float32)
+        waiting = sorted(range(len(texts)), key=lambda index: len(tokens[index]))
+        while waiting:
+            width = len(tokens[waiting[-1]])
+            batch = [waiting.pop() for _ in range(min(len(waiting), self._BATCH_TOKENS // width))]
+            ids = np.array([tokens[index] + [0] * (width - len(tokens[index])) for index in batch], dtype=np.int64)
+            mask = (np.arange(width) < np.array([[len(tokens[index])] for index in batch])).astype(np.int64)
+            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+            vectors[batch] = (self._session.run(None, inputs)[0] * mask[:, :, None].astype(np.float32)).sum(axis=1)
+        return _unit(vectors)
+
+    @cached_property
+    def _tokenizer(self) -> Any:
+        from tokenizers import Tokenizer
+
+        tokenizer = Tokenizer.from_file(self._file("tokenizer.json"))
+        # The file pads and cuts everything to 128 tokens.
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self._LONGEST_TOKENS)
+        return tokenizer
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        # Spinning threads would take the processor from Postgres between batches.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        return onnxruntime.InferenceSession(self._file("onnx/model.onnx"), options, ["CPUExecutionProvider"])
+
+    def _file(self, name: str) -> str:
+        from huggingface_hub import hf_hub_download
+
+        try:
+            # With a pinned revision, a cached file is used without any request.
+            return hf_hub_download(self.name, name, revision=self._REVISION)
+        except Exception as error:  # the hub passes on errors of several HTTP libraries
+            raise DreamdError(
+                f"could not download {self.name} (90 MB) from huggingface.co: {type(error).__name__}. "
+                "Check the network, or set HF_HOME to a writable Hugging Face cache that holds the model"
+            ) from error
+
+
+class EndpointEmbedder:
+    # Gemini takes 100 inputs a request; OpenAI takes 8,192 tokens an input and 300,000 a request.
+    _BATCH = 64
+    _LONGEST_CHARACTERS = 2000
+
+    def __init__(self, settings: Embedding) -> None:
+        self.name = settings.model
+        self._settings = settings
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        batches = [self._request(texts[start : start + self._BATCH]) for start in range(0, len(texts), self._BATCH)]
+        if len({batch.shape[1] for batch in batches}) > 1:
+            raise self._failure("sent vectors of different sizes")
+        return _unit(np.concatenate(batches))
+
+    def _request(self, texts: Sequence[str]) -> Vectors:
+        import openai
+
+        inputs = [text[: self._LONGEST_CHARACTERS] for text in texts]
+        try:
+            reply = self._client.embeddings.create(model=self.name, input=inputs, encoding_format="float")
+            items = sorted(reply.data, key=lambda item: item.index or 0)
+            vectors = np.array([item.embedding for item in items], dtype=np.float32)
+        except openai.APIStatusError as error:
+            # The body is left out: some servers repeat the input or the key in it.
+            hint = {401: "; check embedding.api_key", 404: "; check embedding.base_url and embedding.model"}
+            raise self._failure(f"answered {error.status_code}{hint.get(error.status_code, '')}") from None
+        except openai.APIConnectionError:
+            raise self._failure("did not answer") from None
+        except (openai.OpenAIError, AttributeError, TypeError, ValueError):
+            raise self._failure("sent a reply that holds no vectors") from None
+        if vectors.ndim != 2 or len(vectors) != len(texts):
+            raise self._failure(f"sent {len(vectors)} vectors for {len(texts)} texts")
+        # The cosine of a zero vector is NaN, which Postgres ranks above every number.
+        if not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
+            raise self._failure("sent a vector that is zero or not a number")
+        return vectors
+
+    @cached_property
+    def _client(self) -> "OpenAI":
+        from openai import OpenAI, omit
+
+        key = self._settings.api_key
+        return OpenAI(
+            base_url=self._settings.base_url,
+            # Given no key, the client would send OPENAI_API_KEY to this server.
+            api_key=(key and key.get_secret_value()) or "none",
+            default_headers={"OpenAI-Organization": omit, "OpenAI-Project": omit},  # type: ignore[dict-item]
+            timeout=self._settings.timeout_seconds,
+        )
+
+    def _failure(self, what: str) -> DreamdError:
+        address = redact(self._settings.base_url or "").replace(REDACTED, "***")
+        return DreamdError(f"the embedding endpoint {address} {what}")
+
+
+def _unit(vectors: Vectors) -> Vectors:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), dtype=np.float32)

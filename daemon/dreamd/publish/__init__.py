@@ -1,0 +1,1 @@
+"""The files that people and agents read. They are views of the store."""

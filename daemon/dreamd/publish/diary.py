@@ -1,0 +1,141 @@
+"""DREAMS.md: an entry for each dream that changed or refused something, told from the ledger."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, tzinfo
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, exists
+
+from dreamd.store import ledger, tables
+from dreamd.store.memories import load_memories
+from dreamd.store.records import Change, Memory, Refusal, Source
+from dreamd.store.runs import Run, load_refusals, load_runs
+from dreamd.text.clean import counted
+from dreamd.text.markdown import plain
+
+_MOST_LINES = 50
+_MOST_MINOR_LINES = 5
+_LONGEST_SHOWN = 1000
+
+
+def diary_runs(
+    connection: Connection, scope: str, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Run]:
+    """Newest first. A run that failed after it had committed is among them."""
+    runs = tables.runs
+    left_a_mark = [
+        exists().where(table.c.person == runs.c.person, table.c.run_id == runs.c.id)
+        for table in (tables.ledger, tables.refusals)
+    ]
+    return load_runs(
+        connection, tables.in_scope(runs, scope), left_a_mark[0] | left_a_mark[1], *conditions, limit=limit
+    )
+
+
+def diary_text(connection: Connection, scope: str, runs: Sequence[Run], zone: tzinfo) -> str:
+    return "\n".join([f"# Dreams of {plain(scope)}\n", *(diary_entry(connection, run, zone) for run in runs)])
+
+
+def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
+    """Empty for a quiet night."""
+    of_run = (tables.ledger.c.person == run.person) & (tables.ledger.c.run_id == run.id)
+    changes = [entry.change for entry in ledger.entries(connection, of_run)]
+    refusals = load_refusals(connection, run)
+    if not changes and not refusals:
+        return ""
+    # The ledger has the words of that night; the table only serves for successors that it did not touch.
+    successors = tables.among(tables.memories.c.id, filter(None, (change.new.superseded_by for change in changes)))
+    known = load_memories(connection, tables.memories.c.person == run.person, successors)
+    texts = {memory.id: memory.text for memory in (*known, *(change.new for change in changes))}
+
+    lines = [f"## {run.started_at.astimezone(zone):%Y-%m-%d %H:%M}, dream {run.id}", "", _opening(run, zone)]
+    if run.themes:
+        named = [f"{plain(theme['name'])} ({theme['sessions']} sessions)" for theme in run.themes]
+        lines += ["", f"The talk kept returning to {_listed(named)}."]
+    for heading, items, most in _sections(changes, refusals, texts, zone):
+        if items:
+            lines += ["", f"### {heading}", *(f"- {item}" for item in items[:most])]
+            lines += [f"- And {len(items) - most:,} more: see `dreamd diff {run.id}`."] if len(items) > most else []
+    return "\n".join(lines) + "\n"
+
+
+def _opening(run: Run, zone: tzinfo) -> str:
+    read: dict[str, Any] = run.read
+    if not read.get("messages"):
+        return f"No new messages; dreamed with {run.mode}."
+    first, last = (datetime.fromisoformat(read[end]).astimezone(zone).date() for end in ("first", "last"))
+    when = f"of {first}" if first == last else f"from {first} to {last}"
+    amount = f"{counted(read['messages'], 'message')} in {counted(read['sessions'], 'session')}"
+    opening = f"Read {amount} {when}, with {run.mode}."
+    others = [
+        counted(read[key], *nouns)
+        for key, nouns in {
+            "replies": ("reply of the assistant", "replies of the assistant"),
+            "machine": ("tool or system message",),
+            "speculative": ("message of fiction or drafts", "messages of fiction or drafts"),
+        }.items()
+        if read.get(key)
+    ]
+    return opening + (f" Nothing was learned from {_listed(others)}, which cannot be evidence." if others else "")
+
+
+def _sections(
+    changes: Sequence[Change], refusals: Sequence[Refusal], texts: dict[str, str], zone: tzinfo
+) -> Iterator[tuple[str, list[str], int]]:
+    def of(operation: str) -> list[Change]:
+        return [change for change in changes if change.operation == operation]
+
+    def told(memory: Memory, sentence: str, evidence: Sequence[Source]) -> str:
+        return f"“{plain(memory.text)}” {sentence} ({_cited(evidence, zone)}; `{memory.id}`)"
+
+    def with_reason(change: Change) -> str:
+        return told(change.new, f"{change.reason[0].upper()}{change.reason[1:]}.", change.evidence)
+
+    final = {change.new.id: change.new for change in changes}
+    yield "Added to long-term memory", [with_reason(change) for change in of("promote")], _MOST_LINES
+    merged = [
+        told(change.new, f"It was said {len(change.evidence)} times and is kept once.", change.evidence)
+        for change in of("add")
+        if len(change.evidence) > 1 and final[change.new.id].lasting
+    ]
+    merged += map(with_reason, of("reinforce"))
+    merged += [
+        told(change.new, f"It says more fully what was “{plain(change.old.text)}”", change.evidence)
+        for change in of("revise")
+        if change.old
+    ]
+    yield "Merged", merged, _MOST_LINES
+    superseded = [
+        told(
+            change.new, f"A later statement says otherwise: “{plain(texts[change.new.superseded_by])}”", change.evidence
+        )
+        for change in of("supersede")
+        if change.new.superseded_by
+    ]
+    yield "Superseded", superseded, _MOST_LINES
+    noted = [
+        change for change in of("add") if final[change.new.id].status == "current" and not final[change.new.id].lasting
+    ]
+    noted.sort(key=lambda change: -change.new.worth)
+    waiting = [told(change.new, "It may matter, if it comes up again.", change.evidence) for change in noted]
+    yield "Noted, but not yet kept", waiting, _MOST_MINOR_LINES
+    yield "Faded", [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
+    yield "Refused", [_refused(refusal, zone) for refusal in refusals], _MOST_LINES
+
+
+def _refused(refusal: Refusal, zone: tzinfo) -> str:
+    what = f"“{plain(refusal.text)}”" if len(refusal.text) <= _LONGEST_SHOWN else "a long statement"
+    return f"To {refusal.operation} {what}: {refusal.reason}. ({_cited(refusal.evidence, zone)})"
+
+
+def _cited(evidence: Sequence[Source], zone: tzinfo) -> str:
+    if not evidence:
+        return "no source"
+    source = evidence[0]
+    when = source.time.astimezone(zone).date() if source.time else "undated"
+    others = f", and {len(evidence) - 1} more" if len(evidence) > 1 else ""
+    return f"{plain(source.speaker)}, {when}, session {plain(source.session)}{others}"
+
+
+def _listed(parts: Sequence[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -1,0 +1,1 @@
+"""Search over memories and evidence, and the block for a prompt."""

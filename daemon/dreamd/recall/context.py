@@ -1,0 +1,81 @@
+"""The few lines that go into every prompt. MEMORY.md and `dreamd context` both show them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Connection, func, select
+
+from dreamd.config.schema import Settings
+from dreamd.store.memories import load_memories
+from dreamd.store.records import Memory
+from dreamd.store.tables import memories, seen_from
+from dreamd.text.clean import counted
+from dreamd.text.markdown import plain
+
+# Claude Code loads 200 lines or 25 KB. The rest of both is for the headings and the last line.
+_MOST_BYTES = 24_000
+_HEADINGS = {
+    "core": "Core",
+    "rule": "Rules",
+    "preference": "Preferences",
+    "decision": "Decisions",
+    "fact": "Facts",
+    "insight": "Insights",
+    "event": "Events",
+}
+
+
+@dataclass(frozen=True)
+class Context:
+    memories: list[Memory]
+    more: int
+    text: str
+
+
+def lasting_memories(connection: Connection, scope: str) -> list[Memory]:
+    lasting = (memories.c.status == "current") & (memories.c.tier != "episodic")
+    return load_memories(connection, seen_from(memories, scope), lasting)
+
+
+def context_for(connection: Connection, settings: Settings, scope: str) -> Context:
+    """Depends on memory alone, never on the time or on recalls, so that a prompt cache stays warm."""
+    lasting = lasting_memories(connection, scope)
+    # The same words in a project and in its person's scope take one slot.
+    distinct = {memory.text: memory for memory in sorted(lasting, key=lambda memory: len(memory.scope))}
+    shown: dict[Memory, str] = {}
+    room = _MOST_BYTES
+    for memory in _by_right_to_a_slot(list(distinct.values()), settings.memory.rule_slots):
+        if len(shown) == settings.memory.slots:
+            break
+        dated = next((source.time for source in memory.sources if source.time), None)
+        line = f"- {plain(memory.text)}" + (f" (said {dated.astimezone(settings.zone).date()})" if dated else "")
+        if (size := len(line.encode()) + 1) <= room:
+            shown[memory], room = line, room - size
+
+    episodic = select(func.count()).where(
+        seen_from(memories, scope), memories.c.status == "current", memories.c.tier == "episodic"
+    )
+    more = len(distinct) - len(shown) + connection.execute(episodic).scalar_one()
+    ordered = sorted(shown, key=lambda memory: (list(_HEADINGS).index(_section(memory)), memory.said_at, memory.id))
+    lines = [f"# Memory of {plain(scope)}"]
+    for section, heading in _HEADINGS.items():
+        if members := [shown[memory] for memory in ordered if _section(memory) == section]:
+            lines += ["", f"## {heading}", *members]
+    beyond = f"{counted(more, 'more memory', 'more memories')}, and" if more else "no more memories, but also searches"
+    lines += ["", f"`dreamd recall` can find {beyond} the conversations themselves."]
+    return Context(ordered, more, "\n".join(lines) + "\n")
+
+
+def _section(memory: Memory) -> str:
+    return "core" if memory.tier == "core" else memory.kind
+
+
+def _by_right_to_a_slot(candidates: Sequence[Memory], rule_slots: int) -> list[Memory]:
+    def strength(memory: Memory) -> tuple[bool, int, float, float]:
+        sessions = len({source.session for source in memory.sources})
+        return memory.explicit, sessions, round(memory.worth, 1), memory.said_at.timestamp()
+
+    ranked = sorted(candidates, key=strength, reverse=True)
+    core = [memory for memory in ranked if memory.tier == "core"]
+    rules = [memory for memory in ranked if _section(memory) == "rule"][:rule_slots]
+    return list({memory.id: memory for memory in (*core, *rules, *ranked)}.values())

@@ -1,0 +1,79 @@
+"""Keeps the store's vectors complete, and all from one model."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from dreamd.errors import UsageError
+from dreamd.models.embedder import Embedder, Vectors
+from dreamd.progress import progress
+from dreamd.store.database import Store
+from dreamd.store.tables import claims, passages, properties
+
+_MODEL = "embedding_model"
+_TABLES = (passages, claims)
+_BATCH = 256
+
+
+def require_model(connection: Connection, embedder: Embedder, vectors: Vectors) -> None:
+    """Call before storing or comparing vectors. It holds off a change of model until the transaction ends."""
+    wanted = _label(embedder, vectors)
+    stored = select(properties.c.value).where(properties.c.name == _MODEL).with_for_update(read=True)
+    if (found := connection.scalar(stored)) is None:
+        connection.execute(insert(properties).values(name=_MODEL, value=wanted).on_conflict_do_nothing())
+        found = connection.scalar(stored)
+    if found != wanted:
+        raise UsageError(
+            f"the store's vectors are from {found}, but the settings give {wanted}. "
+            "Run `dreamd reembed` to switch, or restore the [embedding] settings"
+        )
+
+
+def fill_vectors(store: Store, embedder: Embedder) -> int:
+    """Embeds whatever has no vector, and returns how much that was. Each batch commits, so the work can resume."""
+    with store.transaction() as connection:
+        counts = [select(func.count()).where(table.c.embedding.is_(None)) for table in _TABLES]
+        total = sum(connection.execute(count).scalar_one() for count in counts)
+    with progress("Embedding", total) as advance:
+        for table in _TABLES:
+            missing = select(table.c.person, table.c.id, table.c.text).where(table.c.embedding.is_(None))
+            fill = update(table).where(
+                table.c.person == bindparam("owner"), table.c.id == bindparam("row"), table.c.text == bindparam("said")
+            )
+            while True:
+                with store.transaction() as connection:
+                    rows = connection.execute(missing.order_by(table.c.person, table.c.id).limit(_BATCH)).all()
+                if not rows:
+                    break
+                vectors = _embed_each_once(embedder, [row.text for row in rows])
+                with store.transaction() as connection:
+                    require_model(connection, embedder, vectors)
+                    values = [
+                        {"owner": row.person, "row": row.id, "said": row.text, "embedding": vector}
+                        for row, vector in zip(rows, vectors, strict=True)
+                    ]
+                    connection.execute(fill, values)
+                advance(len(rows))
+    return total
+
+
+def reembed(store: Store, embedder: Embedder) -> int:
+    # The new model must answer before the old vectors are dropped.
+    wanted = _label(embedder, embedder.embed(["dreamd"]))
+    with store.transaction() as connection:
+        other_model = delete(properties).where(properties.c.name == _MODEL, properties.c.value != wanted)
+        if connection.execute(other_model).rowcount:
+            connection.execute(insert(properties).values(name=_MODEL, value=wanted))
+            for table in _TABLES:
+                connection.execute(update(table).values(embedding=None))
+    return fill_vectors(store, embedder)
+
+
+def _label(embedder: Embedder, vectors: Vectors) -> str:
+    return f"{embedder.name} ({vectors.shape[1]} dimensions)"
+
+
+def _embed_each_once(embedder: Embedder, texts: Sequence[str]) -> Vectors:
+    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+    return embedder.embed(list(places))[[places[text] for text in texts]]

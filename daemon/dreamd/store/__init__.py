@@ -1,0 +1,1 @@
+"""Postgres: the tables, the ledger and the embedded server."""

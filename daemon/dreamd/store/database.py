@@ -1,0 +1,64 @@
+"""Opens the store, embedded or external, with its schema up to date."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+
+from sqlalchemy import URL, Connection, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from dreamd.config.home import Home
+from dreamd.config.schema import Database
+from dreamd.errors import DreamdError, UsageError
+from dreamd.store.embedded import EmbeddedServer
+from dreamd.store.migrate import migrate
+
+
+@dataclass(frozen=True)
+class Store:
+    transaction: Callable[[], AbstractContextManager[Connection]]
+
+    @contextmanager
+    def rehearsal(self) -> Iterator["Store"]:
+        """A store that works as usual and keeps nothing."""
+        with self.transaction() as connection:
+
+            @contextmanager
+            def savepoint() -> Iterator[Connection]:
+                with connection.begin_nested():
+                    yield connection
+
+            with connection.begin_nested() as everything:
+                yield Store(savepoint)
+                everything.rollback()
+
+
+@contextmanager
+def open_store(settings: Database, home: Home) -> Iterator[Store]:
+    with ExitStack() as stack:
+        if settings.url:
+            url = _external(settings.url.get_secret_value())
+        else:
+            url = stack.enter_context(EmbeddedServer(home.private_folder("postgres"))).url()
+        engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+        stack.callback(engine.dispose)
+
+        @contextmanager
+        def transaction() -> Iterator[Connection]:
+            try:
+                with engine.begin() as connection:
+                    yield connection
+            except DBAPIError as error:
+                # The lines after the first can quote a row.
+                raise DreamdError("database error: " + str(error.orig).partition("\n")[0]) from error
+
+        with transaction() as connection:
+            migrate(connection)
+        yield Store(transaction)
+
+
+def _external(address: str) -> URL:
+    try:
+        return make_url(address).set(drivername="postgresql+psycopg")
+    except (ArgumentError, ValueError):
+        raise UsageError("database.url is not of the form postgresql://user:password@host:port/database") from None

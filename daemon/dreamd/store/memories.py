@@ -1,0 +1,86 @@
+"""Reads memories. Only the ledger writes them."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy.dialects.postgresql import distinct_on
+
+from dreamd.errors import UsageError
+from dreamd.store.records import Memory, Source
+from dreamd.store.tables import ledger, memories, messages, seen_from, sources
+from dreamd.text.clean import clean
+
+MEMORY_JSON = TypeAdapter(Memory)
+SOURCES_JSON = TypeAdapter(tuple[Source, ...])
+SOURCE_COLUMNS = (
+    messages.c.id.label("message_id"),
+    messages.c.session,
+    messages.c.given_id,
+    func.coalesce(messages.c.speaker, messages.c.role).label("said_by"),
+    messages.c.time,
+    messages.c.seen_at,
+    messages.c.kind.label("document_kind"),
+)
+
+
+def source_from(row: Row[*tuple[Any, ...]], quote: str) -> Source:
+    """From a row that has SOURCE_COLUMNS."""
+    return Source(
+        row.message_id, row.session, row.given_id, row.said_by, row.time, row.seen_at, row.document_kind, quote
+    )
+
+
+def newest_first(cited: Iterable[Source]) -> tuple[Source, ...]:
+    return tuple(sorted(cited, key=lambda source: (source.said_at, source.message_id), reverse=True))
+
+
+def load_memories(connection: Connection, *conditions: ColumnElement[bool]) -> list[Memory]:
+    """With their sources, oldest statement first. One query, so a commit cannot fall between the two."""
+    query = (
+        select(memories, sources.c.quote, *SOURCE_COLUMNS)
+        .select_from(memories.join(sources).join(messages))
+        .where(*conditions)
+        .order_by(memories.c.said_at, memories.c.id)
+    )
+    rows = defaultdict(list)
+    for row in connection.execute(query):
+        rows[row.person, row.id].append(row)
+    return [
+        MEMORY_JSON.validate_python(
+            group[0]._asdict() | {"sources": newest_first(source_from(row, row.quote) for row in group)}
+        )
+        for group in rows.values()
+    ]
+
+
+def memories_as_of(connection: Connection, person: str, ids: Collection[str], time: datetime) -> list[Memory]:
+    """As the ledger had them at that time. Those added later are left out."""
+    query = (
+        select(ledger.c.memory_id, ledger.c.new)
+        .where(ledger.c.person == person, ledger.c.memory_id.in_(ids), ledger.c.time <= time)
+        .ext(distinct_on(ledger.c.memory_id))
+        .order_by(ledger.c.memory_id, ledger.c.id.desc())
+    )
+    then = {row.memory_id: row.new for row in connection.execute(query)}
+    return [
+        MEMORY_JSON.validate_python(
+            then[memory.id] | {"sources": [source for source in memory.sources if source.said_at <= time]}
+        )
+        for memory in load_memories(connection, memories.c.person == person, memories.c.id.in_(then))
+    ]
+
+
+def find_memory(connection: Connection, id_or_start: str, scope: str | None) -> Memory:
+    """In what the scope sees, or else in the whole store."""
+    start = clean(id_or_start).lower()
+    visible = [seen_from(memories, scope)] if scope else []
+    found = load_memories(connection, memories.c.id.startswith(start, autoescape=True), *visible) if start else []
+    if len(found) > 1:
+        raise UsageError(f"{len(found)} memories have an id that starts with {start!r}; give more of it")
+    if not found:
+        raise UsageError(f"no memory has the id {start!r}; `dreamd list --all` shows the ids")
+    return found[0]

@@ -1,0 +1,92 @@
+"""The values that pass between the store and the rest of dreamd."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+Kind = Literal["fact", "preference", "decision", "rule", "event", "insight"]
+Tier = Literal["episodic", "long-term", "core"]
+Status = Literal["current", "superseded", "faded"]
+Origin = Literal["person", "agent", "machine", "untrusted"]
+Operation = Literal["add", "reinforce", "revise", "supersede", "promote", "fade", "relate"]
+
+ROLES = ("user", "assistant", "tool", "system")
+AUTHORED_KINDS = ("journal", "note")
+SPECULATIVE_KINDS = ("fiction", "experiment", "draft")
+DOCUMENT_KINDS = ("conversation", *AUTHORED_KINDS, *SPECULATIVE_KINDS)
+
+
+def can_testify(origin: str, kind: str) -> bool:
+    """Whether a message can be evidence for a memory: a person's words, or an agent's own journal or note."""
+    return (origin == "person" and kind not in SPECULATIVE_KINDS) or (origin == "agent" and kind in AUTHORED_KINDS)
+
+
+def is_searchable(origin: str, kind: str) -> bool:
+    return origin in ("person", "agent") and kind not in SPECULATIVE_KINDS
+
+
+@dataclass(frozen=True)
+class Source:
+    """A quote, and the stored message that holds it."""
+
+    message_id: int
+    session: str
+    given_id: str
+    speaker: str
+    time: datetime | None
+    seen_at: datetime
+    kind: str
+    quote: str
+
+    @property
+    def said_at(self) -> datetime:
+        return self.time or self.seen_at
+
+
+@dataclass(frozen=True)
+class Memory:
+    id: str
+    scope: str
+    text: str
+    speaker: str | None
+    kind: Kind
+    tier: Tier
+    status: Status
+    worth: float
+    explicit: bool
+    said_at: datetime
+    """When its newest source was said."""
+    touched_at: datetime
+    """When a dream last brought it evidence."""
+    superseded_by: str | None = None
+    related: tuple[str, ...] = ()
+    version: int = 1
+    sources: tuple[Source, ...] = ()
+
+    @property
+    def statement(self) -> str:
+        """The text without the speaker's name."""
+        return self.text.removeprefix(f"{self.speaker}: ") if self.speaker else self.text
+
+    @property
+    def lasting(self) -> bool:
+        return self.status == "current" and self.tier != "episodic"
+
+
+@dataclass(frozen=True)
+class Change:
+    """One memory before and after one operation. `new.sources` holds all of its sources, `evidence` the cause."""
+
+    operation: Operation
+    old: Memory | None
+    new: Memory
+    reason: str
+    evidence: tuple[Source, ...] = ()
+
+
+@dataclass(frozen=True)
+class Refusal:
+    operation: Operation
+    text: str
+    reason: str
+    evidence: tuple[Source, ...]

@@ -1,0 +1,233 @@
+"""The schema. Every key starts with the person, so that a store can be sharded. A test holds migrations/ to it."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pgvector.sqlalchemy import VECTOR
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    ColumnElement,
+    DateTime,
+    Double,
+    ForeignKeyConstraint,
+    Identity,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    any_,
+    literal,
+)
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+
+from dreamd.scopes import lineage, person_of
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_pkey",
+        "fk": "%(table_name)s_%(column_0_N_name)s_fkey",
+        "uq": "%(table_name)s_%(column_0_N_name)s_key",
+    }
+)
+Time = DateTime(timezone=True)
+
+
+def _table(name: str, *parts: Any) -> Table:
+    return Table(name, metadata, Column("person", Text, primary_key=True), *parts)
+
+
+def _required(name: str, kind: Any = Text) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _serial() -> Column[int]:
+    return Column("id", BigInteger, Identity(), primary_key=True)
+
+
+def _refers(column: str, table: str) -> ForeignKeyConstraint:
+    return ForeignKeyConstraint(["person", column], [f"{table}.person", f"{table}.id"])
+
+
+# What holds for the whole store, such as its embedding model.
+properties = Table("properties", metadata, Column("name", Text, primary_key=True), _required("value"))
+
+scopes = _table("scopes", Column("scope", Text, primary_key=True))
+
+# Working directories and repositories, and the scope of each.
+projects = _table("projects", Column("directory", Text, primary_key=True), _required("scope"))
+
+# Files already read, so that an unchanged one is not opened again.
+files = _table("files", Column("path_digest", Text, primary_key=True), _required("fingerprint"))
+
+# Evidence. Rows are only ever added.
+messages = _table(
+    "messages",
+    _serial(),
+    _required("scope"),
+    _required("digest"),
+    _required("session"),
+    _required("given_id"),
+    Column("time", Time),
+    _required("seen_at", Time),
+    _required("role"),
+    _required("origin"),
+    Column("speaker", Text),
+    _required("kind"),
+    _required("tags", ARRAY(Text)),
+    _required("text"),
+    UniqueConstraint("person", "scope", "digest"),
+)
+
+# Messages that no published dream has covered.
+backlog = _table(
+    "backlog",
+    Column("message_id", BigInteger, primary_key=True, autoincrement=False),
+    _required("scope"),
+    _required("extracted", Boolean),
+    _refers("message_id", "messages"),
+    Index("backlog_scope", "person", "scope"),
+)
+
+# Statements that light found and no dream has settled yet.
+claims = _table(
+    "claims",
+    _serial(),
+    _required("scope"),
+    _required("message_id", BigInteger),
+    _required("text"),
+    _required("quote"),
+    _required("kind"),
+    _required("worth", Double),
+    _required("explicit", Boolean),
+    Column("duplicate_of", BigInteger),
+    Column("embedding", VECTOR()),
+    _refers("message_id", "messages"),
+    Index("claims_scope", "person", "scope"),
+)
+
+runs = _table(
+    "runs",
+    _serial(),
+    _required("scope"),
+    _required("outcome"),
+    _required("reason"),
+    _required("mode"),
+    _required("started_at", Time),
+    Column("seconds", Double),
+    _required("host"),
+    _required("version"),
+    _required("read", JSONB),
+    _required("themes", JSONB),
+    Index("runs_scope", "person", "scope", "id"),
+)
+
+# Proposals that the skeptic refused. Those that it passed are in the ledger.
+refusals = _table(
+    "refusals",
+    _serial(),
+    _required("run_id", BigInteger),
+    _required("operation"),
+    _required("text"),
+    _required("reason"),
+    _required("evidence", JSONB),
+    _refers("run_id", "runs"),
+    Index("refusals_run", "person", "run_id"),
+)
+
+memories = _table(
+    "memories",
+    Column("id", Text, primary_key=True),
+    _required("scope"),
+    _required("text"),
+    Column("speaker", Text),
+    _required("kind"),
+    _required("tier"),
+    _required("status"),
+    _required("worth", Double),
+    _required("explicit", Boolean),
+    _required("said_at", Time),
+    _required("touched_at", Time),
+    Column("superseded_by", Text),
+    _required("related", ARRAY(Text)),
+    _required("version", Integer),
+    Index("memories_scope", "person", "scope"),
+)
+
+ledger = _table(
+    "ledger",
+    _serial(),
+    Column("run_id", BigInteger),
+    _required("memory_id"),
+    _required("operation"),
+    Column("old", JSONB(none_as_null=True)),
+    _required("new", JSONB),
+    _required("reason"),
+    _required("evidence", JSONB),
+    _required("actor"),
+    _required("version"),
+    _required("time", Time),
+    _refers("run_id", "runs"),
+    _refers("memory_id", "memories"),
+    Index("ledger_run", "person", "run_id"),
+    Index("ledger_memory", "person", "memory_id"),
+)
+
+sources = _table(
+    "sources",
+    Column("memory_id", Text, primary_key=True),
+    Column("message_id", BigInteger, primary_key=True, autoincrement=False),
+    _required("quote"),
+    _refers("memory_id", "memories"),
+    _refers("message_id", "messages"),
+    Index("sources_message", "person", "message_id"),
+)
+
+# The search index: a row for each memory, and one or more for each message that recall may return.
+passages = _table(
+    "passages",
+    _serial(),
+    _required("scope"),
+    Column("message_id", BigInteger),
+    Column("memory_id", Text),
+    _required("text"),
+    _required("terms", ARRAY(Text)),
+    Column("embedding", VECTOR()),
+    _refers("message_id", "messages"),
+    _refers("memory_id", "memories"),
+    CheckConstraint("(message_id IS NULL) <> (memory_id IS NULL)", name="passages_one_owner"),
+    UniqueConstraint("person", "memory_id"),
+    Index("passages_scope", "person", "scope"),
+    Index("passages_message", "person", "message_id"),
+    Index("passages_terms", "terms", postgresql_using="gin"),
+)
+Index("passages_unembedded", passages.c.person, passages.c.id, postgresql_where=passages.c.embedding.is_(None))
+
+# Uses of a memory by a person or an agent. A dream's own reads are never here.
+recalls = _table(
+    "recalls",
+    _serial(),
+    _required("memory_id"),
+    _required("query_digest"),
+    _required("relevance", Double),
+    _required("time", Time),
+    _refers("memory_id", "memories"),
+    Index("recalls_memory", "person", "memory_id"),
+)
+
+
+def in_scope(table: Table, scope: str) -> ColumnElement[bool]:
+    return (table.c.person == person_of(scope)) & (table.c.scope == scope)
+
+
+def seen_from(table: Table, scope: str) -> ColumnElement[bool]:
+    return (table.c.person == person_of(scope)) & table.c.scope.in_(lineage(scope))
+
+
+def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
+    """IN for any number of values: a statement takes at most 65,535 parameters."""
+    return column == any_(literal(list(values), ARRAY(column.type)))

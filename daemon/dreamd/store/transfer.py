@@ -1,0 +1,84 @@
+"""The whole store as JSON Lines: a header, a line for each row, and a last line that counts them."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from sqlalchemy import Connection, MetaData, Table, exists, select, text
+
+from dreamd.errors import DreamdError
+from dreamd.store.migrate import HEAD, migrate, require_known
+from dreamd.store.tables import memories, messages, metadata
+
+_BATCH = 500
+
+
+def export_lines(connection: Connection) -> Iterator[str]:
+    """Must be the first use of its transaction, which it makes a snapshot."""
+    connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
+    connection.execute(text("SET LOCAL timezone = 'UTC'"))
+    yield json.dumps({"dreamd_export": HEAD})
+    count = 0
+    for table in metadata.sorted_tables:
+        order = ", ".join(column.name for column in table.primary_key)
+        query = text(f"SELECT CAST(to_jsonb(t) AS text) FROM {table.name} t ORDER BY {order}")
+        for row in connection.scalars(query.execution_options(yield_per=_BATCH)):
+            count += 1
+            yield f'{{"table": "{table.name}", "row": {row}}}'
+    yield json.dumps({"rows": count})
+
+
+def import_lines(connection: Connection, lines: Iterable[str]) -> int:
+    """Fills an empty store. The rows go into the schema that they came from, which is then migrated."""
+    records = _parse(lines)
+    revision = next(records, {}).get("dreamd_export")
+    if not isinstance(revision, str) or not re.fullmatch(r"(?!0000)\d{4}", revision):
+        raise DreamdError("this is not the output of `dreamd export`; for transcripts use `dreamd ingest`")
+    require_known(revision, "the export")
+    connection.execute(text("LOCK TABLE messages, memories"))
+    if any(connection.scalar(select(exists(table.select()))) for table in (messages, memories)):
+        raise DreamdError("import needs an empty store, and this one holds data; use a new --home or database")
+    metadata.drop_all(connection)
+    connection.execute(text("DROP TABLE alembic_version"))
+    migrate(connection, revision)
+    schema = MetaData()
+    schema.reflect(connection)
+
+    count, stated = 0, None
+    for name, group in itertools.groupby(records, lambda record: record.get("table")):
+        if name is None:
+            stated = next(group).get("rows")
+        elif isinstance(name, str) and name in schema.tables:
+            count += _insert(connection, schema.tables[name], (record.get("row") for record in group))
+        else:
+            raise DreamdError(f"the export names a table that format {revision} does not have; nothing was imported")
+    if count != stated:
+        raise DreamdError("the export is incomplete: its last line does not count its rows; nothing was imported")
+    migrate(connection)
+    return count
+
+
+def _parse(lines: Iterable[str]) -> Iterator[dict[str, Any]]:
+    number = 0
+    try:
+        for number, line in enumerate(lines, 1):  # noqa: B007 (the error names it)
+            if line.strip():
+                yield {**json.loads(line)}
+    except UnicodeDecodeError:
+        raise DreamdError("the export is not UTF-8; nothing was imported") from None
+    except (ValueError, TypeError, RecursionError):
+        raise DreamdError(f"line {number} of the export is not a JSON object; nothing was imported") from None
+
+
+def _insert(connection: Connection, table: Table, rows: Iterator[Any]) -> int:
+    name = connection.dialect.identifier_preparer.format_table(table)
+    statement = text(f"INSERT INTO {name} SELECT * FROM jsonb_populate_recordset(NULL::{name}, CAST(:rows AS jsonb))")
+    count = 0
+    while batch := list(itertools.islice(rows, _BATCH)):
+        connection.execute(statement, {"rows": json.dumps(batch)})
+        count += len(batch)
+    if "id" in table.c and table.c.id.identity:
+        connection.execute(text(f"SELECT setval(pg_get_serial_sequence('{name}', 'id'), max(id)) FROM {name}"))
+    return count

@@ -1,0 +1,22 @@
+import re
+import unicodedata
+
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+# Postgres refuses NUL and lone surrogates. Direction overrides and tag characters hide text from a reader.
+_UNWANTED = re.compile(
+    "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
+)
+_LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+
+
+def clean(text: str) -> str:
+    text = _UNWANTED.sub("", _TERMINAL_CODES.sub("", text))
+    return unicodedata.normalize("NFC", _LINE_END.sub("\n", text)).strip()
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

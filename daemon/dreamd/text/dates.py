@@ -1,0 +1,96 @@
+"""Relative dates become absolute. Only whole, known phrases are touched: "we may" and "8080" are no dates."""
+
+import re
+from datetime import date, timedelta
+
+WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
+MONTHS = "january february march april may june july august september october november december".split()
+_COUNTS = {"a": 1} | {
+    word: count
+    for count, word in enumerate("one two three four five six seven eight nine ten eleven twelve".split(), 1)
+}
+_DAYS_AWAY = {
+    "the day before yesterday": -2,
+    "the day after tomorrow": 2,
+    "yesterday": -1,
+    "last night": -1,
+    "today": 0,
+    "tonight": 0,
+    "this morning": 0,
+    "this afternoon": 0,
+    "this evening": 0,
+    "tomorrow": 1,
+}
+_DIRECTIONS = {"last": -1, "this": 0, "next": 1}
+_COUNT = rf"\d{{1,3}}|{'|'.join(_COUNTS)}"
+_MONTH = "|".join(MONTHS)
+_PHRASE = re.compile(
+    rf"""`[^`]*`|"[^"]*"|“[^“”]*”
+    |(?<![\w/.$@-])(?P<lead>(?:on|by|until|till|since|from|for|before|after|of|to|through|starting|than|is|was)\s)?
+    (?:(?P<named>{"|".join(phrase.replace(" ", r"[ ]") for phrase in _DAYS_AWAY)})
+        (?:\s(?P<part>morning|afternoon|evening|night))?
+      |(?<!the\s)(?<!my\s)(?<!our\s)(?<!every\s)(?<!each\s)
+        (?P<direction>last|this|next)\s(?P<period>{"|".join(WEEKDAYS)}|weekend|week|month|year)(?!\sof\b)
+      |(?P<ago>{_COUNT})\s(?P<ago_unit>day|week|month|year)s?\sago
+      |in\s(?P<ahead>{_COUNT})\s(?P<ahead_unit>day|week|month|year)s?(?P<from_now>\sfrom\snow|'?\stime)?
+      |(?P<day>\d\d?)(?:st|nd|rd|th)?\s(?P<month>{_MONTH}),?\s(?P<year>\d{{4}})
+      |(?P<month_first>{_MONTH})\s(?P<day_second>\d\d?)(?:st|nd|rd|th)?,?\s(?P<year_last>\d{{4}})
+    )(?![\w/(-]|['’.]\w)""",
+    re.X | re.I,
+)
+# "Tokens expire in 30 days" is a duration; "I'm moving in two weeks" is a date.
+_PLAN = re.compile(r"\bwill\b|['’]ll\b|(?:\b(?:am|is|are|im)|['’](?:m|re|s)) (?:\w+ing|due|off)\b", re.I)
+
+
+def absolute_dates(text: str, said_on: date) -> str:
+    def replace(match: re.Match[str]) -> str:
+        try:
+            resolved = _resolve(match, said_on)
+        except (ValueError, OverflowError):  # 30 February
+            return match[0]
+        if resolved is None:
+            return match[0]
+        preposition, when = resolved
+        lead = match["lead"] or (f"{preposition} " if preposition else "")
+        return (lead.capitalize() if match.start() == 0 else lead) + when
+
+    return _PHRASE.sub(replace, text)
+
+
+def _resolve(match: re.Match[str], today: date) -> tuple[str, str] | None:
+    """The preposition that the date needs, and the date."""
+    found = {name: value.lower() for name, value in match.groupdict().items() if value}
+    if "named" in found:
+        day = today + timedelta(days=_DAYS_AWAY[found["named"]])
+        return "on", f"the {found['part']} of {day}" if "part" in found else str(day)
+    if found.get("period") in WEEKDAYS:
+        ahead = (WEEKDAYS.index(found["period"]) - today.weekday()) % 7
+        days = {"last": ahead - 7, "this": ahead, "next": ahead or 7}[found["direction"]]
+        return _shift(today, days, "day")
+    if "period" in found:
+        return _shift(today, _DIRECTIONS[found["direction"]], found["period"])
+    if "ago" in found:
+        return _shift(today, -_count(found["ago"]), found["ago_unit"])
+    if "ahead" in found and ("from_now" in found or _PLAN.search(match.string)):
+        return _shift(today, _count(found["ahead"]), found["ahead_unit"])
+    if month := found.get("month") or found.get("month_first"):
+        year, day_of_month = found.get("year") or found["year_last"], found.get("day") or found["day_second"]
+        return "", str(date(int(year), MONTHS.index(month) + 1, int(day_of_month)))
+    return None
+
+
+def _count(word: str) -> int:
+    return _COUNTS.get(word) or int(word)
+
+
+def _shift(today: date, count: int, unit: str) -> tuple[str, str]:
+    """No more exact than the words were: "next month" names no day."""
+    monday = today + timedelta(days=-today.weekday(), weeks=count)
+    year, month = divmod(today.year * 12 + today.month - 1 + count, 12)
+    return {
+        "day": ("on", str(today + timedelta(days=count))),
+        "week": ("in", f"the week of {monday}"),
+        "weekend": ("on", f"the weekend of {monday + timedelta(days=5)}"),
+        "month": ("in", f"{year}-{month + 1:02}"),
+        "year": ("in", str(today.year + count)),
+    }[unit]

@@ -1,0 +1,44 @@
+"""Text is cut at the ends of sentences and lines, never at a fixed width."""
+
+import re
+from collections.abc import Iterator
+
+import sentencex
+
+# About as much as the local embedder reads.
+PASSAGE_LENGTH = 900
+_WRAPPED_LINE = re.compile(r"(?<=[\w,])\n(?=[a-z])")
+_WRAP_WIDTH = 60
+
+
+def sentences(text: str) -> list[str]:
+    """Each one is a verbatim part of the text."""
+    return [text[start:end] for start, end in _spans(text)]
+
+
+def passages(text: str) -> list[str]:
+    """Runs of whole sentences, each short enough for one vector unless a single sentence is longer."""
+    if len(text) <= PASSAGE_LENGTH:
+        return [text]
+    runs: list[tuple[int, int]] = []
+    for start, end in _spans(text):
+        if runs and end - runs[-1][0] <= PASSAGE_LENGTH:
+            runs[-1] = (runs[-1][0], end)
+        else:
+            runs.append((start, end))
+    return [text[start:end] for start, end in runs]
+
+
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    for line in re.finditer(r"[^\n]+", _WRAPPED_LINE.sub(_unwrap, text)):
+        for boundary in sentencex.get_sentence_boundaries("en", line[0]):
+            sentence = line[0][boundary["start_index"] : boundary["end_index"]]
+            if sentence.strip():
+                start = line.start() + boundary["start_index"] + len(sentence) - len(sentence.lstrip())
+                yield start, start + len(sentence.strip())
+
+
+def _unwrap(line_end: re.Match[str]) -> str:
+    """A long line that stops in mid-sentence was wrapped. A short one is a line of its own."""
+    before = line_end.string[max(0, line_end.start() - _WRAP_WIDTH) : line_end.start()]
+    return " " if len(before) == _WRAP_WIDTH and "\n" not in before else "\n"

@@ -1,0 +1,105 @@
+"""Cuts statements out of a message, and notes what their wording says of how long they are meant to hold."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from dreamd.text.clean import one_line
+from dreamd.text.sentences import sentences
+from dreamd.text.words import words
+
+_BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+(?:\[[ x]\]\s+)?")
+_OPENING = re.compile(
+    r"(?:(?:and|but|also|so|oh|ah|ok(?:ay)?|hm+|yeah|btw|by the way|fyi|anyway|actually|please|pls)\b[\s,:;.!-]+"
+    r"|(?:no|nope|yes|well|right|again|thanks|great|good|cool|sorry|wait|correction|update|note|important|"
+    r"as I said|like I said|one more thing|just so you know|that['’]?s (?:wrong|not right))\s*[,:;!–—-]+\s*)*",
+    re.I,
+)
+_CLOSING = re.compile(r",? (?:by the way|btw|please|thanks|fyi)(?=[.!]*$)", re.I)
+_ASKS_TO_REMEMBER = (
+    r"(?:(?:can|could|would|will) you (?:please )?|I (?:want|need|would like|['’]d like) you to |just |do )?"
+    r"(?:remember|memori[sz]e|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget|make a note|note down"
+    r"|(?:note )?for (?:future reference|the record|the future)|(?:save|add) (?:this )?to (?:your )?memory)"
+    r"(?: (?:this|that|these(?: \w+)?|the following)(?=\s*(?:[:.!]|$|for )))?"
+    r"(?: for (?:later|next time|the future|future sessions))?"
+)
+_REQUEST = re.compile(
+    rf"{_ASKS_TO_REMEMBER}(?:\s*[:,.!–—-]+\s*(?:that )?| that |$| (?!(?:to|when|what|how|why|where|who|if|me)\b))"
+    r"|(?:bitte )?merke? dir(?: bitte)?\s*[:,]\s*(?:dass )?|(?:retiens|souviens-toi|rappelle-toi)(?: que |\s*:\s*)"
+    r"|(?:recuerda|lembre-se|lembra)(?:(?: de)? que |\s*:\s*)|ricorda(?:ti)?(?: che |\s*:\s*)"
+    r"|запомни(?:те)?\s*[:,]\s*(?:что )?|[请請]?[记記]住[：:，,]?\s*|覚えておいて(?:ください)?[：:、]\s*",
+    re.I,
+)
+_CLOSING_REQUEST = re.compile(
+    r"[,;–—-] *(?:so |and )?(?:please )?(?:remember|don['’]?t forget) (?:that|this|it)\W*$", re.I
+)
+_FROM_NOW_ON = (
+    r"from now on|from here on(?: out)?|going forward|in (?:the )?future(?=,| always| never| please| don)|as a rule"
+)
+_STANDING = re.compile(rf"(?:{_FROM_NOW_ON})[\s,:]+(?:please )?", re.I)
+_STANDING_ANYWHERE = re.compile(rf"\b(?:{_FROM_NOW_ON})\b", re.I)
+_NEW_CLAUSE = re.compile(
+    r"(?:[,;] (?:and |but )?| and )(?=(?:also |please )?(?:remember that|remember:|from now on|going forward)\b)"
+    r"|(?:, and|, but|;) (?=(?:also |please )?(?:always|never)\b)",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Statement:
+    quote: str
+    """Verbatim."""
+    text: str
+    """The quote without the words around the statement, such as "also, remember that"."""
+    explicit: bool
+    """The speaker asked for it to be remembered."""
+    standing: bool
+    """The speaker said that it holds from now on."""
+
+
+def statements(text: str) -> list[Statement]:
+    found: list[Statement] = []
+    announced = in_announced_list = False
+    for quote in _clauses(text):
+        bullet = _BULLET.match(quote)
+        rest = _after(_OPENING, one_line(quote[bullet.end() :] if bullet else quote))
+        standing = bool(_STANDING_ANYWHERE.search(rest))
+        rest = _after(_STANDING, rest)
+        # "Remember the outage last week?" asks a question. "Can you remember that ...?" asks a favour.
+        asks = rest.endswith(("?", "？")) and not re.match(r"(?:can|could|would|will) you", rest, re.I)
+        request = None if asks else _REQUEST.match(rest)
+        if request and not words(rest[request.end() :]):
+            announced = rest.endswith((":", "："))
+            if found and not announced:  # "I am vegan. Remember that."
+                found[-1] = replace(found[-1], explicit=True)
+            continue
+        in_announced_list = bool(bullet) and (announced or in_announced_list)
+        explicit = bool(request) or announced or in_announced_list or bool(_CLOSING_REQUEST.search(rest))
+        announced = False
+        if request:
+            rest = _after(_STANDING, _after(_OPENING, rest[request.end() :])).rstrip("?")
+        elif rest.endswith(("?", "？", ":", "：")):
+            continue
+        rest = _CLOSING.sub("", _CLOSING_REQUEST.sub("", re.sub(r"^remember to ", "", rest, flags=re.I)))
+        if words(rest):
+            found.append(Statement(quote, _as_sentence(rest), explicit, standing))
+    return found
+
+
+def _clauses(text: str) -> Iterator[str]:
+    for sentence in sentences(text):
+        if not sentence.startswith("# "):
+            yield from filter(None, map(str.strip, _NEW_CLAUSE.split(sentence)))
+
+
+def _after(pattern: re.Pattern[str], text: str) -> str:
+    match = pattern.match(text)
+    return text[match.end() :] if match else text
+
+
+def _as_sentence(text: str) -> str:
+    # Only a plain English opening gets a capital: "pnpm" and "iOS" are names.
+    if re.match(r"(?:i|we|my|our|the|a|an|all|every|always|never|do|don't|use|keep|you|when|if|in|for|no)[ ',]", text):
+        text = text[0].upper() + text[1:]
+    text = text.rstrip(",; ")
+    return f"{text}." if text[-1].isalnum() and text[-1].isascii() and "/" not in text.split()[-1] else text

@@ -1,0 +1,39 @@
+"""Words as search and matching see them."""
+
+import re
+from functools import lru_cache
+
+import snowballstemmer
+
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|\d+(?:[.:-]\d+)+|[^\W_{UNSPACED}]+(?:'[a-z]+|\+\+|#)?")
+_LONGEST_WORD = 80
+
+STOP_WORDS = frozenset(
+    """a about am an and any are as at be been being but by can could did do does doing for from had has have having he
+    her here hers him his how i i'd i'll i'm i've if im in into is it it's its just me must my of on onto or our ours
+    please shall she should so some than that that's the their them then there there's these they they're this those to
+    us very was we we'd we'll we're we've were what what's when where which who whom whose why will with would you
+    you'll you're you've your yours""".split()
+)
+
+
+def words(text: str) -> list[str]:
+    """In their own letter case. Scripts without spaces give overlapping pairs of characters."""
+    found = []
+    for match in _WORD.finditer(text.replace("’", "'")):
+        if run := match["unspaced"]:
+            found += [run[start : start + 2] for start in range(max(1, len(run) - 1))]
+        elif len(match[0]) <= _LONGEST_WORD:
+            found.append(match[0])
+    return found
+
+
+@lru_cache(maxsize=50_000)
+def stem(word: str) -> str:
+    # A stemmer keeps state, so threads cannot share one.
+    return str(snowballstemmer.stemmer("english").stemWord(word.casefold()))
+
+
+def search_terms(text: str) -> list[str]:
+    return [stem(word) for word in words(text) if word.casefold() not in STOP_WORDS]
