@@ -34,6 +34,8 @@ def main() -> None:
     print("held out            sentences  average precision  precision  recall")
     for file in sorted(set(files)):
         held = files == file
+        if not np.isin(labels[held], LASTING).any():
+            continue
         model = fit(features[~held], labels[~held])
         lasting = model.predict_proba(features[held])[:, np.isin(model.classes_, LASTING)].sum(axis=1)
         truth, kept = np.isin(labels[held], LASTING), lasting >= LONG_TERM_WORTH

@@ -9,7 +9,7 @@ from sqlalchemy import Row, func, insert, select, update
 from dreamd.config.schema import Settings
 from dreamd.dream.claims import Claim, load_claims
 from dreamd.dream.matching import Neighbours, about_the_same_person
-from dreamd.dream.scores import CLAIM_WORTH, first_worth
+from dreamd.dream.worth import CLAIM_WORTH, first_worth, kind_of
 from dreamd.models.embedder import Embedder, local_embedder
 from dreamd.models.judge import judge
 from dreamd.progress import progress
@@ -71,12 +71,12 @@ def _extract(rows: Sequence[Row[*tuple[Any, ...]]], zone: tzinfo) -> list[dict[s
             # Without a time, nobody knows which day "yesterday" was.
             "text": absolute_dates(statement.text, row.time.astimezone(zone).date()) if row.time else statement.text,
             "quote": statement.quote,
-            "kind": "rule" if statement.standing and judgement.kind != "fact" else judgement.kind,
+            "kind": kind_of(statement, judgement),
             "worth": worth,
             "explicit": statement.explicit,
         }
         for (row, statement), judgement in zip(said, judge(texts, local_embedder().embed(texts)), strict=True)
-        if (worth := first_worth(statement, judgement.lasting)) >= CLAIM_WORTH
+        if (worth := first_worth(statement, judgement)) >= CLAIM_WORTH
     ]
 
 

@@ -1,7 +1,6 @@
 """The two routes to long-term memory: what a statement is worth, and how much it is used."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,14 +8,13 @@ from datetime import datetime, tzinfo
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from dreamd.dream.worth import with_odds
 from dreamd.store.records import Memory
 from dreamd.store.tables import memories, recalls
 from dreamd.text.clean import counted
 from dreamd.text.compare import content_terms
-from dreamd.text.statements import Statement
 
-CLAIM_WORTH = 0.3
-LONG_TERM_WORTH = 0.8
+LONG_TERM_WORTH = 0.7
 USE_SCORE, USE_RECALLS, USE_QUERIES = 0.75, 3, 3
 _USE_WEIGHTS = {
     "relevance": 0.30,
@@ -28,20 +26,8 @@ _USE_WEIGHTS = {
 }
 _HALF_LIFE_DAYS = 14
 
-# Factors on the classifier's odds.
+# A factor on the odds.
 _EACH_FURTHER_DAY = 4.0
-_STANDING = 30.0
-_PLAINLY_WORDED = 6.0
-_LEANS_ON_CONTEXT = 0.2
-_PLAIN_WORDING = re.compile(
-    r"^(?:always|never) (?!mind\b)(?!\w+ed\b)|\b(?:I|we)(?: have|'ve)? (?:decided|chose|picked|settled on|agreed)\b",
-    re.I,
-)
-_CONTEXT = re.compile(
-    r"^(?:it|its|that|this|these|those|they|he|she|both|same|otherwise|which|then)\b"
-    r"|\b(?:for now|right now|at the moment|this time|this once|yet|(?:this|that) (?:pr|branch|one|change|case))\b",
-    re.I,
-)
 
 
 @dataclass(frozen=True)
@@ -73,20 +59,12 @@ class Standing:
         )
 
 
-def first_worth(statement: Statement, lasting: float) -> float:
-    """What a statement is worth when said once. `lasting` is the classifier's probability."""
-    if statement.explicit:
-        return 1.0
-    factor = _STANDING if statement.standing else _PLAINLY_WORDED if _PLAIN_WORDING.search(statement.text) else 1.0
-    return _with_odds(lasting, factor * (_LEANS_ON_CONTEXT if _CONTEXT.search(statement.text) else 1.0))
-
-
 def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Standing:
     days = min(
         len({source.session for source in memory.sources}),
         len({source.said_at.astimezone(zone).date() for source in memory.sources}),
     )
-    worth = _with_odds(memory.worth, _EACH_FURTHER_DAY ** min(max(days - 1, 0), 10))
+    worth = with_odds(memory.worth, _EACH_FURTHER_DAY ** min(max(days - 1, 0), 10))
     signals = _use_signals(memory, uses, now, zone)
     use = sum(_USE_WEIGHTS[name] * value for name, value in signals.items())
     queries = len({each.query_digest for each in uses})
@@ -126,7 +104,3 @@ def _use_signals(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinf
         "consolidation": min(1.0, len({use.time.astimezone(zone).date() for use in uses}) / 3),
         "richness": min(1.0, len(content_terms(memory.statement)) / 6),
     }
-
-
-def _with_odds(probability: float, factor: float) -> float:
-    return probability * factor / (probability * factor + 1 - probability)

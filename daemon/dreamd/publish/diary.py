@@ -94,7 +94,7 @@ def _sections(
     final = {change.new.id: change.new for change in changes}
     yield "Added to long-term memory", [with_reason(change) for change in of("promote")], _MOST_LINES
     merged = [
-        told(change.new, f"It was said {len(change.evidence)} times and is kept once.", change.evidence)
+        told(change.new, f"It has {len(change.evidence)} sources and is kept once.", change.evidence)
         for change in of("add")
         if len(change.evidence) > 1 and final[change.new.id].lasting
     ]

@@ -54,7 +54,7 @@ def doubt_about_wording(statement: str, evidence: Sequence[Source], zone: tzinfo
         return "it says nothing but a secret"
     if not any(terms <= _sayable(source, zone) for source in evidence):
         return "it has words that its quote does not"
-    if not explicit and not content_terms(statement):
+    if not explicit and all(term.isdigit() for term in content_terms(statement)):
         return "it does not stand alone"
     return None
 

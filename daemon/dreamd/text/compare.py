@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from dreamd.text.dates import MONTHS, WEEKDAYS
+from dreamd.text.dates import COUNTS, MONTHS, WEEKDAYS
 from dreamd.text.words import STOP_WORDS, stem, words
 
 
@@ -15,11 +15,14 @@ def _stems(text: str) -> frozenset[str]:
     return frozenset(map(stem, text.split()))
 
 
-_NEGATIONS = frozenset("not no never nor without avoid stop stopped quit cannot dont doesnt isnt cant wont".split())
-_CONTRAST = re.compile(r"\b(?:instead of|rather than|(?<=\w )over(?= \w+\W*$))\b", re.I)
+_NEGATIONS = frozenset(
+    "not no never nor without avoid stop stopped quit dropped cannot dont doesnt isnt cant wont".split()
+)
+_CONTRAST = re.compile(r"\b(?:instead of|rather than|leave out|g[ia]ven? up|ha(?:s|ve) left)\b", re.I)
+_PREFERRED_OVER = re.compile(r"(\b(?:prefer|favou?r|cho+se)\w* [^,]{1,80}) over ", re.I)
 _CHANGE = re.compile(
     r"\b(?:now(?:adays)?|these days|any ?more|no longer|instead|actually|wrong|correction|moved|switched|changed|"
-    r"migrated|renamed|raised|lowered|went (?:up|down)|going forward|new)\b",
+    r"migrated|upgraded|increased|reduced|postponed|slipped|rescheduled|renamed|raised|lowered|went (?:up|down)|going forward|new)\b",
     re.I,
 )
 _ADDITION = re.compile(r"\b(?:also|too|as well|another|second|additionally)\b", re.I)
@@ -29,16 +32,17 @@ _FIRST_PERSON = re.compile(r"\b(?:I|my|me|mine|im)\b|我(?!们)", re.I)
 _LIGHT = _stems(
     "use via go goes get got run done out up now nowadays day more anymore longer instead actually always every all "
     "each really still usually also too well again moved switched changed migrated raised lowered went down new "
+    "upgraded increased reduced postponed slipped rescheduled "
     "currently make sure need only"
 )
 _COPULAS = frozenset("is are am was were called named".split())
-_NUMBER_WORDS = "one two three four five six seven eight nine ten eleven twelve".split()
+_NUMBERS = {word: str(count) for word, count in COUNTS.items()} | {"twice": "2", "noon": "12:00", "midnight": "0:00"}
 _CALENDAR = _stems(" ".join([*WEEKDAYS, *MONTHS])) - {"may"}
 # Of these a subject has one at a time. Of tastes, skills and possessions it can have many.
 _ONE_AT_A_TIME = _stems("live based host deploy indent drive bank called named report due")
 _MANY_AT_A_TIME = _stems(
     "like love enjoy hate dislike allergic intolerant speak own play know learn read eat drink grow collect support "
-    "visit visited bought met signed"
+    "visit visited bought met signed accept translated"
 )
 
 
@@ -103,11 +107,13 @@ def ends(older: str, newer: str, *, newer_as_said: str) -> bool:
     if old_values or new_values:
         # "On Fridays" gives way to "on Tuesdays" but not to "at 9". A dated event does not end an earlier one.
         alike = {_sort_of(value) for value in old_values} == {_sort_of(value) for value in new_values}
-        events = any(_sort_of(value) == "date" for value in old_values) and not old.subject
+        events = not old.subject and (any(_sort_of(value) == "date" for value in old_values) or " had " in older)
         return alike and (announced or (was == old_values and became == new_values and not events))
     if len(was) > 2 or len(became) > 2:
         return False
-    named = was <= set(old.names) and became <= set(new.names)
+    if len(was) + len(became) > len(frame) + 1:
+        return False  # more differs than is shared
+    named = bool(was & set(old.names) or became & set(new.names))
     defines = named and bool(was & old.after_copula and became & new.after_copula)
     return (
         announced
@@ -154,7 +160,7 @@ def _read(text: str) -> _Reading:
     subject: set[str] = set()
     values, names, denied, after_copula = [], [], set(), set()
     copula_seen = False
-    for clause in re.split(r"[,;，]| but | because ", _CONTRAST.sub(", not", text)):
+    for clause in re.split(r"[,;，]| but | because ", _CONTRAST.sub(", not", _PREFERRED_OVER.sub(r"\1, not ", text))):
         negated = follows_copula = False
         for place, word in enumerate(words(clause)):
             lower = word.lower()
@@ -166,7 +172,7 @@ def _read(text: str) -> _Reading:
             elif lower in STOP_WORDS or stem(word) in _LIGHT:
                 follows_copula &= lower not in ("in", "on", "at", "to", "with", "for", "from")
             else:
-                term = str(_NUMBER_WORDS.index(lower) + 1) if lower in _NUMBER_WORDS else stem(word)
+                term = _NUMBERS.get(lower) or stem(word)
                 terms.append(term)
                 if term in _CALENDAR or any(map(str.isdigit, term)):
                     values.append(term)

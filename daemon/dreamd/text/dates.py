@@ -5,10 +5,8 @@ from datetime import date, timedelta
 
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 MONTHS = "january february march april may june july august september october november december".split()
-_COUNTS = {"a": 1} | {
-    word: count
-    for count, word in enumerate("one two three four five six seven eight nine ten eleven twelve".split(), 1)
-}
+_UP_TO_TWELVE = "one two three four five six seven eight nine ten eleven twelve".split()
+COUNTS = {word: count for count, word in enumerate(_UP_TO_TWELVE, 1)} | {"fifteen": 15, "twenty": 20, "thirty": 30}
 _DAYS_AWAY = {
     "the day before yesterday": -2,
     "the day after tomorrow": 2,
@@ -22,7 +20,7 @@ _DAYS_AWAY = {
     "tomorrow": 1,
 }
 _DIRECTIONS = {"last": -1, "this": 0, "next": 1}
-_COUNT = rf"\d{{1,3}}|{'|'.join(_COUNTS)}"
+_COUNT = rf"\d{{1,3}}|a|{'|'.join(COUNTS)}"
 _MONTH = "|".join(MONTHS)
 _PHRASE = re.compile(
     rf"""`[^`]*`|"[^"]*"|“[^“”]*”
@@ -65,7 +63,8 @@ def _resolve(match: re.Match[str], today: date) -> tuple[str, str] | None:
         return "on", f"the {found['part']} of {day}" if "part" in found else str(day)
     if found.get("period") in WEEKDAYS:
         ahead = (WEEKDAYS.index(found["period"]) - today.weekday()) % 7
-        days = {"last": ahead - 7, "this": ahead, "next": ahead or 7}[found["direction"]]
+        # Nobody calls tomorrow "next Friday".
+        days = {"last": ahead - 7, "this": ahead, "next": ahead if ahead > 1 else ahead + 7}[found["direction"]]
         return _shift(today, days, "day")
     if "period" in found:
         return _shift(today, _DIRECTIONS[found["direction"]], found["period"])
@@ -80,7 +79,7 @@ def _resolve(match: re.Match[str], today: date) -> tuple[str, str] | None:
 
 
 def _count(word: str) -> int:
-    return _COUNTS.get(word) or int(word)
+    return 1 if word == "a" else COUNTS.get(word) or int(word)
 
 
 def _shift(today: date, count: int, unit: str) -> tuple[str, str]:

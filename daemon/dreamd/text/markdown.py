@@ -4,7 +4,8 @@ from dreamd.text.clean import one_line
 
 # "@" starts a file import in Claude Code and Gemini CLI. Inside a word, "_" and "@" mean nothing.
 _MARKUP = re.compile(
-    r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`*<]|\](?=[(\[:])|~(?=~)|&(?=#?\w+;)|(?<![^\W_])[_@]|_(?![^\W_])|^[#>+=~\[-]"
+    r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`*<]|\](?=[(\[:])|~(?=~)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
+    r"|(?<![^\s(])@|^[#>+=~\[-]"
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
 

@@ -10,13 +10,16 @@ _PROGRAM_MARK = re.compile(
     re.M,
 )
 _INTRODUCES_A_PASTE = re.compile(
-    r"\b(?:said|says|wrote|writes|reads|replied|reviews?|feedback|findings?|comments?|output|errors?|logs?|e-?mail|"
+    r"\b(?:said|says|wrote|writes|reads|replied|reviews?|feedback|findings?|output|errors?|logs?|e-?mail|"
     r"message|article|translate|proofread|summari[sz]e|rewrite|pretend|role-?play|novel|story|write as)\b"
-    r"[^:\n.]{0,60}:(?:\s|$)",
+    r"[^:\n.]{0,60}:(?:\s|$)"
+    r"|\b(?:this|these|(?:can|could) you)\b[^:\n.]{0,120}:[ \t]*\n",
     re.I,
 )
-_LONGEST_TYPED = 500
+_INTRODUCES_OWN_LIST = re.compile(r"\b(?:remember|mind|rules?|conventions?|preferences?|always|never|now on)\b", re.I)
+_MARKS_OF_A_PASTE = 3
 _LONGEST_ASIDE = 300
+_LONGEST_OPENING = 120
 
 
 def without_quotations(text: str) -> str:
@@ -25,17 +28,33 @@ def without_quotations(text: str) -> str:
 
 def own_words(text: str) -> str:
     """People type a few plain lines. Around a paste, they type at most an opening and a closing remark."""
-    paragraphs = [part for part in re.split(r"\n\s*\n", without_quotations(text)) if part.strip()]
-    text = "\n\n".join(paragraphs)
-    if len(text) > _LONGEST_TYPED and len(_PROGRAM_MARK.findall(text)) >= 3:
-        paragraphs = [part if _is_aside(part) else "" for part in (paragraphs[0], *paragraphs[1:][-1:])]
-        text = "\n\n".join(paragraphs)
-    if introduction := _INTRODUCES_A_PASTE.search(text):
-        pasted = [part for part in text[introduction.end() :].split("\n\n") if part.strip()]
-        closing = pasted[-1] if len(pasted) > 1 and _is_aside(pasted[-1]) else ""
-        return f"{text[: introduction.end()]}\n\n{closing}"
-    return text
+    text = without_quotations(text).strip()
+    first_line = text.partition("\n")[0].rstrip()
+    if first_line.endswith(":") and _INTRODUCES_OWN_LIST.search(first_line):
+        return text
+    for introduction in _INTRODUCES_A_PASTE.finditer(text):
+        sentence = re.split(r"[.\n]", text[max(0, introduction.start() - 200) : introduction.end()].rstrip())[-1]
+        if not _INTRODUCES_OWN_LIST.search(sentence):
+            opening, pasted = text[: introduction.end()], _paragraphs(text[introduction.end() :])
+            return "\n\n".join([_unless_pasted(opening), *filter(_is_aside, pasted[1:][-1:])])
+    return _unless_pasted(text)
+
+
+def _unless_pasted(text: str) -> str:
+    if len(text) <= _LONGEST_ASIDE or len(_PROGRAM_MARK.findall(text)) < _MARKS_OF_A_PASTE:
+        return text
+    first, *rest = _paragraphs(text)
+    # A paste often opens with plain prose of its own, but not with one short line.
+    opening = [first] if len(first) <= _LONGEST_OPENING else []
+    return "\n\n".join(filter(_is_aside, [*opening, *rest[-1:]]))
+
+
+def _paragraphs(text: str) -> list[str]:
+    return [part for part in re.split(r"\n[ \t\xa0]*\n", text) if part.strip()]
 
 
 def _is_aside(paragraph: str) -> bool:
-    return len(paragraph) <= _LONGEST_ASIDE and not _PROGRAM_MARK.search(paragraph)
+    """One plain line, or two."""
+    return (
+        len(paragraph) <= _LONGEST_ASIDE and paragraph.strip().count("\n") < 2 and not _PROGRAM_MARK.search(paragraph)
+    )

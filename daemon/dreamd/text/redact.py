@@ -74,8 +74,8 @@ def _value(match: re.Match[str]) -> str:
 
 
 def _hide(match: re.Match[str]) -> str:
-    start = match.start("secret") - match.start()
-    return match[0][:start] + REDACTED + match[0][start + len(match["secret"].rstrip(".,;)")) :]
+    start = match.start("secret") - match.start() + match["secret"].startswith(('"', "'", "`"))
+    return match[0][:start] + REDACTED + match[0][start + len(_value(match)) :]
 
 
 def _may_be_password(value: str) -> bool:

@@ -1,5 +1,6 @@
 """Text is cut at the ends of sentences and lines, never at a fixed width."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -9,6 +10,7 @@ import sentencex
 PASSAGE_LENGTH = 900
 _WRAPPED_LINE = re.compile(r"(?<=[\w,])\n(?=[a-z])")
 _WRAP_WIDTH = 60
+_INSIDE_A_WORD = re.compile(r"[.?!][/\\a-z0-9_=]")
 
 
 def sentences(text: str) -> list[str]:
@@ -31,10 +33,13 @@ def passages(text: str) -> list[str]:
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
     for line in re.finditer(r"[^\n]+", _WRAPPED_LINE.sub(_unwrap, text)):
-        for boundary in sentencex.get_sentence_boundaries("en", line[0]):
-            sentence = line[0][boundary["start_index"] : boundary["end_index"]]
+        ends = {boundary["end_index"] for boundary in sentencex.get_sentence_boundaries("en", line[0])}
+        # The dots of "../api" end nothing.
+        ends = {end for end in ends if not _INSIDE_A_WORD.match(line[0], max(end - 1, 0))}
+        for begin, end in itertools.pairwise(sorted({0, *ends, len(line[0])})):
+            sentence = line[0][begin:end]
             if sentence.strip():
-                start = line.start() + boundary["start_index"] + len(sentence) - len(sentence.lstrip())
+                start = line.start() + begin + len(sentence) - len(sentence.lstrip())
                 yield start, start + len(sentence.strip())
 
 

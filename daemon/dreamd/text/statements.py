@@ -39,8 +39,9 @@ _FROM_NOW_ON = (
 _STANDING = re.compile(rf"(?:{_FROM_NOW_ON})[\s,:]+(?:please )?", re.I)
 _STANDING_ANYWHERE = re.compile(rf"\b(?:{_FROM_NOW_ON})\b", re.I)
 _NEW_CLAUSE = re.compile(
-    r"(?:[,;] (?:and |but )?| and )(?=(?:also |please )?(?:remember that|remember:|from now on|going forward)\b)"
-    r"|(?:, and|, but|;) (?=(?:also |please )?(?:always|never)\b)",
+    r"(?:(?<!also)[,;] (?:and |but )?| and )(?=(?:also |please )?(?:remember that|remember:|from now on|going forward)\b)"
+    r"|(?:, and|, but|;) (?=(?:also |please )?(?:always|never)\b)"
+    r"|,? (?:so |and |but )?(?=(?:can|could) (?:you|we) )|, (?=(?:so )?(?:\w+ ){0,2}let['’]?s )",
     re.I,
 )
 
@@ -81,7 +82,7 @@ def statements(text: str) -> list[Statement]:
         elif rest.endswith(("?", "？", ":", "：")):
             continue
         rest = _CLOSING.sub("", _CLOSING_REQUEST.sub("", re.sub(r"^remember to ", "", rest, flags=re.I)))
-        if words(rest):
+        if len(words(rest)) > 1 or (explicit and words(rest)):
             found.append(Statement(quote, _as_sentence(rest), explicit, standing))
     return found
 

@@ -1,0 +1,69 @@
+"""What a statement is worth when said once: the classifier's odds, corrected for how it was worded.
+
+The classifier learned from examples of which a third last. In real sessions about one in thirty does, and the surplus
+is mostly bare commands, stories of what just happened and guesses. These factors put that back.
+"""
+
+import math
+import re
+
+from dreamd.models.judge import Judgement
+from dreamd.store.records import Kind
+from dreamd.text.compare import is_first_person
+from dreamd.text.statements import Statement
+
+CLAIM_WORTH = 0.3
+_FROM_NOW_ON = 30.0
+_FACTORS = [
+    (factor, re.compile(pattern, re.I))
+    for factor, pattern in (
+        # A rule, a decision or a taste in so many words.
+        (
+            6.0,
+            r"^(?:always|never) (?!mind\b|\w+ed\b)|^I (?:\w+ly )?prefer (?!th[aeio]\w*\b)"
+            r"|\b(?:I|we)(?: have|'ve)? (?:decided|chose|picked|settled on|agreed)\b",
+        ),
+        # It leans on the turn before.
+        (0.2, r"^(?:it|its|that|this|these|those|they|he|she|both|same|otherwise|which|then|instead|like|to)\b"),
+        (0.5, r"\b(?:these|those|them|there\W*$|I mean)\b"),
+        # It is about this moment.
+        (0.2, r"\b(?:for now|right now|this (?:time|once)|not yet|(?:this|that) (?:pr|branch|one|change|case|run))\b"),
+        (0.2, r"\b(?:(?:I|it|we) (?:also |just )?(?:did|ran|tried)|(?:this|that|it) was|did (?!not\b)\w+)\b"),
+        # It asks, guesses or supposes.
+        (0.1, r"^(?:(?:can|could) (?:you|we)|suppose|imagine|maybe|perhaps|might|for example)\b|\(recommended\)"),
+        (0.1, r"^if\b.*\b(?:would|could)\b"),
+        (0.4, r"^if\b|\b(?:I (?:think|feel|guess)|seems|not sure)\b"),
+    )
+]
+# A command with none of these is nearly always for now.
+_GENERAL = re.compile(
+    r"\b(?:always|never|not|no|don'?t|avoid|prefer|only|every|each|any|all|when(?:ever)?|before|after|unless|"
+    r"should|must|is|are|I|we|our|my)\b",
+    re.I,
+)
+_BARE_COMMAND = 0.2
+_DESCRIBES = re.compile(r"^(?:\S+ ){1,4}(?:is|are|has|have|am) ", re.I)
+_DIRECTS = re.compile(r"\b(?:always|never|not|no|don'?t|only|should|must|to be|if|when(?:ever)?|before|sure)\b", re.I)
+
+
+def first_worth(statement: Statement, judgement: Judgement) -> float:
+    if statement.explicit:
+        return 1.0
+    factor = math.prod(factor for factor, pattern in _FACTORS if pattern.search(statement.text))
+    if statement.standing:
+        factor *= _FROM_NOW_ON
+    elif judgement.kind == "rule" and not _GENERAL.search(statement.text):
+        factor *= _BARE_COMMAND
+    return with_odds(judgement.lasting, factor)
+
+
+def kind_of(statement: Statement, judgement: Judgement) -> Kind:
+    """Rules have slots of their own, so a plain "X is Y" must not pass for one."""
+    if statement.standing and not is_first_person(statement.text):
+        return "rule"
+    describes = _DESCRIBES.search(statement.text) and not _DIRECTS.search(statement.text)
+    return "fact" if judgement.kind == "rule" and describes else judgement.kind
+
+
+def with_odds(probability: float, factor: float) -> float:
+    return probability * factor / (probability * factor + 1 - probability)

@@ -1,0 +1,64 @@
+"""Real Postgres and the real embedder. Each test gets a clone of one migrated database, and a scratch HOME."""
+
+import itertools
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+from sqlalchemy import create_engine, text
+
+from dreamd.store.embedded import EmbeddedServer
+from dreamd.store.migrate import migrate
+from harness import Dreamd, EmbeddingServer
+
+settings.register_profile("seeded", derandomize=True, max_examples=200, deadline=None, database=None)
+settings.load_profile("seeded")
+# The model is downloaded once, into the real cache.
+os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path, monkeypatch):
+    for name in [name for name in os.environ if name.startswith(("DREAMD_", "XDG_", "OPENAI_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def new_database():
+    with tempfile.TemporaryDirectory() as folder, EmbeddedServer(Path(folder)) as server:
+        url = server.url()
+        admin = create_engine(url, isolation_level="AUTOCOMMIT")
+        numbers = itertools.count()
+
+        def create(template="migrated", name=None):
+            name = name or f"test_{next(numbers)}"
+            with admin.connect() as connection:
+                connection.execute(text(f"CREATE DATABASE {name} TEMPLATE {template}"))
+            return url.set(database=name)
+
+        engine = create_engine(create("template0", "migrated"))
+        with engine.begin() as connection:
+            migrate(connection)
+        engine.dispose()
+        yield create
+        admin.dispose()
+
+
+@pytest.fixture
+def dreamd(tmp_path, new_database):
+    return Dreamd(tmp_path / "home", new_database())
+
+
+@pytest.fixture
+def without_database(tmp_path):
+    return Dreamd(tmp_path / "home", None)
+
+
+@pytest.fixture
+def endpoint():
+    with EmbeddingServer() as server:
+        yield server

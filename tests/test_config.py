@@ -1,0 +1,53 @@
+import re
+
+import pytest
+
+from dreamd.cli import COMMANDS
+from dreamd.config.example import example_config
+from dreamd.config.load import load_settings
+from dreamd.config.schema import Settings
+from harness import ROOT
+
+
+def test_the_example_file_is_the_schemas_own():
+    assert (ROOT / "config.example.toml").read_text() == example_config(), "run `make config`"
+    assert load_settings(ROOT / "config.example.toml").model_dump() == Settings().model_dump()
+
+
+def test_every_line_of_the_example_can_be_switched_on(tmp_path):
+    (tmp_path / "config.toml").write_text(re.sub(r"(?m)^#(?=\S)", "", example_config()))
+    settings = load_settings(tmp_path / "config.toml")
+    assert settings.source[0].path == tmp_path / "user/.claude/projects"
+
+
+def test_a_file_saved_on_windows_loads_and_paths_start_beside_it(tmp_path):
+    (tmp_path / "etc").mkdir()
+    (tmp_path / "etc/config.toml").write_bytes(b'\xef\xbb\xbf[[source]]\r\npath = "chats"\r\n')
+    assert load_settings(tmp_path / "etc/config.toml").source[0].path == tmp_path / "etc/chats"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("[memory]\nslot = 3", "unknown setting memory.slot (did you mean memory.slots?)"),
+        ('[memory]\ntimezone = "UTC"', "did you mean timezone?"),
+        ('[source]\npath = "x"', "write [[source]] with double brackets"),
+        ('timezone = "Mars/Base"', "not a time zone"),
+        ("timezone = ", "not valid TOML"),
+        ('[database]\nurl = "mysql://me:hush@x/y"', "database.url: must start with postgresql://"),
+        ('[embedding]\nmodel = "other"', "set base_url"),
+    ],
+)
+def test_a_mistake_is_named(without_database, content, message):
+    (without_database.home / "config.toml").write_text(content)
+    error = without_database.run("list", exits=2).stderr
+    assert message in error
+    assert "hush" not in error
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help_and_is_in_the_manual(without_database, command):
+    options = set(re.findall(r"^  (--[\w-]+)", without_database.run(command, "--help").stdout, re.M))
+    manual = (ROOT / "docs/commands.md").read_text()
+    (row,) = [line for line in manual.splitlines() if re.match(rf"\| `{command}\b", line)]
+    assert all(option in row for option in options - {"--json", "--scope"})

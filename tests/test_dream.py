@@ -1,0 +1,229 @@
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from dreamd.config.home import Home
+from dreamd.config.load import load_settings
+from dreamd.dream.light import light
+from dreamd.dream.locks import pid_lock
+from dreamd.models.embedder import local_embedder
+from dreamd.store import ledger
+from dreamd.store.database import open_store
+from dreamd.store.memories import load_memories
+from harness import ROOT, said
+
+
+def test_the_demo_keeps_what_was_planted_and_nothing_false(dreamd):
+    for week, night in ((1, "09"), (2, "16")):
+        dreamd.now = f"2026-03-{night}T03:00:00Z"
+        dreamd.run("dream", ROOT / f"examples/week-{week}.jsonl")
+    memory = dreamd.file("MEMORY.md")
+    for kept in ("pull request", "integer cents", "Postgres", "75 euros", "on 2026-03-04.", "closed on Mondays"):
+        assert memory.count(kept) == 1
+    for left_out in ("50 euros", "Barnaby", "rubber", "partsdeal", "Lisbon", "Gr3asy", "linter", "e-bikes"):
+        assert left_out not in memory
+    assert len(dreamd.texts()) <= 13
+
+
+def test_a_request_is_kept_with_its_quote_and_chatter_is_not(dreamd):
+    request = said("03-02", "Run the tests. Also, remember that I get migraines from red wine.")
+    (run,) = dreamd.dream(request, *[said(f"03-0{day}", "commit and push") for day in range(2, 9)])
+    (memory,) = dreamd.json("list")
+    assert (run["outcome"], memory["text"]) == ("dreamed", "I get migraines from red wine.")
+    assert [(source["message"], source["quote"]) for source in memory["sources"]] == [
+        (request["id"], "Also, remember that I get migraines from red wine.")
+    ]
+
+
+def test_a_quiet_night_changes_no_file(dreamd):
+    dreamd.dream(said("03-02", "Remember that I row on Sundays."))
+    folder = dreamd.home / "memory/me"
+    before = {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.glob("*.md*")}
+    assert [run["outcome"] for run in dreamd.dream(said("06-01", "thanks"), on="06-02")] == ["quiet"]
+    assert {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in folder.glob("*.md*")} == before
+
+
+@pytest.mark.parametrize("fields", [{"role": "assistant"}, {"role": "tool"}, {"role": "system"}, {"kind": "fiction"}])
+def test_only_a_persons_own_words_are_evidence(dreamd, fields):
+    dreamd.dream(*[said(f"03-0{day}", "Remember that I keep bees.", **fields) for day in range(1, 5)])
+    assert dreamd.texts("--all") == []
+
+
+def test_speakers_are_named_and_kept_apart(dreamd):
+    dreamd.dream(
+        said("03-02", "Remember that I live in Riga.", speaker="Ilze"),
+        said("03-03", "Remember that I live in Lyon.", speaker="Marc"),
+        said("03-04", "Never deploy on Fridays.", speaker="Wren", role="assistant", kind="journal"),
+    )
+    assert dreamd.texts() == ["Ilze: I live in Riga.", "Marc: I live in Lyon.", "Wren: Never deploy on Fridays."]
+
+
+@pytest.mark.parametrize("nights", [[[0, 1, 2]], [[0], [1], [2]], [[2], [1], [0]], [[1], [2], [0]], [[0, 2], [1]]])
+def test_the_last_value_said_wins_in_whatever_order_it_is_read(dreamd, nights):
+    messages = [said(f"0{month}-10", f"Remember that the retro is at {month}pm.") for month in (1, 2, 3)]
+    for night in nights:
+        dreamd.dream(*[messages[place] for place in night])
+    assert dreamd.texts() == ["The retro is at 3pm."]
+    assert all(dreamd.memory(old)["superseded_by"] for old in ("1pm", "2pm"))
+
+
+@pytest.mark.parametrize("nights", [[[0, 1, 2]], [[0], [1], [2]], [[0], [2], [1]]])
+def test_going_back_to_an_old_value_makes_it_current(dreamd, nights):
+    messages = [
+        said(f"0{month}-10", f"Remember that the retro is at {hour}pm.") for month, hour in enumerate((1, 2, 1), 1)
+    ]
+    for night in nights:
+        dreamd.dream(*[messages[place] for place in night])
+    assert dreamd.texts() == ["The retro is at 1pm."]
+
+
+def test_a_repeat_adds_a_source_and_leaves_the_text(dreamd):
+    dreamd.dream(said("03-02", "Remember that we bill through Paddle."))
+    dreamd.dream(said("03-09", "Remember that we use Paddle to bill."))
+    (memory,) = dreamd.json("list", "--all")
+    assert (memory["text"], len(memory["sources"])) == ("We bill through Paddle.", 2)
+
+
+def test_dates_count_from_the_message_in_the_users_zone(dreamd):
+    dreamd.configure(timezone="America/Los_Angeles")
+    dreamd.dream(said("03-02", "Remember that I sold the van yesterday.", time="2026-03-02T03:00:00Z"))
+    assert dreamd.texts() == ["I sold the van on 2026-02-28."]
+
+
+def test_a_scope_sees_its_ancestors_and_no_sibling(dreamd):
+    dreamd.dream(
+        said("03-02", "Remember that the port is 81.", scope="me/a"),
+        said("03-03", "Remember that the port is 82.", scope="me/b"),
+    )
+    dreamd.run("dream", dreamd.transcript(said("03-04", "Remember that I am dyslexic.")), "--scope", "me")
+    assert dreamd.texts("--scope", "me/a") == ["The port is 81.", "I am dyslexic."]
+    assert dreamd.texts("--scope", "me") == ["I am dyslexic."]
+    assert "dyslexic" in dreamd.file("MEMORY.md", "me/b")
+    assert "81" not in dreamd.file("MEMORY.md", "me/b") + dreamd.run("recall", "port", "--scope", "me/b").stdout
+
+
+@pytest.fixture
+def episodic(dreamd):
+    """A memory that one telling is not enough for, whatever the classifier makes of it."""
+    dreamd.run("ingest", dreamd.transcript(said("05-30", "Our invoices are archived in the Zurich office basement.")))
+    settings = load_settings(dreamd.home / "config.toml")
+    with open_store(settings.database, Home(dreamd.home)) as store:
+        light(store, local_embedder(), settings, "me", idle_since=None)
+    dreamd.sql("UPDATE claims SET worth = 0.55")
+    dreamd.dream()
+    assert dreamd.memory("Zurich")["tier"] == "episodic"
+    return dreamd.memory("Zurich")["id"]
+
+
+def test_why_names_the_gate_that_holds_a_memory_back(dreamd, episodic):
+    assert "worth 0.55 of the" in dreamd.json("why", episodic[:6])["held_back"]
+    assert "Zurich office basement" in dreamd.run("why", episodic).stdout
+    assert "no memory has the id" in dreamd.run("why", "%", exits=2).stderr
+
+
+def test_saying_it_on_another_day_promotes_it(dreamd, episodic):
+    dreamd.dream(said("06-01", "Our invoices are archived in the Zurich office basement."))
+    assert dreamd.memory("Zurich")["tier"] == "long-term"
+
+
+@pytest.mark.parametrize(("flags", "tier"), [((), "long-term"), (("--peek",), "episodic")])
+def test_recalls_promote_it_and_peeking_does_not(dreamd, episodic, flags, tier):
+    for day, query in enumerate(
+        ["where are invoices archived?", "Zurich office basement", "archived invoices in Zurich"], 2
+    ):
+        dreamd.now = f"2026-06-0{day}T12:00:00Z"
+        dreamd.run("recall", query, *flags)
+    dreamd.dream(on="06-05")
+    assert dreamd.memory("Zurich")["tier"] == tier
+
+
+def test_the_trivial_fades_and_what_was_asked_for_does_not(dreamd, episodic):
+    dreamd.dream(said("06-01", "Remember that I row on Sundays."), on="06-02")
+    assert dreamd.memory("Zurich")["status"] == "current"
+    dreamd.dream(on="12-01")
+    assert (dreamd.memory("Zurich")["status"], dreamd.memory("row")["status"]) == ("faded", "current")
+    assert "neither said again nor recalled for 183 days" in dreamd.file("DREAMS.md")
+    assert [result["type"] for result in dreamd.json("recall", "invoices")] == ["message"]
+
+
+def test_light_waits_for_a_session_to_go_idle(dreamd):
+    early = said("03-02", "Remember that I row.", session="open")
+    dreamd.run(
+        "ingest", dreamd.transcript(early, said("03-05", "hm", session="open"), said("03-03", "Remember that I sing."))
+    )
+    settings = load_settings(dreamd.home / "config.toml")
+    with open_store(settings.database, Home(dreamd.home)) as store:
+        light(store, local_embedder(), settings, "me", idle_since=datetime(2026, 3, 4, tzinfo=UTC))
+    assert dreamd.sql("SELECT text FROM claims") == [("I sing.",)]
+
+
+@pytest.mark.parametrize(
+    ("tampering", "reason"),
+    [
+        ("UPDATE claims SET quote = 'I keep 40 hives.'", "its quote is not in the message"),
+        ("UPDATE claims SET text = 'I keep 40 bees.'", "words that its quote does not"),
+        ("UPDATE messages SET kind = 'fiction'", "something other than a person's words"),
+    ],
+)
+def test_the_skeptic_refuses_an_ungrounded_claim_and_the_diary_says_why(dreamd, tampering, reason):
+    dreamd.run("ingest", dreamd.transcript(said("03-02", "Remember that I keep bees.")))
+    settings = load_settings(dreamd.home / "config.toml")
+    with open_store(settings.database, Home(dreamd.home)) as store:
+        light(store, local_embedder(), settings, "me", idle_since=None)
+    dreamd.sql(tampering)
+    (run,) = dreamd.dream()
+    assert dreamd.texts("--all") == []
+    assert reason in dreamd.file("DREAMS.md")
+    assert reason in dreamd.run("diff", run["id"]).stdout
+
+
+def test_a_commit_that_fails_halfway_changes_nothing_and_loses_nothing(dreamd):
+    dreamd.sql("ALTER TABLE ledger ADD CONSTRAINT no_promotions CHECK (operation <> 'promote')")
+    (run,) = dreamd.dream(said("03-02", "Remember that I keep bees."), exits=1)
+    assert (run["outcome"], dreamd.texts("--all")) == ("failed", [])
+    assert "bees" not in run["reason"]
+    dreamd.sql("ALTER TABLE ledger DROP CONSTRAINT no_promotions")
+    dreamd.dream()
+    assert dreamd.texts() == ["I keep bees."]
+
+
+def test_replaying_the_ledger_gives_the_memories(dreamd):
+    for week in (1, 2):
+        dreamd.run("dream", ROOT / f"examples/week-{week}.jsonl")
+    replayed = {}
+    with dreamd.transaction() as connection:
+        for change in (entry.change for entry in ledger.entries(connection)):
+            assert replayed.get(change.new.id) == change.old
+            replayed[change.new.id] = change.new
+        assert replayed == {memory.id: replace(memory, sources=()) for memory in load_memories(connection)}
+    assert len(replayed) > 5
+
+
+def test_a_dry_run_shows_the_diary_entry_and_keeps_nothing(dreamd):
+    before = dreamd.run("export").stdout
+    preview = dreamd.run("dream", dreamd.transcript(said("03-02", "Remember that I keep bees.")), "--dry-run")
+    assert "“I keep bees.” It was asked to be remembered." in preview.stdout
+    assert dreamd.run("export").stdout == before
+    assert not (dreamd.home / "memory").exists()
+
+
+def test_a_second_dream_is_told_who_holds_the_lock(dreamd):
+    path = dreamd.transcript(said("03-02", "hello"))
+    with pid_lock(Home(dreamd.home).private_folder("locks"), "me", "a test"):
+        holder = (dreamd.home / "locks/me.pid").read_text().strip()
+        assert f"PID {holder}" in dreamd.run("dream", path, exits=75).stderr
+
+
+def test_a_theme_needs_several_sessions_and_none_is_allowed(dreamd):
+    (run,) = dreamd.dream(*[said(f"03-0{day}", f"please fix the test, assistant {day}") for day in range(1, 6)])
+    assert run["themes"] == []
+    (run,) = dreamd.dream(*[said(f"04-0{day}", f"why is the checkout wrong on page {day}?") for day in range(1, 4)])
+    assert run["themes"] == [{"name": "checkout", "sessions": 3}]
+
+
+def test_memories_on_one_subject_are_related(dreamd):
+    dreamd.dream(
+        *[said("03-02", f"Remember that {fact}.") for fact in ("the dev port is 81", "the test port is 82", "I row")]
+    )
+    assert dreamd.json("why", dreamd.memory("81")["id"])["related"] == [dreamd.memory("82")["id"]]

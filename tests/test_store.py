@@ -1,0 +1,131 @@
+import json
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from dreamd.recall import vectors
+from dreamd.store.migrate import HEAD, migrations_folder
+from dreamd.store.tables import metadata
+from harness import ROOT, Dreamd, said
+
+
+def test_the_migrations_equal_the_tables(dreamd):
+    assert ScriptDirectory(migrations_folder()).get_current_head() == HEAD
+    with dreamd.transaction() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), metadata) == []
+
+
+def test_the_server_can_run_pgvectors_index_code(dreamd):
+    dreamd.sql("CREATE TABLE t (v vector(3)); CREATE INDEX ON t USING hnsw (v vector_cosine_ops)")
+    dreamd.sql("INSERT INTO t VALUES ('[0,1,0]'), ('[1,1,0]'), ('[1,0,0]')")
+    assert dreamd.sql("SELECT v::text FROM t ORDER BY v <=> '[1,0,0]'") == [("[1,0,0]",), ("[1,1,0]",), ("[0,1,0]",)]
+
+
+def test_a_role_that_cannot_enable_pgvector_is_told_what_to_do(tmp_path, new_database):
+    admin = Dreamd(tmp_path / "admin", new_database("template0"))
+    admin.sql("CREATE ROLE plain LOGIN; GRANT ALL ON SCHEMA public TO plain")
+    plain = Dreamd(tmp_path / "plain", admin.url.set(username="plain"))
+    assert "As a superuser, run in database" in plain.run("list", exits=1).stderr
+    admin.sql("CREATE EXTENSION vector")
+    assert plain.json("list") == []
+
+
+def test_a_server_that_is_down_is_named_without_its_password(without_database, tmp_path):
+    without_database.configure(f'[database]\nurl = "postgres://me:hush-hush@/x?host={tmp_path}"')
+    error = without_database.run("list", exits=1).stderr
+    assert str(tmp_path) in error
+    assert "hush" not in error
+
+
+def test_a_newer_store_is_refused(dreamd):
+    dreamd.sql("UPDATE alembic_version SET version_num = '9999'")
+    assert "upgrade dreamd" in dreamd.run("list", exits=1).stderr
+
+
+def test_export_and_import_lose_nothing(dreamd, tmp_path, new_database):
+    dreamd.run("dream", ROOT / "examples")
+    found = dreamd.json("recall", "shipping")
+    export = dreamd.run("export").stdout
+    copy = Dreamd(tmp_path / "copy", new_database())
+    copy.run("import", stdin="\ufeff" + export.replace("\n", "\r\n\r\n"))
+    assert copy.run("export").stdout == export
+    assert [copy.file(name) for name in ("MEMORY.md", "DREAMS.md")] == [
+        dreamd.file("MEMORY.md"),
+        dreamd.file("DREAMS.md"),
+    ]
+    assert copy.json("recall", "shipping") == found
+    assert copy.dream(said("03-20", "Remember that I row."))[0]["id"] == 2
+    assert "needs an empty store" in copy.run("import", stdin=export, exits=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda lines: lines[:-1], "incomplete"),
+        (lambda lines: [*lines[:3], "{", *lines[3:]], "line 4"),
+        (lambda lines: [*lines[:3], json.dumps({"table": "pg_authid", "row": {}}), *lines[3:]], "names a table"),
+        (lambda lines: lines[1:], "not the output of"),
+    ],
+)
+def test_a_damaged_export_imports_nothing(dreamd, tmp_path, new_database, damage, cause):
+    dreamd.dream(said("03-02", "Remember that I row."))
+    copy = Dreamd(tmp_path / "copy", new_database())
+    assert (
+        cause in copy.run("import", stdin="\n".join(damage(dreamd.run("export").stdout.splitlines())), exits=1).stderr
+    )
+    assert copy.sql("SELECT count(*) FROM messages") == [(0,)]
+
+
+@pytest.mark.parametrize("repeat", [1, 8])
+def test_vectors_of_two_models_are_never_mixed(dreamd, endpoint, repeat):
+    dreamd.dream(said("03-02", "Remember that I am allergic to penicillin."))
+    endpoint.repeat = repeat  # 384 dimensions as before, or 3,072
+    dreamd.configure(endpoint.config())
+    assert "dreamd reembed" in dreamd.run("recall", "medicine", exits=2).stderr
+    assert "dreamd reembed" in dreamd.dream(said("03-03", "Remember that I row."), exits=1)[0]["reason"]
+    dreamd.run("reembed")
+    dreamd.dream()
+    assert dreamd.sql("SELECT DISTINCT vector_dims(embedding) FROM passages") == [(384 * repeat,)]
+    assert "penicillin" in dreamd.json("recall", "medicine")[0]["text"]
+    assert "I row." in dreamd.texts()
+
+
+def test_reembed_resumes(dreamd, endpoint, monkeypatch):
+    monkeypatch.setattr(vectors, "_BATCH", 4)
+    dreamd.run("ingest", dreamd.transcript(*[said("03-02", f"note {number}") for number in range(10)]))
+    dreamd.configure(endpoint.config())
+    endpoint.fault = lambda texts: (400, {}) if "note 4" in texts else None
+    dreamd.run("reembed", exits=1)
+    endpoint.fault = lambda _: None
+    assert dreamd.json("reembed")["embedded"] == 6
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ((401, {"error": {"message": "bad key"}}), "check embedding.api_key"),
+        ((200, {"error": {"message": "overloaded"}}), "holds no vectors"),
+        ((200, {"data": [{"embedding": [1.0]}]}), "1 vectors for 2 texts"),
+        ((200, {"data": [{"embedding": [0.0]}] * 2}), "zero"),
+    ],
+)
+def test_a_bad_endpoint_fails_loudly_and_the_evidence_waits(dreamd, endpoint, reply, cause):
+    dreamd.configure(endpoint.config())
+    endpoint.fault = lambda _: reply
+    assert cause in dreamd.dream(said("03-02", "hello"), said("03-02", "Remember that I row."), exits=1)[0]["reason"]
+    endpoint.fault = lambda _: None
+    dreamd.dream()
+    assert dreamd.texts() == ["I row."]
+
+
+def test_another_services_credentials_are_not_sent(dreamd, endpoint, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
+        monkeypatch.setenv(name, "not-for-you")
+    dreamd.configure(endpoint.config())
+    dreamd.run("recall", "x")
+    dreamd.configure(endpoint.config(more='api_key = "for-you"'))
+    dreamd.run("recall", "x")
+    assert "not-for-you" not in str(endpoint.requests)
+    assert "Bearer for-you" in endpoint.requests[1][0]
