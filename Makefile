@@ -40,3 +40,4 @@ train: .venv/installed-dev
 
 config: .venv/installed
 	$(BIN)/python -m dreamd.config.example > config.example.toml
+	$(BIN)/python -c "from dreamd.service.systemd import user_unit; print(user_unit(), end='')" > deploy/dreamd-user.service

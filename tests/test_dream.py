@@ -210,8 +210,8 @@ def test_a_dry_run_shows_the_diary_entry_and_keeps_nothing(dreamd):
 
 def test_a_second_dream_is_told_who_holds_the_lock(dreamd):
     path = dreamd.transcript(said("03-02", "hello"))
-    with pid_lock(Home(dreamd.home).private_folder("locks"), "me", "a test"):
-        holder = (dreamd.home / "locks/me.pid").read_text().strip()
+    with pid_lock(Home(dreamd.home).private_folder("locks"), "scope+me", "a test"):
+        holder = (dreamd.home / "locks/scope+me.pid").read_text().strip()
         assert f"PID {holder}" in dreamd.run("dream", path, exits=75).stderr
 
 

@@ -1,5 +1,8 @@
 """Failures that dreamd explains in a sentence instead of a traceback."""
 
+import traceback
+from pathlib import Path
+
 
 class DreamdError(Exception):
     exit_status = 1
@@ -15,3 +18,12 @@ class LockedError(DreamdError):
     """Another process is doing the same work."""
 
     exit_status = 75
+
+
+def describe(error: BaseException) -> str:
+    """Safe to log and store. The message of an unexpected error could quote memory, so only its place is given."""
+    if isinstance(error, DreamdError | OSError | KeyboardInterrupt):
+        return str(error) or "it was interrupted"
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    places = " < ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in reversed(frames))
+    return f"internal error: {type(error).__name__} at {places}"

@@ -11,11 +11,27 @@ down_revision = None
 
 def upgrade() -> None:
     op.create_table(
+        "busy",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("until", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope"),
+    )
+    op.create_table(
         "files",
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("path_digest", sa.Text(), nullable=False),
         sa.Column("fingerprint", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("person", "path_digest"),
+    )
+    op.create_table(
+        "leases",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("fence", sa.BigInteger(), nullable=False),
+        sa.Column("holder", postgresql.JSONB(none_as_null=True), nullable=True),
+        sa.Column("heartbeat", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope"),
     )
     op.create_table(
         "memories",
@@ -74,6 +90,7 @@ def upgrade() -> None:
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
         sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("outcome", sa.Text(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("mode", sa.Text(), nullable=False),
@@ -90,7 +107,24 @@ def upgrade() -> None:
         "scopes",
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("due_at", sa.DateTime(timezone=True), nullable=True),
+        sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
+        sa.Column("outlook", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("person", "scope"),
+    )
+    op.create_table(
+        "ticks",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("problem", sa.Text(), nullable=True),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
+        "writers",
+        sa.Column("host", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("last_seen", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("host", "version"),
     )
     op.create_table(
         "backlog",
@@ -126,13 +160,7 @@ def upgrade() -> None:
         sa.Column("run_id", sa.BigInteger(), nullable=True),
         sa.Column("memory_id", sa.Text(), nullable=False),
         sa.Column("operation", sa.Text(), nullable=False),
-        sa.Column(
-            "old",
-            postgresql.JSONB(
-                none_as_null=True,
-            ),
-            nullable=True,
-        ),
+        sa.Column("old", postgresql.JSONB(none_as_null=True), nullable=True),
         sa.Column("new", postgresql.JSONB(), nullable=False),
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("evidence", postgresql.JSONB(), nullable=False),

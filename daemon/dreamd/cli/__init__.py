@@ -11,10 +11,16 @@ import click
 
 from dreamd import __version__
 from dreamd.errors import DreamdError
+from dreamd.interrupts import stop_on_sigterm
 
 # Each command's module and summary.
 COMMANDS = {
     "dream": ("dream", "Read new transcripts, then dream over every scope."),
+    "run": ("run", "Run the service: dream on a schedule."),
+    "status": ("status", "Show the schedule, the gates, the backlog and recent intake."),
+    "doctor": ("doctor", "Try everything that a dream needs, and say how to mend it."),
+    "busy": ("busy", "Make scheduled dreams wait for a while."),
+    "service": ("service", "Install the service as a systemd user unit."),
     "ingest": ("ingest", "Store transcripts as evidence, without dreaming."),
     "read": ("read", "Show what dreamd takes from transcripts; needs no database."),
     "recall": ("recall", "Search memories and evidence."),
@@ -26,6 +32,8 @@ COMMANDS = {
     "diff": ("diff", "Show every change that a dream made."),
     "export": ("export", "Print the whole store as JSON Lines."),
     "import": ("import_", "Fill an empty store from an export."),
+    "backup": ("backup", "Write the whole store to a compressed file."),
+    "restore": ("restore", "Put the store back as a backup has it."),
     "reembed": ("reembed", "Switch the store to the configured embedding model."),
 }
 
@@ -99,4 +107,5 @@ def main() -> None:
     for stream in (sys.stdin, sys.stdout):
         if stream:
             stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    stop_on_sigterm()
     dreamd(prog_name="dreamd")

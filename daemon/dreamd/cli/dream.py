@@ -6,22 +6,28 @@ import click
 from dreamd.cli.invocation import Invocation, given_sources, json_option, path_type, scope_option
 from dreamd.cli.output import intake_line, print_json, report_problems, require_complete, run_json
 from dreamd.dream.night import Night
-from dreamd.errors import DreamdError
+from dreamd.errors import DreamdError, LockedError
 from dreamd.intake.ingest import ingest
 from dreamd.models.embedder import embedder_for
+from dreamd.store.runs import Run
 from dreamd.store.scope_list import known_scopes
 
 
 @click.command()
 @click.argument("paths", nargs=-1, type=path_type)
 @click.option("--dry-run", is_flag=True, help="Show what the dream would do, and keep nothing.")
+@click.option("--if-due", is_flag=True, help="Obey the time and session gates, whatever the schedule.")
 @scope_option
 @json_option
 @click.pass_obj
-def command(cli: Invocation, paths: tuple[Path, ...], dry_run: bool, scope: str | None, as_json: bool) -> None:
+def command(
+    cli: Invocation, paths: tuple[Path, ...], dry_run: bool, if_due: bool, scope: str | None, as_json: bool
+) -> None:
     """Reads PATHS and the configured sources. With --scope, PATHS are filed under that scope and only it is dreamed."""
-    sources = [*given_sources(paths, scope), *cli.settings.source]
-    with cli.open_store() as real, real.rehearsal() if dry_run else nullcontext(real) as store:
+    sources = [*given_sources(paths, scope), *(cli.settings.source if cli.settings.enabled or not if_due else ())]
+    dreams: list[tuple[Run, str]] = []
+    locked = []
+    with cli.open_store(writes=not dry_run) as real, real.rehearsal() if dry_run else nullcontext(real) as store:
         intake = ingest(store, sources, cli.settings, cli.home, cli.now)
         report_problems(intake)
         if sources:
@@ -29,19 +35,26 @@ def command(cli: Invocation, paths: tuple[Path, ...], dry_run: bool, scope: str 
         with store.transaction() as connection:
             scopes = [known for known in known_scopes(connection) if scope in (None, known)]
         night = Night(store, embedder_for(cli.settings.embedding), cli.settings, cli.home, cli.now)
-        dreams = [night.preview(each) if dry_run else (night.dream(each), "") for each in scopes]
+        for each in scopes:
+            try:
+                run, entry = night.preview(each, gated=if_due) if dry_run else (night.dream(each, gated=if_due), "")
+            except LockedError as error:
+                locked.append(str(error))
+                continue
+            dreams.append((run, entry))
+            if not as_json:
+                click.echo(f"{run.scope}: {run.outcome}: {run.reason}" + (f"\n\n{entry}" if entry else ""))
+                if run.outcome == "dreamed" and not dry_run:
+                    click.echo(f"  {cli.home.scope_folder(run.scope)}/MEMORY.md and DREAMS.md")
 
     if as_json:
         print_json([run_json(run) | ({"preview": entry} if dry_run else {}) for run, entry in dreams])
-    else:
-        for run, entry in dreams:
-            click.echo(f"{run.scope}: {run.outcome}: {run.reason}" + (f"\n\n{entry}" if entry else ""))
-            if run.outcome == "dreamed" and not dry_run:
-                click.echo(f"  {cli.home.scope_folder(run.scope)}/MEMORY.md and DREAMS.md")
-    if not dreams:
+    if not scopes:
         click.echo(f"Nothing to dream about. Give a path, or add a [[source]] to {cli.config_path}.", err=True)
     elif dry_run:
         click.echo("This was a dry run: nothing was kept.", err=True)
     if failed := [f"{run.scope}: {run.reason}" for run, _ in dreams if run.outcome == "failed"]:
-        raise DreamdError("; ".join([*failed, *map(str, intake.failures)]))
+        raise DreamdError("; ".join([*failed, *locked, *map(str, intake.failures)]))
     require_complete(intake)
+    if locked:
+        raise LockedError("; ".join(locked))

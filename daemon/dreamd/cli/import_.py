@@ -16,7 +16,7 @@ from dreamd.text.clean import counted
 @click.pass_obj
 def command(cli: Invocation, file: TextIO, as_json: bool) -> None:
     """Reads FILE, or standard input. Either all of it is imported or nothing is."""
-    with cli.open_store() as store:
+    with cli.open_store(writes=True) as store:
         with store.transaction() as connection:
             rows = import_lines(connection, file)
             scopes = known_scopes(connection)

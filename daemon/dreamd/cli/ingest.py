@@ -21,7 +21,7 @@ def command(cli: Invocation, paths: tuple[Path, ...], scope: str | None, as_json
     sources = given_sources(paths, scope) or cli.settings.source
     if not sources:
         raise UsageError(f"give a path, or add a [[source]] to {cli.config_path}")
-    with cli.open_store() as store:
+    with cli.open_store(writes=True) as store:
         intake = ingest(store, sources, cli.settings, cli.home, cli.now)
         report_problems(intake)
         fill_vectors(store, embedder_for(cli.settings.embedding))

@@ -1,8 +1,8 @@
 """What the global options stand for, and the options that commands share."""
 
 import os
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
@@ -18,28 +18,34 @@ from dreamd.logs import configure_logs
 from dreamd.scopes import lineage, parse_scope
 from dreamd.store.database import Store, open_store
 from dreamd.store.scope_list import known_scopes
+from dreamd.store.writers import register_writer
 
 
 class Invocation:
     def __init__(self, home: Path | None, config: Path | None, now: datetime | None) -> None:
         self.home, self.config_path = locate(home, config)
-        self._config_given, self._now = config is not None, now
+        self.config_given, self.given_now = config is not None, now
 
     @cached_property
     def settings(self) -> Settings:
-        settings = load_settings(self.config_path, required=self._config_given)
-        configure_logs(settings.log.level, settings.log.format)
+        settings = load_settings(self.config_path, required=self.config_given)
+        configure_logs(settings.log.level or "warning", settings.log.format)
         return settings
 
     @cached_property
     def now(self) -> datetime:
-        return self.zoned(self._now) if self._now else datetime.now(UTC)
+        return self.zoned(self.given_now) if self.given_now else datetime.now(UTC)
 
     def zoned(self, time: datetime) -> datetime:
         return (time if time.tzinfo else time.replace(tzinfo=self.settings.zone)).astimezone(UTC)
 
-    def open_store(self) -> AbstractContextManager[Store]:
-        return open_store(self.settings.database, self.home)
+    @contextmanager
+    def open_store(self, *, writes: bool = False) -> Iterator[Store]:
+        with open_store(self.settings.database, self.home) as store:
+            if writes:
+                with store.transaction() as connection:
+                    register_writer(connection, self.now)
+            yield store
 
     def scope(self, store: Store, given: str | None) -> str:
         """The one given, else the working directory's project. Says so if it is empty and others are not."""

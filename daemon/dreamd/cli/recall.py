@@ -33,7 +33,7 @@ def command(
     """With - for QUERY, reads one query a line and prints one JSON array a line."""
     batch = words == ("-",)
     embedder = embedder_for(cli.settings.embedding)
-    with cli.open_store() as store:
+    with cli.open_store(writes=not peek and not as_of) as store:
         scope = cli.scope(store, scope)
         for text in sys.stdin if batch else [" ".join(words)]:
             query = Query(text, scope, limit, budget, as_of and cli.zoned(as_of))

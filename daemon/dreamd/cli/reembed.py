@@ -13,7 +13,7 @@ from dreamd.text.clean import counted
 def command(cli: Invocation, as_json: bool) -> None:
     """If it is interrupted, run it again: it goes on where it stopped."""
     embedder = embedder_for(cli.settings.embedding)
-    with cli.open_store() as store:
+    with cli.open_store(writes=True) as store:
         count = reembed(store, embedder)
     if as_json:
         print_json({"model": embedder.name, "embedded": count})

@@ -5,12 +5,15 @@ import textwrap
 from collections.abc import Iterator
 from typing import get_origin
 
-from dreamd.config.load import tables
-from dreamd.config.schema import Settings, Table
+from dreamd.config.schema import Settings, Table, tables
+
+_HOW = """To change one, remove the # in front of it. The environment overrides this file, as in
+DREAMD_GATES__MIN_HOURS=12. For a secret, add _file to its name to read it from a file:
+api_key_file = "/run/secrets/key"."""
 
 
 def example_config() -> str:
-    lines = [*_comment(Settings.__doc__), "# To change one, remove the # in front of it.", "", *_keys(Settings)]
+    lines = [*_comment(Settings.__doc__), *_comment(_HOW), "", *_keys(Settings)]
     for name, table in tables().items():
         repeated = get_origin(Settings.model_fields[name].annotation) is list
         lines += ["", *_comment(table.__doc__), f"#[[{name}]]" if repeated else f"[{name}]", *_keys(table)]

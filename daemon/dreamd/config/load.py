@@ -1,12 +1,13 @@
 import difflib
 import tomllib
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from dreamd.config.schema import Settings, Table
+from dreamd.config.overrides import with_environment, with_secret_files
+from dreamd.config.schema import Settings, tables
 from dreamd.errors import UsageError
 
 
@@ -15,6 +16,7 @@ def load_settings(path: Path, *, required: bool = False) -> Settings:
     try:
         if required or path.exists():
             values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        values = with_secret_files(with_environment(values), path.parent)
         return Settings.model_validate(values, context={"folder": path.parent})
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
@@ -24,17 +26,7 @@ def load_settings(path: Path, *, required: bool = False) -> Settings:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     except ValidationError as error:
         # Pydantic's own message repeats the value, which may be a key.
-        raise UsageError(f"{path}: {'; '.join(map(_explain, error.errors()))}") from None
-
-
-def tables() -> dict[str, type[Table]]:
-    """The schema of each [table] and [[table]], by name."""
-    return {
-        name: kind
-        for name, field in Settings.model_fields.items()
-        for kind in (field.annotation, *get_args(field.annotation))
-        if isinstance(kind, type) and issubclass(kind, Table)
-    }
+        raise UsageError(f"{path} or the environment: {'; '.join(map(_explain, error.errors()))}") from None
 
 
 def _explain(error: ErrorDetails) -> str:

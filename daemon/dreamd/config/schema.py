@@ -1,11 +1,13 @@
 """Every setting, once. This schema validates config.toml and generates config.example.toml."""
 
 import os
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
+from cronsim import CronSim, CronSimError
 from pydantic import (
     AfterValidator,
     BaseModel,
@@ -21,6 +23,7 @@ from pydantic import (
 from dreamd.scopes import parse_scope
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+_CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -28,6 +31,18 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (Path's raises on an unknown user)
 
 
+def _cron(text: str) -> str:
+    expression = _CRON_NAMES.get(text.lower(), text)
+    if len(expression.split()) != 5:
+        raise ValueError(f"{text!r} is not a cron line of five fields, such as '0 3 * * *'")
+    try:
+        next(CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"{text!r} names no time: {error or 'it never comes'}") from None
+    return expression
+
+
+Cron = Annotated[str, AfterValidator(_cron)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 Scope = Annotated[str, AfterValidator(parse_scope)]
 HttpAddress = Annotated[str, Field(pattern=r"^https?://\S+$")]
@@ -54,11 +69,37 @@ class Project(Table):
     scope: Scope = Field(examples=["me/shop"])
 
 
-class Gates(Table):
-    """When dreams may start."""
+class Schedule(Table):
+    """When the service runs each phase: standard cron lines, in your time zone."""
 
+    light: Cron = "*/30 * * * *"
+    """Copies new messages in, and takes claims from idle sessions."""
+    rem: Cron = "0 */4 * * *"
+    """Works out what the waiting claims would change."""
+    deep: Cron = "0 3 * * *"
+    """The dream itself, for each scope whose gates pass."""
+    lift: Cron = "0 4 * * 0"
+    """Lifts what recurs across a person's projects into their own scope."""
+
+
+class Gates(Table):
+    """A scheduled dream over a scope needs both enough hours and enough sessions."""
+
+    min_hours: float = Field(24, ge=0, le=100_000)
+    """Since the last dream. The last 5%, at most 72 minutes, is forgiven, so that a daily cron never just misses."""
+    min_sessions: int = Field(5, ge=0)
+    """New idle sessions in which a person spoke. Each journal entry or note counts as one."""
+    max_wait_days: float = Field(7, ge=0, le=36_500)
+    """After this long without a dream, one new session is enough."""
     idle_minutes: float = Field(30, ge=0, le=100_000)
     """A session is idle this long after its last message. A dream by hand does not wait."""
+
+
+class Budget(Table):
+    """Limits for one dream."""
+
+    deadline_seconds: float = Field(1800, gt=0, le=604_800)
+    """Then it fails, and the next one goes on from the work already stored."""
 
 
 class Database(Table):
@@ -66,6 +107,8 @@ class Database(Table):
 
     url: SecretStr | None = Field(None, examples=["postgresql://dreamd@localhost/dreamd"])
     """Default: an embedded server in dreamd's home."""
+    password: SecretStr | None = Field(None, examples=["your-password"])
+    """Replaces any password in the URL."""
 
     @field_validator("url")
     @classmethod
@@ -113,11 +156,56 @@ class Memory(Table):
     """An episodic memory fades after this long without being said again or recalled."""
 
 
+class Retention(Table):
+    """How long records are kept. Evidence, the ledger and runs that changed memory are never dropped."""
+
+    run_days: float = Field(90, gt=0, le=36_500)
+    """For runs that changed nothing."""
+    diary_entries: int = Field(60, ge=1, le=100_000)
+    """The newest entries in DREAMS.md. `dreamd diary` still has the rest."""
+    backups: int = Field(7, ge=1)
+    """The newest files that `dreamd backup` has put in dreamd's home."""
+
+
+class Http(Table):
+    """The service's /healthz, /readyz and /metrics. A change here needs a restart."""
+
+    enabled: bool = True
+    host: str = "127.0.0.1"
+    port: int = Field(8437, ge=1, le=65_535)
+
+
+class Notify(Table):
+    """Who is told, in JSON and without memory text, when a dream ends or something fails."""
+
+    command: list[str] = Field([], examples=[["logger", "-t", "dreamd"]])
+    """Run without a shell, with the JSON on its standard input."""
+    webhook: SecretStr | None = Field(None, examples=["https://example.org/hook"])
+    """Gets the JSON in a POST."""
+    timeout_seconds: float = Field(10, gt=0, le=60)
+
+    @field_validator("webhook")
+    @classmethod
+    def _is_http(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("http://", "https://")):
+            raise ValueError("must start with http:// or https://")
+        return url
+
+
+class Doctor(Table):
+    """What `dreamd doctor` takes for normal."""
+
+    known_hosts: list[str] = Field([], examples=[["laptop", "server"]])
+    """Other hosts that are meant to write to this store."""
+    starved_days: float = Field(7, gt=0, le=36_500)
+    """Warn when the newest message read is older than this."""
+
+
 class Log(Table):
     """Logs go to stderr. They hold no secrets and no memory text."""
 
-    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "warning"
-    """One of debug, info, warning and error."""
+    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] | None = Field(None, examples=["info"])
+    """One of debug, info, warning and error. Default: info for the service, warning for other commands."""
     format: Annotated[Literal["text", "json"], AnyCase] = "text"
     """Either text or json."""
 
@@ -125,14 +213,22 @@ class Log(Table):
 class Settings(Table):
     """dreamd's settings. All are optional; the values shown are the defaults unless a comment says otherwise."""
 
+    enabled: bool = True
+    """False pauses the service and `dream --if-due`. Nothing is read or dreamed, except by hand."""
     timezone: str | None = Field(None, examples=["Europe/Berlin"])
-    """Decides which day "yesterday" was, and the diary's dates. Default: the host's."""
+    """For the schedule, the diary's dates and which day "yesterday" was. Default: the host's."""
     source: list[Source] = []
     project: list[Project] = []
+    schedule: Schedule = Schedule()
     gates: Gates = Gates()
+    budget: Budget = Budget()
     database: Database = Database()
     embedding: Embedding = Embedding()
     memory: Memory = Memory()
+    retention: Retention = Retention()
+    http: Http = Http()
+    notify: Notify = Notify()
+    doctor: Doctor = Doctor()
     log: Log = Log()
 
     @field_validator("timezone")
@@ -146,3 +242,13 @@ class Settings(Table):
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+
+
+def tables() -> dict[str, type[Table]]:
+    """The schema of each [table] and [[table]], by name."""
+    return {
+        name: kind
+        for name, field in Settings.model_fields.items()
+        for kind in (field.annotation, *get_args(field.annotation))
+        if isinstance(kind, type) and issubclass(kind, Table)
+    }

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete
+from sqlalchemy import Connection, delete
 
 from dreamd.config.schema import Settings
 from dreamd.dream import rem
@@ -12,34 +12,35 @@ from dreamd.dream.snapshot import Snapshot
 from dreamd.skeptic.proposals import Fade, Promote, Proposal
 from dreamd.skeptic.review import Review
 from dreamd.store import ledger
-from dreamd.store.database import Store
 from dreamd.store.records import Memory
 from dreamd.store.runs import Run, record_refusals, update_run
 from dreamd.store.tables import among, claims, in_scope
 from dreamd.text.clean import counted
 
 
-def deep(store: Store, settings: Settings, run: Run, snapshot: Snapshot) -> Run:
-    now = run.started_at
+def deliberate(snapshot: Snapshot, settings: Settings, scope: str, now: datetime) -> Review:
     review = Review(snapshot.memories, snapshot.testimony, now, settings.zone)
-    for proposal in rem.propose(snapshot.claims, review.memories, snapshot.vectors, run.scope, settings.embedding, now):
+    for proposal in rem.propose(snapshot.claims, review.memories, snapshot.vectors, scope, settings.embedding, now):
         review.consider(proposal)
     for proposal in _promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
         review.consider(proposal)
+    return review
 
-    with store.transaction() as connection:
-        ledger.commit(connection, review.changes, run_id=run.id, actor="dream", now=now)
-        record_refusals(connection, run, review.refusals)
-        settled = among(claims.c.id, (row for claim in snapshot.claims for row in claim.ids))
-        connection.execute(delete(claims).where(in_scope(claims, run.scope), settled))
-        return update_run(
-            connection,
-            run,
-            outcome="dreamed" if review.changes or review.refusals else "quiet",
-            reason=_summary(review, snapshot),
-            read=snapshot.read,
-            themes=snapshot.themes,
-        )
+
+def commit(connection: Connection, run: Run, snapshot: Snapshot, review: Review) -> Run:
+    ledger.commit(connection, review.changes, run_id=run.id, actor=run.kind, now=run.started_at)
+    record_refusals(connection, run, review.refusals)
+    settled = among(claims.c.id, (row for claim in snapshot.claims for row in claim.ids))
+    connection.execute(delete(claims).where(in_scope(claims, run.scope), settled))
+    read = f"read {counted(len(snapshot.message_ids), 'message')}" if snapshot.message_ids else "no new messages"
+    return update_run(
+        connection,
+        run,
+        outcome="dreamed" if review.changes or review.refusals else "quiet",
+        reason=f"{read}; {summary(review)}",
+        read=snapshot.read,
+        themes=snapshot.themes,
+    )
 
 
 def _promotions_and_fadings(
@@ -71,8 +72,7 @@ def _heirs(memories: Sequence[Memory]) -> set[str]:
     return heirs
 
 
-def _summary(review: Review, snapshot: Snapshot) -> str:
-    read = f"read {counted(len(snapshot.message_ids), 'message')}" if snapshot.message_ids else "no new messages"
+def summary(review: Review) -> str:
     changed = {
         operation: {change.new.id for change in review.changes if change.operation == operation}
         for operation in ("add", "promote", "reinforce", "supersede", "fade")
@@ -85,6 +85,4 @@ def _summary(review: Review, snapshot: Snapshot) -> str:
         "faded": len(changed["fade"]),
         "refused": len(review.refusals),
     }
-    return f"{read}; " + (
-        ", ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing to change"
-    )
+    return ", ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing to change"

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import Row, func, insert, select, update
+from sqlalchemy import Row, insert, select, update
 
 from dreamd.config.schema import Settings
 from dreamd.dream.claims import Claim, load_claims
@@ -17,7 +17,7 @@ from dreamd.recall.vectors import fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.records import can_testify
-from dreamd.store.tables import among, backlog, claims, in_scope, messages
+from dreamd.store.tables import among, backlog, claims, in_scope, messages, said_at
 from dreamd.text.compare import says_the_same
 from dreamd.text.dates import absolute_dates
 from dreamd.text.pasted import own_words, without_quotations
@@ -31,7 +31,6 @@ def light(store: Store, embedder: Embedder, settings: Settings, scope: str, idle
     waiting = in_scope(backlog, scope) & ~backlog.c.extracted
     query = select(messages.c.id).join(backlog).where(waiting).order_by(messages.c.id)
     if idle_since:
-        said_at = func.coalesce(messages.c.time, messages.c.seen_at)
         active = select(messages.c.session).join(backlog).where(waiting, said_at > idle_since).correlate(None)
         query = query.where(messages.c.session.not_in(active))
     with store.transaction() as connection:

@@ -25,3 +25,12 @@ def pid_lock(folder: Path, name: str, holder: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def holder_of(folder: Path, name: str) -> int | None:
+    with FileLock(folder / "pids.lock"):
+        try:
+            with FileLock(folder / f"{name}.lock", blocking=False):
+                return None
+        except Timeout:
+            return int((folder / f"{name}.pid").read_text())

@@ -1,27 +1,38 @@
-"""One dream over one scope, from light to the published files."""
+"""One dream over one scope, from its locks and gates to the published files."""
 
-import os
+import socket
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import structlog
-from sqlalchemy import delete
+from sqlalchemy import delete, update
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.deep import deep
+from dreamd.dream import deep
+from dreamd.dream.gates import idle_since, read_gates
+from dreamd.dream.lease import Lease, hold_lease
+from dreamd.dream.lift import review_lift
 from dreamd.dream.light import light
 from dreamd.dream.locks import pid_lock
-from dreamd.dream.snapshot import take_snapshot
-from dreamd.errors import DreamdError
+from dreamd.dream.notify import notify
+from dreamd.dream.snapshot import Snapshot, take_snapshot
+from dreamd.dream.stamp import read_stamp, write_stamp
+from dreamd.errors import describe
+from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.models.embedder import Embedder
 from dreamd.publish.diary import diary_entry
 from dreamd.publish.files import publish
 from dreamd.recall.vectors import fill_vectors
+from dreamd.skeptic.review import Review
+from dreamd.store import ledger
 from dreamd.store.database import Store
-from dreamd.store.runs import Run, start_run, update_run
-from dreamd.store.tables import among, backlog, in_scope
+from dreamd.store.runs import Run, last_success, load_runs, prune_runs, start_run, update_run
+from dreamd.store.scope_list import add_scope
+from dreamd.store.tables import among, backlog, in_scope, runs, scopes
 
 MODE = "no chat model"
 
@@ -34,41 +45,123 @@ class Night:
     home: Home
     now: datetime
 
-    def dream(self, scope: str) -> Run:
-        """A failure is a run with the outcome `failed`, and leaves the backlog for the next dream."""
-        with pid_lock(self.home.private_folder("locks"), scope.replace("/", "+"), f"a dream over {scope}"):
-            started = time.monotonic()
-            with self.store.transaction() as connection:
-                run = start_run(connection, scope, MODE, self.now)
-            try:
-                run, message_ids = self._consolidate(run)
-                fill_vectors(self.store, self.embedder)
-                publish(self.store, self.settings, self.home, scope)
-                with self.store.transaction() as connection:
-                    covered = among(backlog.c.message_id, message_ids)
-                    connection.execute(delete(backlog).where(in_scope(backlog, scope), covered))
-                stamp = self.home.scope_folder(scope) / ".last-dream"
-                stamp.touch()
-                os.utime(stamp, (self.now.timestamp(),) * 2)
-            except DreamdError as error:
-                run = replace(run, outcome="failed", reason=str(error))
-            with self.store.transaction() as connection:
-                run = update_run(
-                    connection, run, outcome=run.outcome, reason=run.reason, seconds=time.monotonic() - started
-                )
-        structlog.get_logger().info("dream ended", run=run.id, scope=scope, outcome=run.outcome)
-        return run
+    def dream(self, scope: str, *, gated: bool = False) -> Run:
+        """A failure is a run with the outcome `failed`. It leaves the backlog and the time gate as they were."""
+        with self._alone_in(scope) as lease:
+            return self._recorded(scope, "dream", lambda run: self._dream(run, lease, gated))
 
-    def preview(self, scope: str) -> tuple[Run, str]:
+    def lift(self, person: str) -> Run:
+        with self._alone_in(person) as lease:
+            return self._recorded(person, "lift", lambda run: self._lift(run, lease))
+
+    def preview(self, scope: str, *, gated: bool = False) -> tuple[Run, str]:
         """The run and its diary entry, with no file written. For a store that keeps nothing."""
         with self.store.transaction() as connection:
             run = start_run(connection, scope, MODE, self.now)
-        run, _ = self._consolidate(run)
+        if gated and (reason := self._closed_because(scope)):
+            return replace(run, outcome="skipped", reason=reason), ""
+        snapshot, review = self._deliberate(scope, gated)
         with self.store.transaction() as connection:
+            run = deep.commit(connection, run, snapshot, review)
             return run, diary_entry(connection, run, self.settings.zone)
 
-    def _consolidate(self, run: Run) -> tuple[Run, list[int]]:
-        light(self.store, self.embedder, self.settings, run.scope, idle_since=None)
+    def foresee(self, scope: str) -> None:
+        """REM between dreams. It notes what the waiting claims would change, and changes nothing."""
+        snapshot, review = self._deliberate(scope, gated=True)
+        themes = ", ".join(theme["name"] for theme in snapshot.themes)
+        outlook = deep.summary(review) + (f"; themes: {themes}" if themes else "")
         with self.store.transaction() as connection:
-            snapshot = take_snapshot(connection, run.scope)
-        return deep(self.store, self.settings, run, snapshot), snapshot.message_ids
+            connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=outlook))
+
+    def _dream(self, run: Run, lease: Lease, gated: bool) -> Run:
+        scope = run.scope
+        self._recover(run)
+        if gated and (reason := self._closed_because(scope)):
+            publish(self.store, self.settings, self.home, scope)
+            return replace(run, outcome="skipped", reason=reason)
+        stamp = read_stamp(self.home, scope)
+        try:
+            write_stamp(self.home, scope, self.now)
+            snapshot, review = self._deliberate(scope, gated)
+            with self.store.transaction() as connection:
+                lease.require(connection)
+                run = deep.commit(connection, run, snapshot, review)
+            self._publish(scope)
+            with self.store.transaction() as connection:
+                covered = among(backlog.c.message_id, snapshot.message_ids)
+                connection.execute(delete(backlog).where(in_scope(backlog, scope), covered))
+                connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
+        except BaseException:
+            write_stamp(self.home, scope, stamp)
+            raise
+        return run
+
+    def _lift(self, run: Run, lease: Lease) -> Run:
+        fill_vectors(self.store, self.embedder)
+        with self.store.transaction() as connection:
+            review = review_lift(connection, self.settings, run.scope, self.now)
+            lease.require(connection)
+            ledger.commit(connection, review.changes, run_id=run.id, actor=run.kind, now=self.now)
+            if review.changes:
+                add_scope(connection, run.scope)
+        if review.changes or self.home.scope_folder(run.scope).joinpath("MEMORY.md").exists():
+            self._publish(run.scope)
+        return replace(
+            run, outcome="dreamed" if review.changes else "quiet", reason=f"across projects: {deep.summary(review)}"
+        )
+
+    def _deliberate(self, scope: str, gated: bool) -> tuple[Snapshot, Review]:
+        light(self.store, self.embedder, self.settings, scope, idle_since(self.settings, self.now) if gated else None)
+        with self.store.transaction() as connection:
+            snapshot = take_snapshot(connection, scope)
+        return snapshot, deep.deliberate(snapshot, self.settings, scope, self.now)
+
+    def _publish(self, scope: str) -> None:
+        publish(self.store, self.settings, self.home, scope)
+        fill_vectors(self.store, self.embedder)
+
+    def _closed_because(self, scope: str) -> str | None:
+        with self.store.transaction() as connection:
+            return read_gates(connection, self.settings, scope, read_stamp(self.home, scope), self.now).closed_because
+
+    @contextmanager
+    def _alone_in(self, scope: str) -> Iterator[Lease]:
+        name = f"scope+{scope.replace('/', '+')}"
+        with (
+            pid_lock(self.home.private_folder("locks"), name, f"a dream over {scope}"),
+            hold_lease(self.store, scope) as lease,
+        ):
+            yield lease
+
+    def _recover(self, run: Run) -> None:
+        """Closes the runs that were killed, and sets the stamp from the runs table where the file cannot be right."""
+        with self.store.transaction() as connection:
+            killed = load_runs(connection, in_scope(runs, run.scope), runs.c.seconds.is_(None), runs.c.id != run.id)
+            stamp, last = read_stamp(self.home, run.scope), last_success(connection, run.scope)
+            if killed or not stamp or (last and last.host != socket.gethostname() and last.started_at > stamp):
+                write_stamp(self.home, run.scope, last.started_at if last else None)
+            for other in killed:
+                update_run(connection, other, outcome="failed", reason="it was killed or lost the database", seconds=0)
+
+    def _recorded(self, scope: str, kind: str, work: Callable[[Run], Run]) -> Run:
+        started = time.monotonic()
+        with self.store.transaction() as connection:
+            run = start_run(connection, scope, MODE, self.now, kind)
+        ended = replace(run, outcome="failed", reason="it was interrupted")
+        try:
+            with deadline(self.settings.budget.deadline_seconds):
+                ended = work(run)
+        except (Exception, DeadlinePassed) as error:
+            ended = replace(ended, reason=describe(error))
+        finally:
+            with self.store.transaction() as connection:
+                ended = update_run(
+                    connection, run, outcome=ended.outcome, reason=ended.reason, seconds=time.monotonic() - started
+                )
+                prune_runs(connection, scope, self.now - timedelta(days=self.settings.retention.run_days))
+        structlog.get_logger().info(
+            f"{kind} ended", run=run.id, scope=scope, outcome=ended.outcome, reason=ended.reason
+        )
+        if ended.outcome != "skipped":
+            notify(self.settings.notify, outcome=ended.outcome, reason=ended.reason, scope=scope, run=run.id)
+        return ended

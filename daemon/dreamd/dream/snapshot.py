@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection, select
 
 from dreamd.dream.claims import Claim, load_claims
 from dreamd.dream.scores import Use, load_uses
@@ -15,7 +15,7 @@ from dreamd.scopes import person_of
 from dreamd.skeptic.grounding import Testimony, load_testimony
 from dreamd.store.memories import load_memories
 from dreamd.store.records import SPECULATIVE_KINDS, Memory, can_testify
-from dreamd.store.tables import backlog, in_scope, memories, messages, passages
+from dreamd.store.tables import backlog, in_scope, memories, messages, passages, said_at
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,7 @@ class Snapshot:
 
 def take_snapshot(connection: Connection, scope: str) -> Snapshot:
     ready = in_scope(backlog, scope) & backlog.c.extracted
-    said_at = func.coalesce(messages.c.time, messages.c.seen_at).label("said_at")
-    columns = (messages.c.id, messages.c.session, messages.c.origin, messages.c.kind, said_at)
+    columns = (messages.c.id, messages.c.session, messages.c.origin, messages.c.kind, said_at.label("said_at"))
     rows = connection.execute(select(*columns).join(backlog).where(ready)).all()
     read: dict[str, Any] = {"messages": len(rows), "sessions": len({row.session for row in rows})}
     read |= Counter(_heading(row.origin, row.kind) for row in rows)
@@ -48,10 +47,6 @@ def take_snapshot(connection: Connection, scope: str) -> Snapshot:
     )
 
     claims = load_claims(connection, scope)
-    embedded = select(passages.c.memory_id, passages.c.embedding).order_by(passages.c.id)
-    embedded = embedded.where(
-        in_scope(passages, scope), passages.c.memory_id.is_not(None), passages.c.embedding.is_not(None)
-    )
     return Snapshot(
         message_ids=[row.id for row in rows],
         read=read,
@@ -60,10 +55,18 @@ def take_snapshot(connection: Connection, scope: str) -> Snapshot:
         testimony=load_testimony(
             connection, person_of(scope), (source for claim in claims for source in claim.sources)
         ),
-        vectors={row.memory_id: np.asarray(row.embedding, dtype=np.float32) for row in connection.execute(embedded)},
+        vectors=memory_vectors(connection, scope),
         memories=load_memories(connection, in_scope(memories, scope)),
         uses=load_uses(connection, in_scope(memories, scope)),
     )
+
+
+def memory_vectors(connection: Connection, scope: str) -> dict[str, Vectors]:
+    embedded = select(passages.c.memory_id, passages.c.embedding).order_by(passages.c.id)
+    embedded = embedded.where(
+        in_scope(passages, scope), passages.c.memory_id.is_not(None), passages.c.embedding.is_not(None)
+    )
+    return {row.memory_id: np.asarray(row.embedding, dtype=np.float32) for row in connection.execute(embedded)}
 
 
 def _heading(origin: str, kind: str) -> str:

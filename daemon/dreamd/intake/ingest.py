@@ -23,6 +23,7 @@ from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store import tables
 from dreamd.store.database import Store
 from dreamd.store.records import is_searchable
+from dreamd.store.scope_list import add_scope
 from dreamd.text.sentences import passages
 from dreamd.text.words import search_terms
 
@@ -113,9 +114,9 @@ def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]],
         if is_searchable(row.origin, row.kind)
         for passage in passages(row.text)
     ]
+    for scope in sorted({row.scope for row in new}):
+        add_scope(connection, scope)
     if waiting:
-        owners = [{"person": person_of(scope), "scope": scope} for scope in sorted({row.scope for row in new})]
-        connection.execute(insert(tables.scopes).on_conflict_do_nothing(), owners)
         connection.execute(insert(tables.backlog).values(extracted=False), waiting)
     if indexed:
         connection.execute(insert(tables.passages), indexed)

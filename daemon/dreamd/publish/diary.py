@@ -61,6 +61,8 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
 
 def _opening(run: Run, zone: tzinfo) -> str:
     read: dict[str, Any] = run.read
+    if run.kind == "lift":
+        return "Looked for what recurs across projects."
     if not read.get("messages"):
         return f"No new messages; dreamed with {run.mode}."
     first, last = (datetime.fromisoformat(read[end]).astimezone(zone).date() for end in ("first", "last"))

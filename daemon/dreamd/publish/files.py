@@ -19,7 +19,10 @@ def publish(store: Store, settings: Settings, home: Home, scope: str) -> None:
     """The scope's files, and the MEMORY.md of each scope below it, which shows its memories too."""
     # Reading under the lock keeps a slow writer from putting older memory over newer.
     with FileLock(home.private_folder("locks") / "publish.lock"), store.transaction() as connection:
-        diary = diary_text(connection, scope, diary_runs(connection, scope), settings.zone)
+        most = settings.retention.diary_entries
+        runs = diary_runs(connection, scope, limit=most + 1)
+        diary = diary_text(connection, scope, runs[:most], settings.zone)
+        diary += "\n`dreamd diary` has the older entries.\n" if runs[most:] else ""
         _write(home, scope, "MEMORY.md", context_for(connection, settings, scope).text, keep_previous=True)
         _write(home, scope, "DREAMS.md", diary)
         for other in known_scopes(connection):

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 from dreamd.config.schema import Settings
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
-from dreamd.store.tables import memories, seen_from
+from dreamd.store.tables import among, in_scope, memories, seen_from, sources
 from dreamd.text.clean import counted
 from dreamd.text.markdown import plain
 
@@ -40,6 +40,16 @@ def lasting_memories(connection: Connection, scope: str) -> list[Memory]:
 def context_for(connection: Connection, settings: Settings, scope: str) -> Context:
     """Depends on memory alone, never on the time or on recalls, so that a prompt cache stays warm."""
     lasting = lasting_memories(connection, scope)
+    # What was lifted out of a project gives way there to the project's own version, current or not.
+    cited = among(sources.c.message_id, (source.message_id for memory in lasting for source in memory.sources))
+    own = select(sources.c.message_id, sources.c.quote).join(memories).where(in_scope(memories, scope), cited)
+    own_quotes = {tuple(row) for row in connection.execute(own)}
+    lasting = [
+        memory
+        for memory in lasting
+        if memory.scope == scope
+        or own_quotes.isdisjoint((source.message_id, source.quote) for source in memory.sources)
+    ]
     # The same words in a project and in its person's scope take one slot.
     distinct = {memory.text: memory for memory in sorted(lasting, key=lambda memory: len(memory.scope))}
     shown: dict[Memory, str] = {}

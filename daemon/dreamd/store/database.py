@@ -13,6 +13,9 @@ from dreamd.errors import DreamdError, UsageError
 from dreamd.store.embedded import EmbeddedServer
 from dreamd.store.migrate import migrate
 
+# A server that has gone silent is noticed within a minute, not after the kernel's two hours.
+_CONNECTION = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "tcp_user_timeout": 60_000}
+
 
 @dataclass(frozen=True)
 class Store:
@@ -38,9 +41,10 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
     with ExitStack() as stack:
         if settings.url:
             url = _external(settings.url.get_secret_value())
+            url = url.set(password=settings.password.get_secret_value()) if settings.password else url
         else:
             url = stack.enter_context(EmbeddedServer(home.private_folder("postgres"))).url()
-        engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args={"connect_timeout": 10})
+        engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=_CONNECTION)
         stack.callback(engine.dispose)
 
         @contextmanager

@@ -7,6 +7,7 @@ import pwd
 import re
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import time
@@ -37,6 +38,7 @@ class EmbeddedServer:
         self._folder = folder
         self._data = folder / "data"
         self._log = folder / "server.log"
+        self._life = folder / "server.lock"
         self._control = FileLock(folder / "control.lock")
         self._child: subprocess.Popen[bytes] | None = None
 
@@ -58,7 +60,7 @@ class EmbeddedServer:
         """Starts the server unless it is running."""
         with self._control:
             # It may be starting, stopping or recovering, left so by a command that was killed.
-            self._wait(lambda: self._is_ready() or not self._processes(), "settle")
+            self._wait(lambda: self._is_ready() or not self._is_alive(), "settle")
             if not self._is_ready():
                 self._start()
             socket_folder = self._pid_file()[4]
@@ -78,12 +80,14 @@ class EmbeddedServer:
             (self._data / stale).unlink(missing_ok=True)
         settings = _SETTINGS | {"unix_socket_directories": str(socket_folder), "port": "5432"}
         command = [*wrapper, _program("postgres"), "-D", str(self._data)]
-        with self._log.open("w") as log:
+        with self._log.open("w") as log, self._life.open("a") as life:
+            fcntl.flock(life, fcntl.LOCK_EX)
             child = self._child = subprocess.Popen(
                 [*command, *(f"--{name}={value}" for name, value in settings.items())],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
+                pass_fds=[life.fileno()],
                 env=_environment(),
                 start_new_session=True,  # Ctrl-C in one command must not stop it under the others
             )
@@ -106,12 +110,13 @@ class EmbeddedServer:
         fresh.rename(self._data)
 
     def _stop(self) -> None:
-        if self._is_ready():
-            pid, _, _, _, socket_folder, *_ = self._pid_file()
-            os.kill(int(pid), signal.SIGINT)
-            self._wait(lambda: not self._pid_file() or not self._uses_data(int(pid)), "stop")
+        # One started in another container cannot be signalled from here, and ends with that container.
+        if self._is_ready() and self._is_server(pid := int(self._pid_file()[0])):
+            socket_folder = Path(self._pid_file()[4])
+            os.kill(pid, signal.SIGINT)
+            self._wait(lambda: not self._is_alive(), "stop")
             with suppress(OSError):
-                Path(socket_folder).rmdir()  # only a temporary one is empty
+                socket_folder.rmdir()  # only a temporary one is empty
         if self._child:
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(timeout=5)
@@ -122,14 +127,21 @@ class EmbeddedServer:
         except FileNotFoundError:
             return []
 
+    def _is_alive(self) -> bool:
+        """Every server process inherits this flock, so it tells the truth across users and PID namespaces."""
+        with self._life.open("a") as life:
+            try:
+                fcntl.flock(life, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return True
+        return False
+
     def _is_ready(self) -> bool:
         lines = self._pid_file()
-        return len(lines) > 7 and lines[7].strip() == "ready" and self._uses_data(int(lines[0]))
+        with socket.socket(socket.AF_UNIX) as probe:
+            return len(lines) > 7 and lines[7].strip() == "ready" and not probe.connect_ex(f"{lines[4]}/.s.PGSQL.5432")
 
-    def _processes(self) -> list[int]:
-        return [pid for pid in psutil.pids() if self._uses_data(pid)]
-
-    def _uses_data(self, pid: int) -> bool:
+    def _is_server(self, pid: int) -> bool:
         try:
             process = psutil.Process(pid)
             return process.name() == "postgres" and self._data.samefile(process.cwd())

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
 
 from dreamd import __version__
 from dreamd.scopes import person_of
 from dreamd.store.memories import SOURCES_JSON
 from dreamd.store.records import Refusal
-from dreamd.store.tables import refusals, runs
+from dreamd.store.tables import in_scope, ledger, refusals, runs
 
 Outcome = Literal["running", "dreamed", "quiet", "skipped", "partial", "failed"]
 
@@ -22,21 +22,23 @@ class Run:
     person: str
     id: int
     scope: str
+    kind: Literal["dream", "lift"]
     outcome: Outcome
     reason: str
     mode: str
     started_at: datetime
     seconds: float | None
+    """None until the run has ended."""
     host: str
     version: str
     read: dict[str, Any]
     themes: list[dict[str, Any]]
 
 
-def start_run(connection: Connection, scope: str, mode: str, now: datetime) -> Run:
+def start_run(connection: Connection, scope: str, mode: str, now: datetime, kind: str = "dream") -> Run:
     values = {"person": person_of(scope), "scope": scope, "outcome": "running", "reason": "", "mode": mode}
     writer = {"host": socket.gethostname(), "version": __version__}
-    statement = insert(runs).values(**values, **writer, started_at=now, read={}, themes=[])
+    statement = insert(runs).values(**values, **writer, kind=kind, started_at=now, read={}, themes=[])
     return Run(**connection.execute(statement.returning(runs)).one()._asdict())
 
 
@@ -49,6 +51,22 @@ def load_runs(connection: Connection, *conditions: ColumnElement[bool], limit: i
     """Newest first."""
     query = select(runs).where(*conditions).order_by(runs.c.id.desc()).limit(limit)
     return [Run(*row) for row in connection.execute(query)]
+
+
+def last_success(connection: Connection, scope: str) -> Run | None:
+    ended_well = runs.c.outcome.in_(("dreamed", "quiet")) & runs.c.seconds.is_not(None)
+    return next(iter(load_runs(connection, in_scope(runs, scope), runs.c.kind == "dream", ended_well, limit=1)), None)
+
+
+def prune_runs(connection: Connection, scope: str, before: datetime) -> None:
+    """Never a run with ledger rows, nor the last success, from which the gate stamp is restored."""
+    changed_memory = exists().where(ledger.c.person == runs.c.person, ledger.c.run_id == runs.c.id)
+    old = in_scope(runs, scope) & (runs.c.started_at < before) & ~changed_memory
+    if last := last_success(connection, scope):
+        old &= runs.c.id != last.id
+    of_old = (refusals.c.person == person_of(scope)) & refusals.c.run_id.in_(select(runs.c.id).where(old))
+    connection.execute(delete(refusals).where(of_old))
+    connection.execute(delete(runs).where(old))
 
 
 def record_refusals(connection: Connection, run: Run, refused: Sequence[Refusal]) -> None:

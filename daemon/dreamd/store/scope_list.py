@@ -1,8 +1,14 @@
 from sqlalchemy import Connection, select
+from sqlalchemy.dialects.postgresql import insert
 
+from dreamd.scopes import person_of
 from dreamd.store.tables import scopes
 
 
 def known_scopes(connection: Connection) -> list[str]:
-    """Every scope that holds evidence, each after its ancestors."""
+    """Every scope that holds anything, each after its ancestors."""
     return sorted(connection.scalars(select(scopes.c.scope)))
+
+
+def add_scope(connection: Connection, scope: str) -> None:
+    connection.execute(insert(scopes).values(person=person_of(scope), scope=scope).on_conflict_do_nothing())

@@ -21,6 +21,7 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     any_,
+    func,
     literal,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
@@ -56,7 +57,39 @@ def _refers(column: str, table: str) -> ForeignKeyConstraint:
 # What holds for the whole store, such as its embedding model.
 properties = Table("properties", metadata, Column("name", Text, primary_key=True), _required("value"))
 
-scopes = _table("scopes", Column("scope", Text, primary_key=True))
+# Every host and version that has written to the store.
+writers = Table(
+    "writers",
+    metadata,
+    Column("host", Text, primary_key=True),
+    Column("version", Text, primary_key=True),
+    _required("last_seen", Time),
+)
+
+# When the service last began each scheduled phase, and what went wrong then.
+ticks = Table(
+    "ticks", metadata, Column("name", Text, primary_key=True), _required("time", Time), Column("problem", Text)
+)
+
+scopes = _table(
+    "scopes",
+    Column("scope", Text, primary_key=True),
+    # When the service should next try a dream, and how many tries in a row have not succeeded.
+    Column("due_at", Time),
+    Column("attempts", Integer, nullable=False, server_default="0"),
+    # What REM expects of the next dream.
+    Column("outlook", Text),
+)
+
+leases = _table(
+    "leases",
+    Column("scope", Text, primary_key=True),
+    _required("fence", BigInteger),
+    Column("holder", JSONB(none_as_null=True)),
+    _required("heartbeat", Time),
+)
+
+busy = _table("busy", Column("scope", Text, primary_key=True), _required("until", Time))
 
 # Working directories and repositories, and the scope of each.
 projects = _table("projects", Column("directory", Text, primary_key=True), _required("scope"))
@@ -114,6 +147,7 @@ runs = _table(
     "runs",
     _serial(),
     _required("scope"),
+    _required("kind"),
     _required("outcome"),
     _required("reason"),
     _required("mode"),
@@ -218,6 +252,8 @@ recalls = _table(
     _refers("memory_id", "memories"),
     Index("recalls_memory", "person", "memory_id"),
 )
+
+said_at = func.coalesce(messages.c.time, messages.c.seen_at)
 
 
 def in_scope(table: Table, scope: str) -> ColumnElement[bool]:

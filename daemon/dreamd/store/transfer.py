@@ -30,15 +30,15 @@ def export_lines(connection: Connection) -> Iterator[str]:
     yield json.dumps({"rows": count})
 
 
-def import_lines(connection: Connection, lines: Iterable[str]) -> int:
-    """Fills an empty store. The rows go into the schema that they came from, which is then migrated."""
+def import_lines(connection: Connection, lines: Iterable[str], *, replace: bool = False) -> int:
+    """The rows go into the schema that they came from, which is then migrated."""
     records = _parse(lines)
     revision = next(records, {}).get("dreamd_export")
     if not isinstance(revision, str) or not re.fullmatch(r"(?!0000)\d{4}", revision):
         raise DreamdError("this is not the output of `dreamd export`; for transcripts use `dreamd ingest`")
     require_known(revision, "the export")
     connection.execute(text("LOCK TABLE messages, memories"))
-    if any(connection.scalar(select(exists(table.select()))) for table in (messages, memories)):
+    if not replace and holds_data(connection):
         raise DreamdError("import needs an empty store, and this one holds data; use a new --home or database")
     metadata.drop_all(connection)
     connection.execute(text("DROP TABLE alembic_version"))
@@ -58,6 +58,10 @@ def import_lines(connection: Connection, lines: Iterable[str]) -> int:
         raise DreamdError("the export is incomplete: its last line does not count its rows; nothing was imported")
     migrate(connection)
     return count
+
+
+def holds_data(connection: Connection) -> bool:
+    return any(connection.scalar(select(exists(table.select()))) for table in (messages, memories))
 
 
 def _parse(lines: Iterable[str]) -> Iterator[dict[str, Any]]:

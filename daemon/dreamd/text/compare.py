@@ -22,7 +22,8 @@ _CONTRAST = re.compile(r"\b(?:instead of|rather than|leave out|g[ia]ven? up|ha(?
 _PREFERRED_OVER = re.compile(r"(\b(?:prefer|favou?r|cho+se)\w* [^,]{1,80}) over ", re.I)
 _CHANGE = re.compile(
     r"\b(?:now(?:adays)?|these days|any ?more|no longer|instead|actually|wrong|correction|moved|switched|changed|"
-    r"migrated|upgraded|increased|reduced|postponed|slipped|rescheduled|renamed|raised|lowered|went (?:up|down)|going forward|new)\b",
+    r"migrated|upgraded|increased|reduced|postponed|slipped|rescheduled|renamed|"
+    r"raised|lowered|went (?:up|down)|going forward|new)\b",
     re.I,
 )
 _ADDITION = re.compile(r"\b(?:also|too|as well|another|second|additionally)\b", re.I)

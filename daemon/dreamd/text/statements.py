@@ -39,7 +39,8 @@ _FROM_NOW_ON = (
 _STANDING = re.compile(rf"(?:{_FROM_NOW_ON})[\s,:]+(?:please )?", re.I)
 _STANDING_ANYWHERE = re.compile(rf"\b(?:{_FROM_NOW_ON})\b", re.I)
 _NEW_CLAUSE = re.compile(
-    r"(?:(?<!also)[,;] (?:and |but )?| and )(?=(?:also |please )?(?:remember that|remember:|from now on|going forward)\b)"
+    r"(?:(?<!also)[,;] (?:and |but )?| and )"
+    r"(?=(?:also |please )?(?:remember that|remember:|from now on|going forward)\b)"
     r"|(?:, and|, but|;) (?=(?:also |please )?(?:always|never)\b)"
     r"|,? (?:so |and |but )?(?=(?:can|could) (?:you|we) )|, (?=(?:so )?(?:\w+ ){0,2}let['’]?s )",
     re.I,

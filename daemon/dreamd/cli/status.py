@@ -1,0 +1,79 @@
+from collections.abc import Iterator
+from dataclasses import asdict
+from datetime import datetime, tzinfo
+
+import click
+
+from dreamd.cli.invocation import Invocation, json_option, scope_option
+from dreamd.cli.output import minute, print_json
+from dreamd.service.status import ScopeStatus, Status, Volume, read_status
+from dreamd.text.clean import counted
+
+
+@click.command()
+@scope_option
+@json_option
+@click.pass_obj
+def command(cli: Invocation, scope: str | None, as_json: bool) -> None:
+    """Of every scope, unless one is given."""
+    with cli.open_store() as store, store.transaction() as connection:
+        status = read_status(connection, cli.settings, cli.home, cli.now, scope)
+    if as_json:
+        print_json(asdict(status))
+        return
+    for label, value in _overview(status, cli.now, cli.settings.zone):
+        click.echo(f"{label:16}{value}")
+    for each in status.scopes:
+        click.echo(f"\n{each.scope}")
+        for label, value in _details(each, cli.settings.zone):
+            click.echo(f"  {label:14}{value}")
+
+
+def _overview(status: Status, now: datetime, zone: tzinfo) -> Iterator[tuple[str, str]]:
+    running = f"running, PID {status.service_pid}" if status.service_pid else "not running here"
+    yield "Service", running + ("" if status.enabled else "; paused by enabled = false")
+    yield "Mode", status.mode
+    for name, phase in status.phases.items():
+        overdue = " (overdue)" if phase.next < now else ""
+        yield (
+            f"Next {name}",
+            minute(phase.next, zone) + overdue + (f"; last failed: {phase.problem}" if phase.problem else ""),
+        )
+    yield "Newest message", _age(status.newest_message, now) if status.newest_message else "none read yet"
+    yield "Last 30 days", _volume(status.intake_30_days)
+    for month, volume in list(status.intake_by_month.items())[-12:]:
+        yield f"  {month}", _volume(volume)
+    for writer in status.writers:
+        yield "Writer", f"{writer.host}, dreamd {writer.version}, {_age(writer.last_seen, now)}"
+
+
+def _details(status: ScopeStatus, zone: tzinfo) -> Iterator[tuple[str, str]]:
+    gates = status.gates
+    yield "Gates", f"closed: {gates.closed_because}" if gates.closed_because else "open"
+    yield "Hours", "no dream yet" if gates.hours is None else f"{gates.hours:.1f} of {gates.hours_needed:g}"
+    active = f", and {gates.active_sessions} not yet idle" if gates.active_sessions else ""
+    yield "Sessions", f"{gates.sessions} of {gates.sessions_needed}{active}"
+    yield "Backlog", counted(status.backlog, "message") + (f"; REM expects: {status.outlook}" if status.outlook else "")
+    runs = {"Last success": status.last_success, "Last skip": status.last_skip}
+    if status.last_run != status.last_success:
+        runs["Last dream"] = status.last_run
+    for label, run in runs.items():
+        yield label, f"{minute(run.started_at, zone)}  {run.outcome}: {run.reason}" if run else "none"
+    if status.retry_at:
+        yield "Retry", minute(status.retry_at, zone)
+
+
+def _volume(volume: Volume) -> str:
+    return f"{counted(volume.messages, 'message')} in {counted(volume.sessions, 'session')}"
+
+
+def _age(time: datetime, now: datetime) -> str:
+    minutes = max(0, int((now - time).total_seconds() // 60))
+    count, unit = (
+        (minutes // 1440, "day")
+        if minutes >= 2880
+        else (minutes // 60, "hour")
+        if minutes >= 120
+        else (minutes, "minute")
+    )
+    return f"{counted(count, unit)} ago"

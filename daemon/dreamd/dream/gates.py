@@ -1,0 +1,81 @@
+"""Whether a dream over a scope is due."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, func, select
+from sqlalchemy.dialects.postgresql import insert
+
+from dreamd.config.schema import Settings
+from dreamd.scopes import person_of
+from dreamd.store.records import AUTHORED_KINDS
+from dreamd.store.tables import backlog, busy, in_scope, messages, said_at, seen_from
+
+# A daily dream starts seconds short of 24 hours after the last, or an hour short when the clocks go forward.
+_FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS = 0.05, 1.2
+
+
+@dataclass(frozen=True)
+class GateReading:
+    hours: float | None
+    """Since the last dream, if there was one."""
+    hours_needed: float
+    sessions: int
+    sessions_needed: int
+    active_sessions: int
+    """New, but not yet idle."""
+    busy_until: datetime | None
+    closed_because: str | None
+
+
+def read_gates(
+    connection: Connection, settings: Settings, scope: str, stamp: datetime | None, now: datetime
+) -> GateReading:
+    gates = settings.gates
+    is_entry = messages.c.kind.in_(AUTHORED_KINDS) & messages.c.origin.in_(("person", "agent"))
+    query = select(
+        func.max(said_at).label("last"),
+        func.count().filter(is_entry).label("entries"),
+        func.bool_or(messages.c.origin == "person").label("spoken"),
+    )
+    rows = connection.execute(
+        query.join_from(messages, backlog).where(in_scope(backlog, scope)).group_by(messages.c.session)
+    )
+    new = [(row.last, row.entries or 1) for row in rows if row.entries or row.spoken]
+    idle = [(last, count) for last, count in new if last <= idle_since(settings, now)]
+    sessions = sum(count for _, count in idle)
+
+    # A stamp from the future, left by a wrong clock, must not hold dreams off until then.
+    stamp = None if stamp and stamp > now + timedelta(days=1) else stamp
+    waited = now - (stamp or min((last for last, _ in idle), default=now))
+    needed = min(1, gates.min_sessions) if waited >= timedelta(days=gates.max_wait_days) else gates.min_sessions
+    hours = max(0.0, (now - stamp) / timedelta(hours=1)) if stamp else None
+    until = busy_until(connection, scope, now)
+
+    reasons = [] if settings.enabled else ["enabled = false"]
+    if until:
+        reasons.append(f"an agent is busy until {until.astimezone(settings.zone):%Y-%m-%d %H:%M}")
+    if hours is not None and hours < gates.min_hours - min(gates.min_hours * _FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS):
+        reasons.append(f"{hours:.1f} of {gates.min_hours:g} hours since the last dream")
+    if sessions < needed:
+        reasons.append(f"{sessions} of {needed} new sessions")
+    return GateReading(
+        hours, gates.min_hours, sessions, needed, len(new) - len(idle), until, "; ".join(reasons) or None
+    )
+
+
+def idle_since(settings: Settings, now: datetime) -> datetime:
+    return now - timedelta(minutes=settings.gates.idle_minutes)
+
+
+def busy_until(connection: Connection, scope: str, now: datetime) -> datetime | None:
+    """An agent busy in a scope holds back the scopes below it too."""
+    until: datetime | None = connection.scalar(
+        select(func.max(busy.c.until)).where(seen_from(busy, scope), busy.c.until > now)
+    )
+    return until
+
+
+def declare_busy(connection: Connection, scope: str, until: datetime) -> None:
+    row = insert(busy).values(person=person_of(scope), scope=scope, until=until)
+    connection.execute(row.on_conflict_do_update(constraint=busy.primary_key, set_={"until": until}))

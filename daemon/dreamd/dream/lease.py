@@ -1,0 +1,91 @@
+"""One dream a scope across hosts. Each holder gets a higher fencing number, and only the highest may commit."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+import psutil
+from sqlalchemy import ColumnElement, Connection, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from dreamd.errors import DreamdError, LockedError
+from dreamd.scopes import person_of
+from dreamd.store.database import Store
+from dreamd.store.tables import in_scope, leases
+
+# By the database's clock, which all hosts share.
+STALE_AFTER = timedelta(minutes=60)
+HEARTBEAT_SECONDS = 60.0
+
+
+@dataclass(frozen=True)
+class Lease:
+    scope: str
+    fence: int
+
+    def require(self, connection: Connection) -> None:
+        """Nobody can take the lease over until this transaction ends."""
+        if connection.scalar(select(leases.c.fence).where(self.is_current).with_for_update()) is None:
+            raise DreamdError(
+                f"another host took {self.scope} over while this dream was stalled; nothing was committed"
+            )
+
+    @property
+    def is_current(self) -> ColumnElement[bool]:
+        return in_scope(leases, self.scope) & (leases.c.fence == self.fence)
+
+
+@contextmanager
+def hold_lease(store: Store, scope: str) -> Iterator[Lease]:
+    with store.transaction() as connection:
+        lease = _acquire(connection, scope)
+    ended = threading.Event()
+
+    def write(**values: Any) -> None:
+        # After a failed write the lease lapses by itself.
+        with suppress(DreamdError), store.transaction() as connection:
+            connection.execute(update(leases).where(lease.is_current).values(values))
+
+    def beat() -> None:
+        while not ended.wait(HEARTBEAT_SECONDS):
+            write(heartbeat=func.now())
+
+    threading.Thread(target=beat, daemon=True).start()
+    try:
+        yield lease
+    finally:
+        ended.set()
+        write(holder=None)
+
+
+def _acquire(connection: Connection, scope: str) -> Lease:
+    first = insert(leases).values(person=person_of(scope), scope=scope, fence=0, heartbeat=func.now())
+    connection.execute(first.on_conflict_do_nothing())
+    fresh = leases.c.heartbeat > func.now() - STALE_AFTER
+    query = select(leases.c.fence, leases.c.holder, fresh).where(in_scope(leases, scope)).with_for_update()
+    fence, holder, is_fresh = connection.execute(query).one()
+    if holder and is_fresh and not _is_gone(holder):
+        raise LockedError(f"a dream over {scope} is already running, as PID {holder['pid']} on {holder['host']}")
+    taken = {"fence": fence + 1, "holder": _identity(psutil.Process()), "heartbeat": func.now()}
+    connection.execute(update(leases).where(in_scope(leases, scope)).values(taken))
+    return Lease(scope, fence + 1)
+
+
+def _identity(process: psutil.Process) -> dict[str, Any]:
+    # The start tells a process from a later one with its PID. Counted from boot, it survives a change of the clock.
+    started = round(process.create_time() - psutil.boot_time())
+    return {"host": socket.gethostname(), "pid": process.pid, "started": started}
+
+
+def _is_gone(holder: dict[str, Any]) -> bool:
+    if holder["host"] != socket.gethostname():
+        return False
+    try:
+        process = psutil.Process(holder["pid"])
+        return process.status() == psutil.STATUS_ZOMBIE or abs(_identity(process)["started"] - holder["started"]) > 1
+    except psutil.NoSuchProcess:
+        return True

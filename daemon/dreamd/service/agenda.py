@@ -1,0 +1,97 @@
+"""What is due is worked out from the store, never from timers, so sleep, downtime and restarts need no special case."""
+
+import socket
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Literal
+
+from sqlalchemy import Connection, func, select, update
+from sqlalchemy.dialects.postgresql import insert
+
+from dreamd.config.schema import Settings
+from dreamd.dream.gates import busy_until
+from dreamd.service.cron import CronTrigger
+from dreamd.store.tables import in_scope, scopes, ticks
+from dreamd.store.writers import register_writer, require_newest
+
+Phase = Literal["light", "rem", "deep", "lift"]
+PHASES: tuple[Phase, ...] = ("light", "rem", "deep", "lift")
+_FIRST_RETRY, _LAST_RETRY = timedelta(minutes=5), timedelta(hours=4)
+
+
+@dataclass(frozen=True)
+class Job:
+    phase: Phase
+    scope: str | None = None
+    """Deep is one job a scope."""
+
+
+def trigger_of(settings: Settings, phase: Phase) -> CronTrigger:
+    return CronTrigger(getattr(settings.schedule, phase), settings.zone)
+
+
+def tick_name(phase: Phase) -> str:
+    """Each host has transcripts of its own to copy in. The other phases run once, on whichever host is first."""
+    return f"light on {socket.gethostname()}" if phase == "light" else phase
+
+
+def take_job(connection: Connection, settings: Settings, now: datetime) -> Job | None:
+    """Books the next job that is due, if there is one."""
+    require_newest(connection)
+    job = _due(connection, settings, now)
+    if job:
+        register_writer(connection, now)
+    return job
+
+
+def finish_job(connection: Connection, job: Job, problem: str | None, now: datetime) -> bool:
+    """Returns whether a problem is news."""
+    if job.scope is None:
+        its_tick = ticks.c.name == tick_name(job.phase)
+        before = connection.scalar(select(ticks.c.problem).where(its_tick))
+        connection.execute(update(ticks).where(its_tick).values(problem=problem))
+        return problem not in (None, before)
+    attempts = connection.scalar(select(scopes.c.attempts).where(in_scope(scopes, job.scope))) or 1
+    values = {"due_at": _retry_at(now, attempts)} if problem else {"due_at": None, "attempts": 0}
+    connection.execute(update(scopes).where(in_scope(scopes, job.scope)).values(values))
+    return problem is not None
+
+
+def _due(connection: Connection, settings: Settings, now: datetime) -> Job | None:
+    last = {row.name: row.time for row in connection.execute(select(ticks).order_by(ticks.c.name).with_for_update())}
+    never_read = tick_name("light") not in last
+    for phase in PHASES:
+        # A first start waits for the schedule. So does one after the clock was set back.
+        if tick_name(phase) not in last or last[tick_name(phase)] > now + timedelta(days=1):
+            _tick(connection, phase, now)
+            last[tick_name(phase)] = now
+    due = {phase: trigger_of(settings, phase).after(last[tick_name(phase)]) for phase in PHASES}
+
+    # A dream needs the evidence up to its own time, whatever light's schedule is.
+    if never_read or due["light"] <= now or last[tick_name("light")] < due["deep"] <= now:
+        _tick(connection, "light", now)
+        return Job("light")
+    if due["deep"] <= now:
+        _tick(connection, "deep", now)
+        connection.execute(update(scopes).values(due_at=func.least(scopes.c.due_at, now)))
+    waiting = select(scopes).where(scopes.c.due_at <= now).order_by(scopes.c.attempts, scopes.c.scope)
+    for row in connection.execute(waiting).all():
+        if not busy_until(connection, row.scope, now):
+            # Booked as a failure in advance, so that a dream which kills the machine is retried, and with back-off.
+            booked = {"attempts": row.attempts + 1, "due_at": _retry_at(now, row.attempts + 1)}
+            connection.execute(update(scopes).where(in_scope(scopes, row.scope)).values(booked))
+            return Job("deep", row.scope)
+    for phase in ("rem", "lift"):
+        if due[phase] <= now:
+            _tick(connection, phase, now)
+            return Job(phase)
+    return None
+
+
+def _tick(connection: Connection, phase: Phase, now: datetime) -> None:
+    row = insert(ticks).values(name=tick_name(phase), time=now)
+    connection.execute(row.on_conflict_do_update(constraint=ticks.primary_key, set_={"time": now}))
+
+
+def _retry_at(now: datetime, attempts: int) -> datetime:
+    return now + min(_FIRST_RETRY * (1 << min(attempts - 1, 10)), _LAST_RETRY)

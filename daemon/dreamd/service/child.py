@@ -1,0 +1,67 @@
+"""Each job has a process of its own: its memory goes back to the system, and a stuck or crashed one is contained."""
+
+import multiprocessing
+import signal
+import time
+from collections.abc import Callable
+from datetime import datetime
+from multiprocessing.connection import Connection
+
+from dreamd.config.home import Home
+from dreamd.config.schema import Settings
+from dreamd.dream.night import Night
+from dreamd.errors import describe
+from dreamd.interrupts import stop_on_sigterm
+from dreamd.logs import configure_logs
+from dreamd.models.embedder import embedder_for
+from dreamd.service.agenda import Job
+from dreamd.service.jobs import Failure, perform
+from dreamd.store.database import open_store
+
+# Past its own deadline a job gets this long to record its failure and to notify.
+_OVERTIME_SECONDS = 150
+_SECONDS_TO_STOP = 5
+
+
+def perform_in_child(
+    job: Job, settings: Settings, home: Home, now: datetime, go_on: Callable[[], bool]
+) -> Failure | None:
+    """Calls `go_on` several times a second while it waits, and stops the job when that says no."""
+    context = multiprocessing.get_context("spawn")
+    results, sender = context.Pipe(duplex=False)
+    child = context.Process(target=_main, args=(job, settings, home, now, sender))
+    child.start()
+    sender.close()
+    give_up = time.monotonic() + settings.budget.deadline_seconds + _OVERTIME_SECONDS
+    try:
+        while not results.poll(0.2):
+            if time.monotonic() > give_up:
+                return Failure("it was stuck past its deadline, and was killed")
+            if not go_on():
+                return Failure("it was interrupted", told=True)
+        failure: Failure | None = results.recv()
+        child.join(_SECONDS_TO_STOP)
+        return failure
+    except EOFError:
+        child.join()
+        return Failure(f"its process died with status {child.exitcode}")
+    finally:
+        child.terminate()
+        child.join(_SECONDS_TO_STOP)
+        child.kill()
+        child.join()
+        results.close()
+
+
+def _main(job: Job, settings: Settings, home: Home, now: datetime, results: Connection) -> None:
+    # What a terminal sends to the whole group is the service's to act on.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    stop_on_sigterm()
+    configure_logs(settings.log.level or "info", settings.log.format)
+    try:
+        with open_store(settings.database, home) as store:
+            failure = perform(job, Night(store, embedder_for(settings.embedding), settings, home, now))
+    except (Exception, KeyboardInterrupt) as error:
+        failure = Failure(describe(error))
+    results.send(failure)

@@ -1,0 +1,96 @@
+"""Does the service's jobs."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+import structlog
+from sqlalchemy import func, select
+
+from dreamd.config.schema import Settings
+from dreamd.dream.gates import idle_since
+from dreamd.dream.light import light
+from dreamd.dream.night import Night
+from dreamd.dream.notify import notify
+from dreamd.errors import describe
+from dreamd.intake.ingest import ingest
+from dreamd.interrupts import DeadlinePassed, deadline
+from dreamd.service.agenda import Job, finish_job, take_job
+from dreamd.store.database import Store
+from dreamd.store.runs import Run
+from dreamd.store.tables import backlog, scopes
+
+
+@dataclass(frozen=True)
+class Failure:
+    reason: str
+    told: bool = False
+    """Whether [notify] has had it already."""
+
+
+def work_next(
+    store: Store, settings: Settings, clock: Callable[[], datetime], do: Callable[[Job, datetime], Failure | None]
+) -> bool:
+    """Takes the next job that is due, has it done and records how it went. False if none was due."""
+    now = clock()
+    with store.transaction() as connection:
+        job = take_job(connection, settings, now) if settings.enabled else None
+    if job is None:
+        return False
+    failure = do(job, now)
+    if failure:
+        structlog.get_logger().error(f"{job.phase} failed", scope=job.scope, reason=failure.reason)
+    with store.transaction() as connection:
+        is_news = finish_job(connection, job, failure.reason if failure else None, clock())
+    if failure and is_news and not failure.told:
+        notify(settings.notify, outcome="failed", reason=f"{job.phase}: {failure.reason}", scope=job.scope)
+    return True
+
+
+def perform(job: Job, night: Night) -> Failure | None:
+    try:
+        if job.scope:
+            run = night.dream(job.scope, gated=True)
+            return Failure(run.reason, told=True) if run.outcome == "failed" else None
+        if job.phase == "lift":
+            problems = _for_each(_people_with_projects(night.store), night.lift)
+        else:
+            with deadline(night.settings.budget.deadline_seconds):
+                problems = _light(night) if job.phase == "light" else _for_each(_waiting(night.store), night.foresee)
+    except (Exception, DeadlinePassed) as error:
+        problems = [describe(error)]
+    return Failure("; ".join(problems[:10])) if problems else None
+
+
+def _light(night: Night) -> list[str]:
+    intake = ingest(night.store, night.settings.source, night.settings, night.home, night.now)
+    for problem in intake.problems:
+        structlog.get_logger().warning("skipped", place=problem.place, reason=problem.reason)
+    since = idle_since(night.settings, night.now)
+    problems = _for_each(
+        _waiting(night.store), lambda scope: light(night.store, night.embedder, night.settings, scope, since)
+    )
+    return [f"could not read {failure}" for failure in intake.failures] + problems
+
+
+def _for_each(names: Iterable[str], work: Callable[[str], Run | None]) -> list[str]:
+    """One failing scope does not stop the rest."""
+    problems = []
+    for scope in names:
+        try:
+            run = work(scope)
+            problems += [f"{scope}: {run.reason}"] if run and run.outcome == "failed" else []
+        except Exception as error:
+            problems.append(f"{scope}: {describe(error)}")
+    return problems
+
+
+def _waiting(store: Store) -> list[str]:
+    with store.transaction() as connection:
+        return sorted(connection.scalars(select(backlog.c.scope).distinct()))
+
+
+def _people_with_projects(store: Store) -> list[str]:
+    query = select(scopes.c.person).where(scopes.c.scope != scopes.c.person).group_by(scopes.c.person)
+    with store.transaction() as connection:
+        return sorted(connection.scalars(query.having(func.count() > 1)))

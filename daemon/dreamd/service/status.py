@@ -1,0 +1,133 @@
+"""What the store says of how dreaming is going. `status`, `doctor` and /metrics all read this."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, func, select
+
+from dreamd.config.home import Home
+from dreamd.config.schema import Settings
+from dreamd.dream.gates import GateReading, read_gates
+from dreamd.dream.locks import holder_of
+from dreamd.dream.night import MODE
+from dreamd.dream.stamp import read_stamp
+from dreamd.service.agenda import PHASES, tick_name, trigger_of
+from dreamd.store.runs import Run, last_success, load_runs
+from dreamd.store.tables import backlog, in_scope, messages, runs, said_at, scopes, ticks, writers
+
+LATELY = timedelta(days=30)
+
+
+@dataclass(frozen=True)
+class PhaseStatus:
+    last: datetime | None
+    next: datetime
+    """In the past if it is overdue."""
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class ScopeStatus:
+    scope: str
+    gates: GateReading
+    backlog: int
+    waiting_since: datetime | None
+    outlook: str | None
+    retry_at: datetime | None
+    last_run: Run | None
+    last_success: Run | None
+    last_skip: Run | None
+
+
+@dataclass(frozen=True)
+class Volume:
+    messages: int
+    sessions: int
+
+
+@dataclass(frozen=True)
+class Writer:
+    host: str
+    version: str
+    last_seen: datetime
+
+
+@dataclass(frozen=True)
+class Status:
+    mode: str
+    enabled: bool
+    service_pid: int | None
+    phases: dict[str, PhaseStatus]
+    newest_message: datetime | None
+    intake_30_days: Volume
+    intake_by_month: dict[str, Volume]
+    writers: list[Writer]
+    scopes: list[ScopeStatus]
+
+
+def read_status(
+    connection: Connection, settings: Settings, home: Home, now: datetime, only: str | None = None
+) -> Status:
+    last = {row.name: row for row in connection.execute(select(ticks))}
+    phases = {}
+    for phase in PHASES:
+        tick = last.get(tick_name(phase))
+        following = trigger_of(settings, phase).after(tick.time if tick else now)
+        phases[str(phase)] = PhaseStatus(tick.time if tick else None, following, tick.problem if tick else None)
+
+    chosen = [in_scope(messages, only)] if only else []
+    volume = (func.count(), func.count(messages.c.session.distinct()))
+    month = func.to_char(func.timezone(str(settings.zone), said_at), "YYYY-MM").label("month")
+    by_month = connection.execute(select(month, *volume).where(*chosen).group_by(month).order_by(month))
+    seen_lately = select(writers).where(writers.c.last_seen > now - LATELY).order_by(writers.c.last_seen.desc())
+    rows = connection.execute(
+        select(scopes).where(*([in_scope(scopes, only)] if only else [])).order_by(scopes.c.scope)
+    )
+    return Status(
+        mode=MODE,
+        enabled=settings.enabled,
+        service_pid=holder_of(home.private_folder("locks"), "service"),
+        phases=phases,
+        newest_message=connection.scalar(select(func.max(said_at)).where(*chosen)),
+        intake_30_days=Volume(*connection.execute(select(*volume).where(*chosen, said_at > now - LATELY)).one()),
+        intake_by_month={name: Volume(count, sessions) for name, count, sessions in by_month},
+        writers=[Writer(*row) for row in connection.execute(seen_lately)],
+        scopes=[
+            _scope_status(connection, settings, home, now, row.scope, row.outlook, row.due_at if row.attempts else None)
+            for row in rows.all()
+        ],
+    )
+
+
+def _scope_status(
+    connection: Connection,
+    settings: Settings,
+    home: Home,
+    now: datetime,
+    scope: str,
+    outlook: str | None,
+    retry_at: datetime | None,
+) -> ScopeStatus:
+    def latest(*outcomes: str) -> Run | None:
+        found = load_runs(
+            connection, in_scope(runs, scope), runs.c.kind == "dream", runs.c.outcome.in_(outcomes), limit=1
+        )
+        return found[0] if found else None
+
+    waiting = (
+        select(func.count(), func.min(messages.c.seen_at)).join_from(messages, backlog).where(in_scope(backlog, scope))
+    )
+    count, since = connection.execute(waiting).one()
+    success = last_success(connection, scope)
+    stamp = read_stamp(home, scope) or (success.started_at if success else None)
+    return ScopeStatus(
+        scope=scope,
+        gates=read_gates(connection, settings, scope, stamp, now),
+        backlog=count,
+        waiting_since=since,
+        outlook=outlook,
+        retry_at=retry_at,
+        last_run=latest("running", "dreamed", "quiet", "partial", "failed"),
+        last_success=success,
+        last_skip=latest("skipped"),
+    )
