@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from sqlalchemy import create_engine, text
+from sqlalchemy import NullPool, create_engine, text
 
+from dreamd.store.database import open_store
 from dreamd.store.embedded import EmbeddedServer
 from dreamd.store.migrate import migrate
 from harness import Dreamd, EmbeddingServer
@@ -34,6 +35,9 @@ def new_database():
         admin = create_engine(url, isolation_level="AUTOCOMMIT")
         numbers = itertools.count()
 
+        with admin.connect() as connection:
+            connection.execute(text("ALTER ROLE dreamd SET synchronous_commit = off"))
+
         def create(template="migrated", name=None):
             name = name or f"test_{next(numbers)}"
             with admin.connect() as connection:
@@ -50,7 +54,19 @@ def new_database():
 
 @pytest.fixture
 def dreamd(tmp_path, new_database):
-    return Dreamd(tmp_path / "home", new_database())
+    url = new_database()
+    yield Dreamd(tmp_path / "home", url)
+    # Left in place, every clone would be synced to disk when the server stops.
+    with create_engine(
+        url.set(database="postgres"), isolation_level="AUTOCOMMIT", poolclass=NullPool
+    ).connect() as admin:
+        admin.execute(text(f"DROP DATABASE {url.database} WITH (FORCE)"))
+
+
+@pytest.fixture
+def store(dreamd):
+    with open_store(dreamd.settings.database, dreamd.folders) as store:
+        yield store
 
 
 @pytest.fixture

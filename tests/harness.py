@@ -13,6 +13,8 @@ from click.testing import CliRunner
 from sqlalchemy import NullPool, create_engine, text
 
 from dreamd.cli import dreamd as command_line
+from dreamd.config.home import Home
+from dreamd.config.load import load_settings
 from dreamd.models.embedder import local_embedder
 
 ROOT = Path(__file__).parents[1]
@@ -75,6 +77,14 @@ class Dreamd:
     def file(self, name, scope="me"):
         return (self.home / "memory" / scope / name).read_text(encoding="utf-8")
 
+    @property
+    def settings(self):
+        return load_settings(self.home / "config.toml")
+
+    @property
+    def folders(self):
+        return Home(self.home)
+
     @contextmanager
     def transaction(self):
         with create_engine(self.url, poolclass=NullPool).begin() as connection:
@@ -91,7 +101,7 @@ class EmbeddingServer(ThreadingHTTPServer):
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
-        self.requests, self.fault, self.repeat = [], lambda _: None, 1
+        self.requests, self.hooks, self.fault, self.repeat = [], [], lambda _: None, 1
 
     def config(self, model="served", more=""):
         return f'[embedding]\nbase_url = "http://127.0.0.1:{self.server_port}/v1"\nmodel = "{model}"\n{more}\n'
@@ -100,6 +110,9 @@ class EmbeddingServer(ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
         return self
 
+    def handle_error(self, *_):
+        """A client that was stopped on purpose has hung up."""
+
     def __exit__(self, *_):
         self.shutdown()
         self.server_close()
@@ -107,9 +120,13 @@ class EmbeddingServer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        texts = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
-        self.server.requests.append((str(self.headers), texts))
-        status, body = self.server.fault(texts) or (200, self._vectors(texts))
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/hook":
+            self.server.hooks.append(request)
+            status, body = 200, {}
+        else:
+            self.server.requests.append((str(self.headers), request["input"]))
+            status, body = self.server.fault(request["input"]) or (200, self._vectors(request["input"]))
         data = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

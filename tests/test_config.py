@@ -33,6 +33,9 @@ def test_a_file_saved_on_windows_loads_and_paths_start_beside_it(tmp_path):
         ('[memory]\ntimezone = "UTC"', "did you mean timezone?"),
         ('[source]\npath = "x"', "write [[source]] with double brackets"),
         ('timezone = "Mars/Base"', "not a time zone"),
+        ('[schedule]\ndeep = "0 3 30 2 *"', "schedule.deep: '0 3 30 2 *' names no time"),
+        ('[schedule]\ndeep = "3am"', "not a cron line"),
+        ('[embedding]\napi_key_file = "gone"', "embedding.api_key_file: cannot read"),
         ("timezone = ", "not valid TOML"),
         ('[database]\nurl = "mysql://me:hush@x/y"', "database.url: must start with postgresql://"),
         ('[embedding]\nmodel = "other"', "set base_url"),
@@ -51,3 +54,25 @@ def test_every_command_has_help_and_is_in_the_manual(without_database, command):
     manual = (ROOT / "docs/commands.md").read_text()
     (row,) = [line for line in manual.splitlines() if re.match(rf"\| `{command}\b", line)]
     assert all(option in row for option in options - {"--json", "--scope"})
+
+
+def test_the_environment_overrides_the_file_and_secrets_come_from_files(tmp_path, monkeypatch):
+    (tmp_path / "config.toml").write_text('[gates]\nmin_hours = 1\nmin_sessions = 2\n[embedding]\napi_key_file = "key"')
+    (tmp_path / "credentials").mkdir()
+    (tmp_path / "credentials/key").write_text("from-systemd\n")
+    (tmp_path / "password").write_bytes(b"from-a-file\r\n")
+    environment = {
+        "CREDENTIALS_DIRECTORY": tmp_path / "credentials",
+        "DREAMD_GATES__MIN_HOURS": "12",
+        "DREAMD_ENABLED": "false",
+        "DREAMD_SOURCE": '[{path = "/chats"}]',
+        "DREAMD_DATABASE__PASSWORD_FILE": tmp_path / "password",
+        "DREAMD_PORT": "set by Kubernetes",
+    }
+    for name, value in environment.items():
+        monkeypatch.setenv(name, str(value))
+    settings = load_settings(tmp_path / "config.toml")
+    assert (settings.gates.min_hours, settings.gates.min_sessions, settings.enabled) == (12, 2, False)
+    assert str(settings.source[0].path) == "/chats"
+    assert settings.embedding.api_key.get_secret_value() == "from-systemd"
+    assert settings.database.password.get_secret_value() == "from-a-file"

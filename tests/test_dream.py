@@ -3,13 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from dreamd.config.home import Home
-from dreamd.config.load import load_settings
 from dreamd.dream.light import light
 from dreamd.dream.locks import pid_lock
 from dreamd.models.embedder import local_embedder
 from dreamd.store import ledger
-from dreamd.store.database import open_store
 from dreamd.store.memories import load_memories
 from harness import ROOT, said
 
@@ -104,12 +101,10 @@ def test_a_scope_sees_its_ancestors_and_no_sibling(dreamd):
 
 
 @pytest.fixture
-def episodic(dreamd):
+def episodic(dreamd, store):
     """A memory that one telling is not enough for, whatever the classifier makes of it."""
     dreamd.run("ingest", dreamd.transcript(said("05-30", "Our invoices are archived in the Zurich office basement.")))
-    settings = load_settings(dreamd.home / "config.toml")
-    with open_store(settings.database, Home(dreamd.home)) as store:
-        light(store, local_embedder(), settings, "me", idle_since=None)
+    light(store, local_embedder(), dreamd.settings, "me", idle_since=None)
     dreamd.sql("UPDATE claims SET worth = 0.55")
     dreamd.dream()
     assert dreamd.memory("Zurich")["tier"] == "episodic"
@@ -147,14 +142,12 @@ def test_the_trivial_fades_and_what_was_asked_for_does_not(dreamd, episodic):
     assert [result["type"] for result in dreamd.json("recall", "invoices")] == ["message"]
 
 
-def test_light_waits_for_a_session_to_go_idle(dreamd):
+def test_light_waits_for_a_session_to_go_idle(dreamd, store):
     early = said("03-02", "Remember that I row.", session="open")
     dreamd.run(
         "ingest", dreamd.transcript(early, said("03-05", "hm", session="open"), said("03-03", "Remember that I sing."))
     )
-    settings = load_settings(dreamd.home / "config.toml")
-    with open_store(settings.database, Home(dreamd.home)) as store:
-        light(store, local_embedder(), settings, "me", idle_since=datetime(2026, 3, 4, tzinfo=UTC))
+    light(store, local_embedder(), dreamd.settings, "me", idle_since=datetime(2026, 3, 4, tzinfo=UTC))
     assert dreamd.sql("SELECT text FROM claims") == [("I sing.",)]
 
 
@@ -166,11 +159,9 @@ def test_light_waits_for_a_session_to_go_idle(dreamd):
         ("UPDATE messages SET kind = 'fiction'", "something other than a person's words"),
     ],
 )
-def test_the_skeptic_refuses_an_ungrounded_claim_and_the_diary_says_why(dreamd, tampering, reason):
+def test_the_skeptic_refuses_an_ungrounded_claim_and_the_diary_says_why(dreamd, store, tampering, reason):
     dreamd.run("ingest", dreamd.transcript(said("03-02", "Remember that I keep bees.")))
-    settings = load_settings(dreamd.home / "config.toml")
-    with open_store(settings.database, Home(dreamd.home)) as store:
-        light(store, local_embedder(), settings, "me", idle_since=None)
+    light(store, local_embedder(), dreamd.settings, "me", idle_since=None)
     dreamd.sql(tampering)
     (run,) = dreamd.dream()
     assert dreamd.texts("--all") == []
@@ -210,7 +201,7 @@ def test_a_dry_run_shows_the_diary_entry_and_keeps_nothing(dreamd):
 
 def test_a_second_dream_is_told_who_holds_the_lock(dreamd):
     path = dreamd.transcript(said("03-02", "hello"))
-    with pid_lock(Home(dreamd.home).private_folder("locks"), "scope+me", "a test"):
+    with pid_lock(dreamd.folders.private_folder("locks"), "scope+me", "a test"):
         holder = (dreamd.home / "locks/scope+me.pid").read_text().strip()
         assert f"PID {holder}" in dreamd.run("dream", path, exits=75).stderr
 

@@ -23,7 +23,7 @@ def test_the_file_fits_what_agents_load_however_long_or_many_the_lines(dreamd):
     dreamd.configure("[memory]\nslots = 180")
     dreamd.dream(*facts(190))
     assert 180 < len(dreamd.file("MEMORY.md").splitlines()) <= 200
-    dreamd.dream(*[fact | {"scope": "long"} for fact in facts(40, "货" * 300)])
+    dreamd.dream(*[fact | {"scope": "long"} for fact in facts(12, " " + "ꙮ" * 900)])
     assert 20_000 < len(dreamd.file("MEMORY.md", "long").encode()) <= 25_000
 
 

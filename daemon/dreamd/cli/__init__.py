@@ -57,6 +57,10 @@ class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            if error.option_name in ("--home", "--config", "--now"):
+                raise click.UsageError(f"{error.option_name} goes before the command", ctx) from None
+            raise
         except BrokenPipeError:
             raise  # click ends quietly
         except (DreamdError, OSError) as error:

@@ -27,6 +27,8 @@ def command(
     sources = [*given_sources(paths, scope), *(cli.settings.source if cli.settings.enabled or not if_due else ())]
     dreams: list[tuple[Run, str]] = []
     locked = []
+    if dry_run:
+        click.echo("Dry run: nothing below is kept.", err=True)
     with cli.open_store(writes=not dry_run) as real, real.rehearsal() if dry_run else nullcontext(real) as store:
         intake = ingest(store, sources, cli.settings, cli.home, cli.now)
         report_problems(intake)
@@ -51,8 +53,6 @@ def command(
         print_json([run_json(run) | ({"preview": entry} if dry_run else {}) for run, entry in dreams])
     if not scopes:
         click.echo(f"Nothing to dream about. Give a path, or add a [[source]] to {cli.config_path}.", err=True)
-    elif dry_run:
-        click.echo("This was a dry run: nothing was kept.", err=True)
     if failed := [f"{run.scope}: {run.reason}" for run, _ in dreams if run.outcome == "failed"]:
         raise DreamdError("; ".join([*failed, *locked, *map(str, intake.failures)]))
     require_complete(intake)

@@ -1,6 +1,7 @@
 """Every setting, once. This schema validates config.toml and generates config.example.toml."""
 
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
@@ -234,6 +235,8 @@ class Settings(Table):
     @field_validator("timezone")
     @classmethod
     def _is_a_zone(cls, name: str) -> str:
+        with suppress(KeyError, ValueError, OSError):
+            return ZoneInfo(name).key
         for zone in available_timezones():
             if zone.lower() == name.lower():
                 return zone

@@ -20,8 +20,10 @@ _FACTORS = [
         # A rule, a decision or a taste in so many words.
         (
             6.0,
-            r"^(?:always|never) (?!mind\b|\w+ed\b)|^I (?:\w+ly )?prefer (?!th[aeio]\w*\b)"
-            r"|\b(?:I|we)(?: have|'ve)? (?:decided|chose|picked|settled on|agreed)\b",
+            r"(?:^|\b(?:sure (?:you|to)|should|must) |^when[^,]{1,80}, )"
+            r"(?:always|never|do(?:n'?t| not) ever) (?!mind\b|\w+ed\b)"
+            r"|^I (?:\w+ly )?prefer (?!th[aeio]\w*\b)"
+            r"|\b(?:I|we)(?: have|'ve)? (?:decided|chose|picked|settled on|went with|agreed)\b",
         ),
         # It leans on the turn before.
         (0.2, r"^(?:it|its|that|this|these|those|they|he|she|both|same|otherwise|which|then|instead|like|to)\b"),
@@ -41,7 +43,10 @@ _GENERAL = re.compile(
     r"should|must|is|are|I|we|our|my)\b",
     re.I,
 )
-_BARE_COMMAND = 0.2
+_BARE_COMMAND = 0.1
+# "The page shows every day" is more often a bug report than a fact to keep.
+_OF_THE_SPEAKER = re.compile(r"\b(?:I|im|me|my|we|us|our)\b", re.I)
+_IMPERSONAL = 0.4
 _DESCRIBES = re.compile(r"^(?:\S+ ){1,4}(?:is|are|has|have|am) ", re.I)
 _DIRECTS = re.compile(r"\b(?:always|never|not|no|don'?t|only|should|must|to be|if|when(?:ever)?|before|sure)\b", re.I)
 
@@ -54,6 +59,8 @@ def first_worth(statement: Statement, judgement: Judgement) -> float:
         factor *= _FROM_NOW_ON
     elif judgement.kind == "rule" and not _GENERAL.search(statement.text):
         factor *= _BARE_COMMAND
+    elif judgement.kind == "fact" and not _OF_THE_SPEAKER.search(statement.text):
+        factor *= _IMPERSONAL
     return with_odds(judgement.lasting, factor)
 
 

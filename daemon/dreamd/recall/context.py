@@ -71,8 +71,8 @@ def context_for(connection: Connection, settings: Settings, scope: str) -> Conte
     for section, heading in _HEADINGS.items():
         if members := [shown[memory] for memory in ordered if _section(memory) == section]:
             lines += ["", f"## {heading}", *members]
-    beyond = f"{counted(more, 'more memory', 'more memories')}, and" if more else "no more memories, but also searches"
-    lines += ["", f"`dreamd recall` can find {beyond} the conversations themselves."]
+    beyond = f"{counted(more, 'more memory', 'more memories')}, and " if more else ""
+    lines += ["", f"`dreamd recall` can find {beyond}what was said in past conversations."]
     return Context(ordered, more, "\n".join(lines) + "\n")
 
 

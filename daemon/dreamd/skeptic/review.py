@@ -49,7 +49,8 @@ class Review:
             return self._refuse("add", memory.text, doubt, memory.sources)
         memory = replace(memory, sources=_one_for_each_message(memory.sources))
         self.memories[memory.id] = memory
-        self.changes.append(Change("add", None, memory, "it may matter later", memory.sources))
+        reason = "it was asked to be remembered" if memory.explicit else "it may matter later"
+        self.changes.append(Change("add", None, memory, reason, memory.sources))
         return True
 
     def _reinforce(self, memory: Memory, proposal: Reinforce) -> bool:

@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import secrets
 import tempfile
 import zlib
 from datetime import datetime
@@ -16,7 +17,7 @@ _PATTERN = "dreamd-*.jsonl.gz"
 
 
 def new_backup_path(home: Home, now: datetime) -> Path:
-    return home.private_folder("backups") / _PATTERN.replace("*", f"{now:%Y%m%dT%H%M%S.%f}Z")
+    return home.private_folder("backups") / _PATTERN.replace("*", f"{now:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}")
 
 
 def write_backup(store: Store, path: Path) -> None:

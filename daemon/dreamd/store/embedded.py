@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Self
 
 import psutil
+import structlog
 from filelock import FileLock
 from sqlalchemy import URL
 
@@ -96,6 +97,7 @@ class EmbeddedServer:
             raise DreamdError(f"the embedded database did not start: {self._log.read_text()[-500:].strip()}")
 
     def _create(self, wrapper: list[str], owner: int) -> None:
+        structlog.get_logger().warning("creating a new store", folder=str(self._folder))
         # Built aside and renamed, so that a kill never leaves half a database in place.
         for abandoned in self._folder.glob("new-*"):
             shutil.rmtree(abandoned, ignore_errors=True)
@@ -106,7 +108,8 @@ class EmbeddedServer:
         command = [*wrapper, _program("initdb"), "-D", str(fresh), *options.split()]
         done = subprocess.run(command, capture_output=True, text=True, env=_environment(), cwd="/")
         if done.returncode:
-            raise DreamdError(f"could not create the embedded database in {self._folder}: {done.stderr.strip()}")
+            remedy = "; Postgres needs a user that is in /etc/passwd" if "look up" in done.stderr else ""
+            raise DreamdError(f"could not create the embedded database: {done.stderr.strip()}{remedy}")
         fresh.rename(self._data)
 
     def _stop(self) -> None:

@@ -12,14 +12,17 @@ _BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+(?:\[[ x]\]\s+)?")
 _OPENING = re.compile(
     r"(?:(?:and|but|also|so|oh|ah|ok(?:ay)?|hm+|yeah|btw|by the way|fyi|anyway|actually|please|pls)\b[\s,:;.!-]+"
     r"|(?:no|nope|yes|well|right|again|thanks|great|good|cool|sorry|wait|correction|update|note|important|"
+    r"ha(?:ha)*|change of plans?|lessons? learn(?:ed|t)|new rule|rule|decision|reminder|heads[ -]up|"
     r"as I said|like I said|one more thing|just so you know|that['’]?s (?:wrong|not right))\s*[,:;!–—-]+\s*)*",
     re.I,
 )
 _CLOSING = re.compile(r",? (?:by the way|btw|please|thanks|fyi)(?=[.!]*$)", re.I)
 _ASKS_TO_REMEMBER = (
     r"(?:(?:can|could|would|will) you (?:please )?|I (?:want|need|would like|['’]d like) you to |just |do )?"
-    r"(?:remember|memori[sz]e|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget|make a note|note down"
-    r"|(?:note )?for (?:future reference|the record|the future)|(?:save|add) (?:this )?to (?:your )?memory)"
+    r"(?:remember|memori[sz]e|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget"
+    r"|(?:make a|take) note(?: of)?|note down"
+    r"|note(?= that | for )(?: for (?:later|next time|the future))?"
+    r"|for (?:future reference|the record|the future)|(?:save|add) (?:this )?to (?:your )?memory)"
     r"(?: (?:this|that|these(?: \w+)?|the following)(?=\s*(?:[:.!]|$|for )))?"
     r"(?: for (?:later|next time|the future|future sessions))?"
 )
@@ -33,6 +36,7 @@ _REQUEST = re.compile(
 _CLOSING_REQUEST = re.compile(
     r"[,;–—-] *(?:so |and )?(?:please )?(?:remember|don['’]?t forget) (?:that|this|it)\W*$", re.I
 )
+_ASKS_TO_FORGET = re.compile(r"forget (?:that|about|what|it)\b", re.I)
 _FROM_NOW_ON = (
     r"from now on|from here on(?: out)?|going forward|in (?:the )?future(?=,| always| never| please| don)|as a rule"
 )
@@ -62,7 +66,8 @@ class Statement:
 def statements(text: str) -> list[Statement]:
     found: list[Statement] = []
     announced = in_announced_list = False
-    for quote in _clauses(text):
+    clauses = list(_clauses(text))
+    for quote in clauses:
         bullet = _BULLET.match(quote)
         rest = _after(_OPENING, one_line(quote[bullet.end() :] if bullet else quote))
         standing = bool(_STANDING_ANYWHERE.search(rest))
@@ -78,13 +83,15 @@ def statements(text: str) -> list[Statement]:
         in_announced_list = bool(bullet) and (announced or in_announced_list)
         explicit = bool(request) or announced or in_announced_list or bool(_CLOSING_REQUEST.search(rest))
         announced = False
+        # In the middle of a task, "note that" points at something for now.
+        noted = bool(request and rest.lower().startswith("note that") and len(clauses) > 1)
         if request:
             rest = _after(_STANDING, _after(_OPENING, rest[request.end() :])).rstrip("?")
-        elif rest.endswith(("?", "？", ":", "：")):
+        elif rest.endswith(("?", "？", ":", "：")) or _ASKS_TO_FORGET.match(rest):
             continue
         rest = _CLOSING.sub("", _CLOSING_REQUEST.sub("", re.sub(r"^remember to ", "", rest, flags=re.I)))
         if len(words(rest)) > 1 or (explicit and words(rest)):
-            found.append(Statement(quote, _as_sentence(rest), explicit, standing))
+            found.append(Statement(quote, _as_sentence(rest), explicit and not noted, standing))
     return found
 
 
