@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from dreamd.models.calibrate import PAIRS
 from dreamd.text.clean import clean, one_line
 from dreamd.text.compare import ends, says_the_same
 from dreamd.text.dates import absolute_dates
@@ -13,7 +14,6 @@ from dreamd.text.pasted import own_words
 from dreamd.text.redact import redact
 from dreamd.text.sentences import PASSAGE_LENGTH, passages, sentences
 from dreamd.text.statements import statements
-from harness import ROOT
 
 TOKEN = "aB3dE5fG7hJ9kL1mN3pQ5rS7tU9vW1xY"
 
@@ -184,7 +184,7 @@ def test_words_decide_between_repeating_replacing_and_neither(older, newer, expe
 
 
 def test_statements_that_both_hold_are_rarely_joined_or_retired():
-    pairs = [line.split("\t") for line in (ROOT / "training/pairs.tsv").read_text(encoding="utf-8").splitlines()]
+    pairs = [line.split("\t") for line in PAIRS.read_text(encoding="utf-8").splitlines()]
     apart = [(older, newer) for label, older, newer in pairs if label == "apart"]
     assert sum(ends(older, newer, newer_as_said=newer) for older, newer in apart) <= 0.02 * len(apart)
     assert not any(says_the_same(older, newer, close=False) for older, newer in apart)

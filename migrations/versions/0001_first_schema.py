@@ -18,6 +18,19 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("person", "scope"),
     )
     op.create_table(
+        "calls",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("phase", sa.Text(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("tokens", sa.Integer(), nullable=False),
+        sa.Column("seconds", sa.Double(), nullable=False),
+        sa.Column("usable", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "id"),
+    )
+    op.create_index("calls_time", "calls", ["person", "time"])
+    op.create_table(
         "files",
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("path_digest", sa.Text(), nullable=False),
@@ -49,6 +62,7 @@ def upgrade() -> None:
         sa.Column("touched_at", sa.DateTime(timezone=True), nullable=False),
         sa.Column("superseded_by", sa.Text(), nullable=True),
         sa.Column("related", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("entities", postgresql.ARRAY(sa.Text()), nullable=False),
         sa.Column("version", sa.Integer(), nullable=False),
         sa.PrimaryKeyConstraint("person", "id"),
     )
@@ -86,6 +100,24 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("name"),
     )
     op.create_table(
+        "reflections",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("evidence", postgresql.JSONB(), nullable=False),
+        sa.Column("run_id", sa.BigInteger(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope", "day"),
+    )
+    op.create_table(
+        "replies",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("reply", postgresql.JSONB(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope", "digest"),
+    )
+    op.create_table(
         "runs",
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
@@ -100,6 +132,8 @@ def upgrade() -> None:
         sa.Column("version", sa.Text(), nullable=False),
         sa.Column("read", postgresql.JSONB(), nullable=False),
         sa.Column("themes", postgresql.JSONB(), nullable=False),
+        sa.Column("spend", postgresql.JSONB(), nullable=False),
+        sa.Column("audit", postgresql.JSONB(), nullable=False),
         sa.PrimaryKeyConstraint("person", "id"),
     )
     op.create_index("runs_scope", "runs", ["person", "scope", "id"])
@@ -111,6 +145,15 @@ def upgrade() -> None:
         sa.Column("attempts", sa.Integer(), server_default="0", nullable=False),
         sa.Column("outlook", sa.Text(), nullable=True),
         sa.PrimaryKeyConstraint("person", "scope"),
+    )
+    op.create_table(
+        "setbacks",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("session", sa.Text(), nullable=False),
+        sa.Column("tries", sa.Integer(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope", "session"),
     )
     op.create_table(
         "ticks",
@@ -147,6 +190,8 @@ def upgrade() -> None:
         sa.Column("kind", sa.Text(), nullable=False),
         sa.Column("worth", sa.Double(), nullable=False),
         sa.Column("explicit", sa.Boolean(), nullable=False),
+        sa.Column("distilled", sa.Boolean(), nullable=False),
+        sa.Column("doubt", sa.Text(), nullable=True),
         sa.Column("duplicate_of", sa.BigInteger(), nullable=True),
         sa.Column("embedding", VECTOR(), nullable=True),
         sa.ForeignKeyConstraint(["person", "message_id"], ["messages.person", "messages.id"]),

@@ -11,17 +11,19 @@ from dreamd.intake.ingest import ingest
 from dreamd.models.embedder import embedder_for
 from dreamd.store.runs import Run
 from dreamd.store.scope_list import known_scopes
+from dreamd.text.clean import counted
 
 
 @click.command()
 @click.argument("paths", nargs=-1, type=path_type)
 @click.option("--dry-run", is_flag=True, help="Show what the dream would do, and keep nothing.")
+@click.option("--spend", is_flag=True, help="Let a dry run call the chat model, after stating its estimate.")
 @click.option("--if-due", is_flag=True, help="Obey the time and session gates, whatever the schedule.")
 @scope_option
 @json_option
 @click.pass_obj
 def command(
-    cli: Invocation, paths: tuple[Path, ...], dry_run: bool, if_due: bool, scope: str | None, as_json: bool
+    cli: Invocation, paths: tuple[Path, ...], dry_run: bool, spend: bool, if_due: bool, scope: str | None, as_json: bool
 ) -> None:
     """Reads PATHS and the configured sources. With --scope, PATHS are filed under that scope and only it is dreamed."""
     sources = [*given_sources(paths, scope), *(cli.settings.source if cli.settings.enabled or not if_due else ())]
@@ -37,16 +39,39 @@ def command(
         with store.transaction() as connection:
             scopes = [known for known in known_scopes(connection) if scope in (None, known)]
         night = Night(store, embedder_for(cli.settings.embedding), cli.settings, cli.home, cli.now)
+        if dry_run and cli.settings.chat.is_set:
+            estimates = {each: night.estimate(each, gated=if_due) for each in scopes}
+            for each, (calls, tokens) in estimates.items():
+                click.echo(
+                    f"{each}: about {tokens:,} tokens in {counted(calls, 'call')}; REM adds a few calls.",
+                    err=as_json,
+                )
+            if not spend:
+                click.echo(
+                    "Nothing was sent. Add --spend to preview the dream; the replies are kept for the real one.",
+                    err=True,
+                )
+                if as_json:
+                    skipped = {"id": None, "outcome": "skipped", "reason": "a dry run without --spend"}
+                    print_json(
+                        [
+                            skipped | {"scope": each, "calls": calls, "tokens": tokens}
+                            for each, (calls, tokens) in estimates.items()
+                        ]
+                    )
+                return
         for each in scopes:
             try:
-                run, entry = night.preview(each, gated=if_due) if dry_run else (night.dream(each, gated=if_due), "")
+                run, entry = (
+                    night.preview(each, real, gated=if_due) if dry_run else (night.dream(each, gated=if_due), "")
+                )
             except LockedError as error:
                 locked.append(str(error))
                 continue
             dreams.append((run, entry))
             if not as_json:
                 click.echo(f"{run.scope}: {run.outcome}: {run.reason}" + (f"\n\n{entry}" if entry else ""))
-                if run.outcome == "dreamed" and not dry_run:
+                if run.outcome in ("dreamed", "partial") and not dry_run:
                     click.echo(f"  {cli.home.scope_folder(run.scope)}/MEMORY.md and DREAMS.md")
 
     if as_json:

@@ -48,7 +48,19 @@ def memory_json(memory: Memory) -> Json:
 
 
 def _state_json(memory: Memory) -> Json:
-    names = ("id", "scope", "text", "kind", "tier", "status", "speaker", "said_at", "superseded_by", "related")
+    names = (
+        "id",
+        "scope",
+        "text",
+        "kind",
+        "tier",
+        "status",
+        "speaker",
+        "said_at",
+        "superseded_by",
+        "related",
+        "entities",
+    )
     return {name: getattr(memory, name) for name in names}
 
 

@@ -37,7 +37,7 @@ def command(
         scope = cli.scope(store, scope)
         for text in sys.stdin if batch else [" ".join(words)]:
             query = Query(text, scope, limit, budget, as_of and cli.zoned(as_of))
-            results = recall(store, embedder, cli.settings, query)
+            results = recall(store, embedder, cli.settings, query, cli.now)
             if not peek and not as_of:
                 record_use(store, query, results, cli.now)
             if as_json or batch:
@@ -50,16 +50,20 @@ def command(
 
 def _as_json(result: Result) -> Json:
     memory = {name: getattr(result.memory, name) for name in ("id", "kind", "tier")} if result.memory else {}
-    return {
-        "type": "memory" if result.memory else "message",
-        "text": result.text,
-        "score": round(result.score, 4),
-        "superseded": result.superseded,
-        "sources": [source_json(source) for source in result.sources],
-    } | memory
+    return (
+        {
+            "type": "memory" if result.memory or result.day else "message",
+            "text": result.text,
+            "score": round(result.score, 4),
+            "superseded": result.superseded,
+            "sources": [source_json(source) for source in result.sources],
+        }
+        | memory
+        | ({"day": str(result.day)} if result.day else {})
+    )
 
 
 def _as_text(result: Result, zone: tzinfo) -> str:
-    what = f"memory {result.memory.id}" if result.memory else "message"
+    what = f"memory {result.memory.id}" if result.memory else "reflection" if result.day else "message"
     mark = "[superseded] " if result.superseded else ""
     return f"{mark}{one_line(result.text)}\n    {what}; {source_line(result.sources[0], zone)}"

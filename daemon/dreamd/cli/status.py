@@ -33,6 +33,11 @@ def _overview(status: Status, now: datetime, zone: tzinfo) -> Iterator[tuple[str
     running = f"running, PID {status.service_pid}" if status.service_pid else "not running here"
     yield "Service", running + ("" if status.enabled else "; paused by enabled = false")
     yield "Mode", status.mode
+    if (spend := status.spend_24_hours).calls:
+        yield (
+            "Last 24 hours",
+            f"{counted(spend.calls, 'call')}, {counted(spend.tokens, 'token')}, {spend.seconds:.0f} s",
+        )
     for name, phase in status.phases.items():
         overdue = " (overdue)" if phase.next < now else ""
         yield (
@@ -59,6 +64,8 @@ def _details(status: ScopeStatus, zone: tzinfo) -> Iterator[tuple[str, str]]:
         runs["Last dream"] = status.last_run
     for label, run in runs.items():
         yield label, f"{minute(run.started_at, zone)}  {run.outcome}: {run.reason}" if run else "none"
+    for session, reason in status.set_aside.items():
+        yield "Set aside", f"session {session}: {reason}"
     if status.retry_at:
         yield "Retry", minute(status.retry_at, zone)
 

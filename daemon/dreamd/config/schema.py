@@ -97,10 +97,69 @@ class Gates(Table):
 
 
 class Budget(Table):
-    """Limits for one dream."""
+    """Limits, retries included. At a cap on the chat model the finished work is committed and the rest waits."""
 
+    calls: int = Field(200, ge=1)
+    """Calls to the chat model in one dream."""
+    tokens: int = Field(1_000_000, ge=1)
+    """Of prompts and replies, in one dream."""
+    daily_calls: int = Field(1000, ge=1)
+    """These three are for each person, over the last 24 hours."""
+    daily_tokens: int = Field(3_000_000, ge=1)
+    daily_seconds: float = Field(14_400, gt=0)
     deadline_seconds: float = Field(1800, gt=0, le=604_800)
-    """Then it fails, and the next one goes on from the work already stored."""
+    """For one dream. Calls end at 85% of it. At 100% the dream fails, and the next goes on from the work stored."""
+
+
+class Chat(Table):
+    """A chat model, reached by base_url or by command. Default: none, and memories are people's own sentences."""
+
+    base_url: HttpAddress | None = Field(None, examples=["http://127.0.0.1:11434/v1"])
+    """An OpenAI-compatible endpoint."""
+    model: str | None = Field(None, examples=["qwen3:14b"])
+    rem_model: str | None = Field(None, examples=["qwen3:32b"])
+    """A stronger model at the same endpoint, for REM. Default: model."""
+    api_key: SecretStr | None = Field(None, examples=["your-key"])
+    """Sent to base_url only. OPENAI_API_KEY is never used."""
+    command: list[str] = []
+    """Instead of base_url: a program that takes the prompt on stdin and prints the reply. See docs/chat.md."""
+    timeout_seconds: float = Field(120, gt=0, le=86_400)
+    """For one call."""
+    context_tokens: int = Field(8192, ge=2048)
+    """The model's window as the server really runs it. Ollama's default can be 4096."""
+    temperature: float | None = Field(None, ge=0, le=2, examples=[0])
+    """Default: the server's. Some models accept no other."""
+    reply_tokens: int | None = Field(None, ge=1, examples=[4000])
+    """The longest reply, thinking included. Default: the server's."""
+    reply_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    """OpenAI's reasoning models need max_completion_tokens."""
+
+    @property
+    def is_set(self) -> bool:
+        return bool(self.base_url or self.command)
+
+    @model_validator(mode="after")
+    def _names_one_model(self) -> Self:
+        if self.command and (self.base_url or self.rem_model):
+            raise ValueError("command cannot be combined with base_url or rem_model")
+        if not self.command and bool(self.base_url) != bool(self.model):
+            raise ValueError("base_url and model are both needed; there is no default endpoint")
+        return self
+
+
+class Skeptic(Table):
+    """The checks on what the chat model writes."""
+
+    nli: bool = False
+    """Also test entailment with a local model. Needs the extra `nli`."""
+
+
+class Diary(Table):
+    """How the chat model writes its reflection on each day."""
+
+    language: str | None = Field(None, max_length=50, examples=["German"])
+    """Default: the language of the day's talk."""
+    instructions: str | None = Field(None, max_length=1000, examples=["Mention open questions."])
 
 
 class Database(Table):
@@ -131,9 +190,11 @@ class Embedding(Table):
     timeout_seconds: float = Field(60, gt=0, le=3600)
     """For one request."""
     same_above: float = Field(0.85, gt=0, le=1)
-    """Cosine from which two statements may be joined, if their words agree too. These three suit the local model."""
+    """Cosine from which statements are joined if their words agree. For another model, run `dreamd calibrate`."""
     related_above: float = Field(0.55, gt=0, le=1)
     """Cosine from which two memories are linked."""
+    insight_above: float = Field(0.6, gt=0, le=1)
+    """Cosine from which a new insight is taken for a paraphrase of an old one."""
     relevant_above: float = Field(0.25, gt=0, le=1)
     """Cosine from which recall returns a text that shares no word with the query."""
 
@@ -223,6 +284,9 @@ class Settings(Table):
     schedule: Schedule = Schedule()
     gates: Gates = Gates()
     budget: Budget = Budget()
+    chat: Chat = Chat()
+    skeptic: Skeptic = Skeptic()
+    diary: Diary = Diary()
     database: Database = Database()
     embedding: Embedding = Embedding()
     memory: Memory = Memory()
@@ -241,6 +305,16 @@ class Settings(Table):
             if zone.lower() == name.lower():
                 return zone
         raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin")
+
+    @property
+    def mode(self) -> str:
+        if not self.chat.is_set:
+            return "no chat model"
+        return (
+            f"the chat command {Path(self.chat.command[0]).name}"
+            if self.chat.command
+            else f"the chat model {self.chat.model}"
+        )
 
     @property
     def zone(self) -> ZoneInfo:

@@ -25,6 +25,9 @@ class Claim:
     explicit: bool
     sources: tuple[Source, ...]
     vector: Vectors
+    distilled: bool = True
+    """Its words are not simply its quote's, and were checked against the conversation when it was made."""
+    doubt: str | None = None
 
     @property
     def text(self) -> str:
@@ -59,6 +62,8 @@ def load_claims(connection: Connection, scope: str) -> list[Claim]:
                 explicit=any(row.explicit for row in rows),
                 sources=newest_first(source_from(row, row.quote) for row in rows),
                 vector=np.asarray(fullest.embedding, dtype=np.float32),
+                distilled=fullest.distilled,
+                doubt=fullest.doubt,
             )
         )
     return sorted(found, key=lambda claim: (claim.said_at, claim.sources[0].message_id, claim.ids[-1]))

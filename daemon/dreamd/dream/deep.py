@@ -1,45 +1,117 @@
 """Deep: scores every memory, passes each proposal to the skeptic, and commits what is left in one transaction."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from sqlalchemy import Connection, delete
 
 from dreamd.config.schema import Settings
 from dreamd.dream import rem
+from dreamd.dream.insights import find_patterns, grounded_themes, propose_patterns
+from dreamd.dream.reconcile import pairs_to_check, reconcile
+from dreamd.dream.reflection import from_model, from_themes
 from dreamd.dream.scores import Use, standing
 from dreamd.dream.snapshot import Snapshot
-from dreamd.skeptic.proposals import Fade, Promote, Proposal
+from dreamd.models.budget import CapReachedError
+from dreamd.models.chat import ChatModel
+from dreamd.models.embedder import Embedder
+from dreamd.models.entailment import entailment
+from dreamd.skeptic.proposals import Fade, Promote, Proposal, Relate
 from dreamd.skeptic.review import Review
 from dreamd.store import ledger
 from dreamd.store.records import Memory
+from dreamd.store.reflections import Reflection, save_reflections
 from dreamd.store.runs import Run, record_refusals, update_run
 from dreamd.store.tables import among, claims, in_scope
 from dreamd.text.clean import counted
 
+# On a long backlog, the earlier days get a reflection from their themes.
+_DAYS_FOR_THE_MODEL = 3
 
-def deliberate(snapshot: Snapshot, settings: Settings, scope: str, now: datetime) -> Review:
-    review = Review(snapshot.memories, snapshot.testimony, now, settings.zone)
-    for proposal in rem.propose(snapshot.claims, review.memories, snapshot.vectors, scope, settings.embedding, now):
+
+@dataclass
+class Deliberation:
+    """What a dream means to commit."""
+
+    snapshot: Snapshot
+    review: Review
+    themes: list[dict[str, Any]]
+    reflections: list[Reflection] = field(default_factory=list)
+    pairs_seen: int = 0
+    pairs_changed: int = 0
+    cap: str | None = None
+    """The cap that ended the work early."""
+
+
+def deliberate(
+    snapshot: Snapshot, settings: Settings, scope: str, now: datetime, embedder: Embedder, chat: ChatModel | None
+) -> Deliberation:
+    """Outside any transaction, since the model may take minutes."""
+    review = Review(
+        snapshot.memories, snapshot.testimony, now, settings.zone, entailment if settings.skeptic.nli else None
+    )
+    night = Deliberation(snapshot, review, snapshot.themes)
+    for claim in snapshot.claims:
+        if claim.doubt:
+            review.refuse("add", claim.text, claim.doubt, claim.sources)
+    sound = [claim for claim in snapshot.claims if not claim.doubt]
+    for proposal in rem.propose(sound, review.memories, snapshot.vectors, scope, settings.embedding, now):
         review.consider(proposal)
+    if chat:
+        try:
+            _consult(night, chat, embedder, settings, now)
+        except CapReachedError as error:
+            night.cap = str(error)
+    reflected = {reflection.day for reflection in night.reflections}
+    night.reflections += [from_themes(day, said) for day, said in snapshot.days.items() if day not in reflected]
     for proposal in _promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
         review.consider(proposal)
-    return review
+    return night
 
 
-def commit(connection: Connection, run: Run, snapshot: Snapshot, review: Review) -> Run:
+def _consult(night: Deliberation, chat: ChatModel, embedder: Embedder, settings: Settings, now: datetime) -> None:
+    review = night.review
+    by_text = {claim.text: claim.vector for claim in night.snapshot.claims}
+    added = {change.new.id: by_text[change.new.text] for change in review.changes if change.operation == "add"}
+    vectors = night.snapshot.vectors | added
+
+    pairs = pairs_to_check(review, vectors, settings.embedding.related_above)
+    night.pairs_seen = len(pairs)
+    for proposal in reconcile(chat, review, pairs):
+        night.pairs_changed += not isinstance(proposal, Relate)
+        review.consider(proposal)
+    patterns, shown = find_patterns(chat, review)
+    night.themes = grounded_themes(patterns, shown) or night.themes
+    for proposal in propose_patterns(patterns, shown, review, vectors, embedder, settings.embedding, now):
+        review.consider(proposal)
+    for day, said in list(night.snapshot.days.items())[-_DAYS_FOR_THE_MODEL:]:
+        night.reflections += filter(None, [from_model(chat, review, settings, day, said)])
+
+
+def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
+    snapshot, review = night.snapshot, night.review
     ledger.commit(connection, review.changes, run_id=run.id, actor=run.kind, now=run.started_at)
     record_refusals(connection, run, review.refusals)
+    save_reflections(connection, run, night.reflections)
     settled = among(claims.c.id, (row for claim in snapshot.claims for row in claim.ids))
     connection.execute(delete(claims).where(in_scope(claims, run.scope), settled))
     read = f"read {counted(len(snapshot.message_ids), 'message')}" if snapshot.message_ids else "no new messages"
+    aside = snapshot.read.get("set_aside")
+    notes = [
+        read,
+        summary(review),
+        aside and f"{counted(aside, 'session')} set aside",
+        night.cap and f"{night.cap}, so the rest waits",
+    ]
     return update_run(
         connection,
         run,
-        outcome="dreamed" if review.changes or review.refusals else "quiet",
-        reason=f"{read}; {summary(review)}",
+        outcome="partial" if night.cap else "dreamed" if review.changes or review.refusals else "quiet",
+        reason="; ".join(filter(None, notes)),
         read=snapshot.read,
-        themes=snapshot.themes,
+        themes=night.themes,
     )
 
 
@@ -77,10 +149,11 @@ def summary(review: Review) -> str:
         operation: {change.new.id for change in review.changes if change.operation == operation}
         for operation in ("add", "promote", "reinforce", "supersede", "fade")
     }
+    absorbed = {change.new.id for change in review.changes if change.operation == "merge" and change.new.superseded_by}
     counts = {
         "kept": len(changed["promote"]),
-        "noted": len(changed["add"] - changed["promote"] - changed["supersede"]),
-        "merged": len(changed["reinforce"]),
+        "noted": len(changed["add"] - changed["promote"] - changed["supersede"] - absorbed),
+        "merged": len(changed["reinforce"] | absorbed),
         "superseded": len(changed["supersede"]),
         "faded": len(changed["fade"]),
         "refused": len(review.refusals),

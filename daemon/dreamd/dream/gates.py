@@ -7,8 +7,10 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Settings
+from dreamd.dream.setbacks import set_aside
 from dreamd.scopes import person_of
 from dreamd.store.records import AUTHORED_KINDS
+from dreamd.store.runs import last_was_partial
 from dreamd.store.tables import backlog, busy, in_scope, messages, said_at, seen_from
 
 # A daily dream starts seconds short of 24 hours after the last, or an hour short when the clocks go forward.
@@ -39,7 +41,9 @@ def read_gates(
         func.bool_or(messages.c.origin == "person").label("spoken"),
     )
     rows = connection.execute(
-        query.join_from(messages, backlog).where(in_scope(backlog, scope)).group_by(messages.c.session)
+        query.join_from(messages, backlog)
+        .where(in_scope(backlog, scope), messages.c.session.not_in(set_aside(scope)))
+        .group_by(messages.c.session)
     )
     new = [(row.last, row.entries or 1) for row in rows if row.entries or row.spoken]
     idle = [(last, count) for last, count in new if last <= idle_since(settings, now)]
@@ -49,6 +53,8 @@ def read_gates(
     stamp = None if stamp and stamp > now + timedelta(days=1) else stamp
     waited = now - (stamp or min((last for last, _ in idle), default=now))
     needed = min(1, gates.min_sessions) if waited >= timedelta(days=gates.max_wait_days) else gates.min_sessions
+    if last_was_partial(connection, scope):
+        needed = min(1, needed)
     hours = max(0.0, (now - stamp) / timedelta(hours=1)) if stamp else None
     until = busy_until(connection, scope, now)
 

@@ -4,62 +4,156 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import Connection, exists, func, insert, select, update
 
 from dreamd.config.schema import Settings
 from dreamd.dream.claims import Claim, load_claims
+from dreamd.dream.extraction import MessageRow, extract
 from dreamd.dream.matching import Neighbours, about_the_same_person
+from dreamd.dream.setbacks import forgive, load_tries, record_tries, set_aside
 from dreamd.dream.worth import CLAIM_WORTH, first_worth, kind_of
+from dreamd.models.backends import ModelError, OutageError
+from dreamd.models.budget import CapReachedError
+from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import Embedder, local_embedder
+from dreamd.models.entailment import entailment
 from dreamd.models.judge import judge
 from dreamd.progress import progress
 from dreamd.recall.vectors import fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.records import can_testify
-from dreamd.store.tables import among, backlog, claims, in_scope, messages, said_at
+from dreamd.store.tables import among, backlog, claims, in_scope, messages, replies, said_at, setbacks
+from dreamd.text.clean import one_line
 from dreamd.text.compare import says_the_same
 from dreamd.text.dates import absolute_dates
 from dreamd.text.pasted import own_words, without_quotations
 from dreamd.text.statements import statements
 
 _BATCH = 200
+_FAILURES_IN_A_ROW = 3
 
 
-def light(store: Store, embedder: Embedder, settings: Settings, scope: str, idle_since: datetime | None) -> None:
-    """Leaves alone a session with a message after `idle_since`. None takes every session."""
-    waiting = in_scope(backlog, scope) & ~backlog.c.extracted
-    query = select(messages.c.id).join(backlog).where(waiting).order_by(messages.c.id)
-    if idle_since:
-        active = select(messages.c.session).join(backlog).where(waiting, said_at > idle_since).correlate(None)
-        query = query.where(messages.c.session.not_in(active))
+def light(
+    store: Store,
+    embedder: Embedder,
+    settings: Settings,
+    scope: str,
+    idle_since: datetime | None,
+    chat: ChatModel | None = None,
+) -> str | None:
+    """Leaves alone a session with a message after `idle_since`. Returns the cap that ended it early, if one did."""
     with store.transaction() as connection:
-        ids = connection.scalars(query).all()
-
-    with progress("Finding claims", len(ids)) as advance:
-        for start in range(0, len(ids), _BATCH):
-            batch = ids[start : start + _BATCH]
-            with store.transaction() as connection:
-                of_batch = (messages.c.person == person_of(scope)) & messages.c.id.in_(batch)
-                rows = connection.execute(select(messages).where(of_batch).order_by(messages.c.id)).all()
-            found = _extract(rows, settings.zone)
-            with store.transaction() as connection:
-                mark = update(backlog).where(waiting, backlog.c.message_id.in_(batch)).values(extracted=True)
-                ours = set(connection.scalars(mark.returning(backlog.c.message_id)))
-                if found := [claim for claim in found if claim["message_id"] in ours]:
-                    connection.execute(insert(claims).values(person=person_of(scope), scope=scope), found)
-            advance(len(batch))
+        sessions = waiting_sessions(connection, scope, idle_since, skip_set_aside=chat is not None)
+    cap = None
+    if chat:
+        try:
+            _with_model(store, chat, settings, scope, sessions)
+        except CapReachedError as error:
+            cap = str(error)
+    else:
+        ids = sorted(message_id for session in sessions.values() for message_id in session)
+        with progress("Finding claims", len(ids)) as advance:
+            for start in range(0, len(ids), _BATCH):
+                rows = load_messages(store, scope, ids[start : start + _BATCH])
+                _save(store, scope, rows, _extract(rows, settings.zone))
+                advance(len(rows))
     fill_vectors(store, embedder)
     _join_duplicates(store, settings, scope)
+    return cap
 
 
-def _extract(rows: Sequence[Row[*tuple[Any, ...]]], zone: tzinfo) -> list[dict[str, Any]]:
+def waiting_sessions(
+    connection: Connection, scope: str, idle_since: datetime | None, *, skip_set_aside: bool
+) -> dict[str, list[int]]:
+    """The ids of their unread messages, oldest session first."""
+    query = select(messages.c.session, func.array_agg(messages.c.id)).join(backlog)
+    query = query.where(in_scope(backlog, scope), ~backlog.c.extracted).group_by(messages.c.session)
+    if idle_since:
+        query = query.having(func.max(said_at) <= idle_since)
+    if skip_set_aside:
+        query = query.where(messages.c.session.not_in(set_aside(scope)))
+    rows = connection.execute(query.order_by(func.min(said_at), messages.c.session))
+    return {session: list(ids) for session, ids in rows}
+
+
+def load_messages(store: Store, scope: str, ids: Sequence[int]) -> Sequence[MessageRow]:
+    with store.transaction() as connection:
+        query = select(messages).where(in_scope(messages, scope), among(messages.c.id, ids))
+        return connection.execute(query.order_by(messages.c.id)).all()
+
+
+def _with_model(store: Store, chat: ChatModel, settings: Settings, scope: str, sessions: dict[str, list[int]]) -> None:
+    """A failure counts against a session only if the model has shown that it works."""
+    with store.transaction() as connection:
+        tries = load_tries(connection, scope)
+        worked_before = connection.scalar(select(exists().where(in_scope(replies, scope))))
+
+    def note(session: str, further: int, reason: str = "") -> None:
+        with store.transaction() as connection:
+            record_tries(connection, scope, session, tries.get(session, 0) + further, reason)
+
+    failed: dict[str, ModelError] = {}
+    in_a_row: list[str] = []
+    try:
+        with progress("Reading with the chat model", len(sessions)) as advance:
+            for session in sorted(sessions, key=lambda session: tries.get(session, 0)):
+                rows, answered = load_messages(store, scope, sessions[session]), chat.meter.spend.answered
+                note(session, 1, "dreamd was killed while reading it")
+                try:
+                    found = extract(chat, rows, settings.zone, entailment if settings.skeptic.nli else None)
+                except ModelError as error:
+                    note(session, 1, str(error))
+                    failed[session] = error
+                    in_a_row.append(session)
+                    if len(in_a_row) == _FAILURES_IN_A_ROW:
+                        break
+                except BaseException:
+                    note(session, 0)
+                    raise
+                else:
+                    _save(store, scope, rows, _with_requests(found, rows, settings.zone))
+                    in_a_row = [] if chat.meter.spend.answered > answered else in_a_row
+                advance(1)
+    finally:
+        for session in in_a_row:
+            if isinstance(failed[session], OutageError) or not (worked_before or chat.meter.spend.answered):
+                note(session, 0)
+    for session, first in failed.items():
+        raise ModelError(f"{first} (session {session}" + (f" and {len(failed) - 1} more)" if len(failed) > 1 else ")"))
+
+
+def _with_requests(found: list[dict[str, Any]], rows: Sequence[MessageRow], zone: tzinfo) -> list[dict[str, Any]]:
+    """What a person asked to have remembered is kept in their own words, whatever the model made of it."""
+    requests = _extract(rows, zone, only_requests=True)
+
+    def repeats(claim: dict[str, Any], request: dict[str, Any]) -> bool:
+        quote = one_line(request["quote"])
+        return claim["message_id"] == request["message_id"] and (claim["quote"] in quote or quote in claim["quote"])
+
+    return requests + [claim for claim in found if claim["doubt"] or not any(repeats(claim, each) for each in requests)]
+
+
+def _save(store: Store, scope: str, rows: Sequence[MessageRow], found: list[dict[str, Any]]) -> None:
+    """Another process may have read some of the same messages meanwhile."""
+    unread = in_scope(backlog, scope) & ~backlog.c.extracted & among(backlog.c.message_id, (row.id for row in rows))
+    with store.transaction() as connection:
+        ours = set(
+            connection.scalars(update(backlog).where(unread).values(extracted=True).returning(backlog.c.message_id))
+        )
+        if found := [claim for claim in found if claim["message_id"] in ours]:
+            connection.execute(insert(claims).values(person=person_of(scope), scope=scope), found)
+        forgive(connection, in_scope(setbacks, scope), setbacks.c.session.in_({row.session for row in rows}))
+
+
+def _extract(rows: Sequence[MessageRow], zone: tzinfo, *, only_requests: bool = False) -> list[dict[str, Any]]:
     said = [
         (row, statement)
         for row in rows
         if can_testify(row.origin, row.kind)
         # In a note, headings and lists are the author's own. In a conversation they mark a paste.
         for statement in statements(own_words(row.text) if row.kind == "conversation" else without_quotations(row.text))
+        if statement.explicit or not only_requests
     ]
     if not said:
         return []
@@ -73,6 +167,8 @@ def _extract(rows: Sequence[Row[*tuple[Any, ...]]], zone: tzinfo) -> list[dict[s
             "kind": kind_of(statement, judgement),
             "worth": worth,
             "explicit": statement.explicit,
+            "distilled": False,
+            "doubt": None,
         }
         for (row, statement), judgement in zip(said, judge(texts, local_embedder().embed(texts)), strict=True)
         if (worth := first_worth(statement, judgement)) >= CLAIM_WORTH
@@ -81,7 +177,7 @@ def _extract(rows: Sequence[Row[*tuple[Any, ...]]], zone: tzinfo) -> list[dict[s
 
 def _join_duplicates(store: Store, settings: Settings, scope: str) -> None:
     with store.transaction() as connection:
-        waiting = load_claims(connection, scope)
+        waiting = [claim for claim in load_claims(connection, scope) if not claim.doubt]
         neighbours = Neighbours(len(waiting))
         distinct: dict[str, Claim] = {}
         for claim in waiting:

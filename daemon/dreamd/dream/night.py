@@ -4,7 +4,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 
 import structlog
@@ -13,28 +13,29 @@ from sqlalchemy import delete, update
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.dream import deep
+from dreamd.dream.audit import audit
+from dreamd.dream.extraction import EXTRACT, materials
 from dreamd.dream.gates import idle_since, read_gates
 from dreamd.dream.lease import Lease, hold_lease
 from dreamd.dream.lift import review_lift
-from dreamd.dream.light import light
+from dreamd.dream.light import light, load_messages, waiting_sessions
 from dreamd.dream.locks import pid_lock
 from dreamd.dream.notify import notify
-from dreamd.dream.snapshot import Snapshot, take_snapshot
+from dreamd.dream.snapshot import take_snapshot
 from dreamd.dream.stamp import read_stamp, write_stamp
 from dreamd.errors import describe
 from dreamd.interrupts import DeadlinePassed, deadline
+from dreamd.models.budget import CapReachedError, Meter
+from dreamd.models.chat import ChatModel, estimate_tokens
 from dreamd.models.embedder import Embedder
 from dreamd.publish.diary import diary_entry
 from dreamd.publish.files import publish
 from dreamd.recall.vectors import fill_vectors
-from dreamd.skeptic.review import Review
 from dreamd.store import ledger
 from dreamd.store.database import Store
 from dreamd.store.runs import Run, last_success, load_runs, prune_runs, start_run, update_run
 from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import among, backlog, in_scope, runs, scopes
-
-MODE = "no chat model"
+from dreamd.store.tables import among, backlog, in_scope, replies, runs, scopes
 
 
 @dataclass(frozen=True)
@@ -54,24 +55,44 @@ class Night:
         with self._alone_in(person) as lease:
             return self._recorded(person, "lift", lambda run: self._lift(run, lease))
 
-    def preview(self, scope: str, *, gated: bool = False) -> tuple[Run, str]:
-        """The run and its diary entry, with no file written. For a store that keeps nothing."""
+    def preview(self, scope: str, accounts: Store, *, gated: bool = False) -> tuple[Run, str]:
+        """The run and its diary entry, for a store that keeps nothing. Calls are paid for, so `accounts` keeps them."""
         with self.store.transaction() as connection:
-            run = start_run(connection, scope, MODE, self.now)
+            run = start_run(connection, scope, self.settings.mode, self.now)
         if gated and (reason := self._closed_because(scope)):
             return replace(run, outcome="skipped", reason=reason), ""
-        snapshot, review = self._deliberate(scope, gated)
+        night = self._deliberate(scope, gated, self.chat_for(scope, accounts))
         with self.store.transaction() as connection:
-            run = deep.commit(connection, run, snapshot, review)
+            run = deep.commit(connection, run, night)
             return run, diary_entry(connection, run, self.settings.zone)
 
+    def estimate(self, scope: str, *, gated: bool = False) -> tuple[int, int]:
+        """The calls that light would make, and the tokens of their prompts."""
+        with self.store.transaction() as connection:
+            sessions = waiting_sessions(connection, scope, self._idle_since(gated), skip_set_aside=True)
+        sizes = [
+            estimate_tokens(EXTRACT.instructions + material)
+            for ids in sessions.values()
+            for material in materials(load_messages(self.store, scope, ids), self.settings.chat)
+        ]
+        return len(sizes), sum(sizes)
+
+    def read_idle(self, scope: str) -> None:
+        """Light between dreams."""
+        light(self.store, self.embedder, self.settings, scope, self._idle_since(True), self.chat_for(scope))
+
     def foresee(self, scope: str) -> None:
-        """REM between dreams. It notes what the waiting claims would change, and changes nothing."""
-        snapshot, review = self._deliberate(scope, gated=True)
-        themes = ", ".join(theme["name"] for theme in snapshot.themes)
-        outlook = deep.summary(review) + (f"; themes: {themes}" if themes else "")
+        """REM between dreams. It notes what the waiting claims would change, and the model's replies are kept."""
+        night = self._deliberate(scope, True, self.chat_for(scope))
+        themes = ", ".join(theme["name"] for theme in night.themes)
+        outlook = deep.summary(night.review) + (f"; themes: {themes}" if themes else "")
         with self.store.transaction() as connection:
             connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=outlook))
+
+    def chat_for(self, scope: str, accounts: Store | None = None) -> ChatModel | None:
+        store = accounts or self.store
+        meter = Meter(store, self.settings.budget, scope, self.now)
+        return ChatModel(self.settings.chat, store, meter, scope) if self.settings.chat.is_set else None
 
     def _dream(self, run: Run, lease: Lease, gated: bool) -> Run:
         scope = run.scope
@@ -79,21 +100,37 @@ class Night:
         if gated and (reason := self._closed_because(scope)):
             publish(self.store, self.settings, self.home, scope)
             return replace(run, outcome="skipped", reason=reason)
-        stamp = read_stamp(self.home, scope)
+        stamp, chat, whole = read_stamp(self.home, scope), self.chat_for(scope), False
+        spend = chat.meter.spend if chat else None
         try:
             write_stamp(self.home, scope, self.now)
-            snapshot, review = self._deliberate(scope, gated)
+            night = self._deliberate(scope, gated, chat)
             with self.store.transaction() as connection:
                 lease.require(connection)
-                run = deep.commit(connection, run, snapshot, review)
+                run = deep.commit(connection, run, night)
+            with self.store.transaction() as connection:
+                flags = list(audit(connection, run, night, spend))
+                run = update_run(
+                    connection,
+                    run,
+                    audit=flags,
+                    spend=asdict(spend) if spend else {},
+                    reason="; ".join([run.reason, *(f"audit: {flag}" for flag in flags)]),
+                )
             self._publish(scope)
             with self.store.transaction() as connection:
-                covered = among(backlog.c.message_id, snapshot.message_ids)
+                covered = among(backlog.c.message_id, night.snapshot.message_ids)
                 connection.execute(delete(backlog).where(in_scope(backlog, scope), covered))
-                connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
-        except BaseException:
-            write_stamp(self.home, scope, stamp)
-            raise
+                if not night.cap:
+                    connection.execute(delete(replies).where(in_scope(replies, scope)))
+                    connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
+            whole = not night.cap
+        finally:
+            if not whole:
+                write_stamp(self.home, scope, stamp)
+            if spend:
+                with self.store.transaction() as connection:
+                    update_run(connection, run, spend=asdict(spend))
         return run
 
     def _lift(self, run: Run, lease: Lease) -> Run:
@@ -110,11 +147,18 @@ class Night:
             run, outcome="dreamed" if review.changes else "quiet", reason=f"across projects: {deep.summary(review)}"
         )
 
-    def _deliberate(self, scope: str, gated: bool) -> tuple[Snapshot, Review]:
-        light(self.store, self.embedder, self.settings, scope, idle_since(self.settings, self.now) if gated else None)
+    def _deliberate(self, scope: str, gated: bool, chat: ChatModel | None) -> deep.Deliberation:
+        cap = light(self.store, self.embedder, self.settings, scope, self._idle_since(gated), chat)
         with self.store.transaction() as connection:
-            snapshot = take_snapshot(connection, scope)
-        return snapshot, deep.deliberate(snapshot, self.settings, scope, self.now)
+            snapshot = take_snapshot(connection, self.settings, scope)
+        if cap and not snapshot.read.get("evidence"):
+            raise CapReachedError(f"{cap}, with no session read")
+        night = deep.deliberate(snapshot, self.settings, scope, self.now, self.embedder, chat)
+        night.cap = cap or night.cap
+        return night
+
+    def _idle_since(self, gated: bool) -> datetime | None:
+        return idle_since(self.settings, self.now) if gated else None
 
     def _publish(self, scope: str) -> None:
         publish(self.store, self.settings, self.home, scope)
@@ -146,7 +190,7 @@ class Night:
     def _recorded(self, scope: str, kind: str, work: Callable[[Run], Run]) -> Run:
         started = time.monotonic()
         with self.store.transaction() as connection:
-            run = start_run(connection, scope, MODE, self.now, kind)
+            run = start_run(connection, scope, self.settings.mode, self.now, kind)
         ended = replace(run, outcome="failed", reason="it was interrupted")
         try:
             with deadline(self.settings.budget.deadline_seconds):

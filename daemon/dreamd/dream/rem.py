@@ -35,7 +35,7 @@ def propose(
         near = [
             (memories[key], cosine)
             for key, cosine in neighbours.nearest(claim.vector)
-            if about_the_same_person(memories[key], claim)
+            if about_the_same_person(memories[key], claim) and memories[key].kind != "insight"
         ]
         same = next(
             (
@@ -49,11 +49,14 @@ def propose(
         if same:
             memory_id = same.id
             yield Reinforce(same.id, claim.sources, claim.worth, claim.explicit)
-            if same.speaker == claim.speaker and content_terms(same.statement) < content_terms(claim.statement):
-                yield Revise(same.id, claim.text, claim.sources)
+            may_reword = (
+                same.speaker == claim.speaker and same.tier != "core" and not (claim.distilled and same.kind == "rule")
+            )
+            if may_reword and content_terms(same.statement) < content_terms(claim.statement):
+                yield Revise(same.id, claim.text, claim.sources, claim.distilled)
         else:
-            memory_id = _new_id(scope, claim)
-            yield Add(_memory_of(claim, memory_id, scope, now))
+            memory_id = new_memory_id(scope, claim.sources[0].message_id, claim.text)
+            yield Add(_memory_of(claim, memory_id, scope, now), claim.distilled)
             if memory_id not in memories:
                 continue
             neighbours.add(memory_id, claim.vector)
@@ -82,8 +85,8 @@ def _contradictions(memory_id: str, others: Sequence[str], memories: Mapping[str
             yield Supersede(older.id, newer.id)
 
 
-def _new_id(scope: str, claim: Claim) -> str:
-    number = int.from_bytes(hashlib.sha256(f"{scope} {claim.sources[0].message_id} {claim.text}".encode()).digest())
+def new_memory_id(scope: str, message_id: int, text: str) -> str:
+    number = int.from_bytes(hashlib.sha256(f"{scope} {message_id} {text}".encode()).digest())
     return "".join(_ID_LETTERS[number // 20**place % 20] for place in range(10))
 
 

@@ -2,19 +2,23 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, select
 
+from dreamd.config.schema import Settings
 from dreamd.dream.claims import Claim, load_claims
+from dreamd.dream.reflection import load_days
 from dreamd.dream.scores import Use, load_uses
+from dreamd.dream.setbacks import set_aside
 from dreamd.dream.themes import find_themes
 from dreamd.models.embedder import Vectors
 from dreamd.scopes import person_of
 from dreamd.skeptic.grounding import Testimony, load_testimony
 from dreamd.store.memories import load_memories
-from dreamd.store.records import SPECULATIVE_KINDS, Memory, can_testify
+from dreamd.store.records import SPECULATIVE_KINDS, Memory, Source, can_testify
 from dreamd.store.tables import backlog, in_scope, memories, messages, passages, said_at
 
 
@@ -23,6 +27,7 @@ class Snapshot:
     message_ids: list[int]
     read: dict[str, Any]
     themes: list[dict[str, Any]]
+    days: dict[date, list[Source]]
     claims: list[Claim]
     testimony: dict[int, Testimony]
     memories: list[Memory]
@@ -30,12 +35,14 @@ class Snapshot:
     uses: dict[str, list[Use]]
 
 
-def take_snapshot(connection: Connection, scope: str) -> Snapshot:
+def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Snapshot:
     ready = in_scope(backlog, scope) & backlog.c.extracted
     columns = (messages.c.id, messages.c.session, messages.c.origin, messages.c.kind, said_at.label("said_at"))
     rows = connection.execute(select(*columns).join(backlog).where(ready)).all()
     read: dict[str, Any] = {"messages": len(rows), "sessions": len({row.session for row in rows})}
     read |= Counter(_heading(row.origin, row.kind) for row in rows)
+    if aside := connection.scalars(set_aside(scope)).all():
+        read["set_aside"] = len(aside)
     if rows:
         read |= {
             "first": min(row.said_at for row in rows).isoformat(),
@@ -51,6 +58,12 @@ def take_snapshot(connection: Connection, scope: str) -> Snapshot:
         message_ids=[row.id for row in rows],
         read=read,
         themes=themes,
+        days=load_days(
+            connection,
+            scope,
+            {row.said_at.astimezone(settings.zone).date() for row in rows if can_testify(row.origin, row.kind)},
+            settings,
+        ),
         claims=claims,
         testimony=load_testimony(
             connection, person_of(scope), (source for claim in claims for source in claim.sources)

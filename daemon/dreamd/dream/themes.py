@@ -7,7 +7,6 @@ from typing import Any
 from dreamd.text.pasted import own_words
 from dreamd.text.words import STOP_WORDS, stem, words
 
-_FEWEST_SESSIONS = 3
 _MOST_THEMES = 5
 # Words of any working conversation, which say nothing of what it was about.
 _EVERYDAY = frozenset(
@@ -27,7 +26,7 @@ _EVERYDAY = frozenset(
 )
 
 
-def find_themes(said: Iterable[tuple[str, str]]) -> list[dict[str, Any]]:
+def find_themes(said: Iterable[tuple[str, str]], fewest: int = 3) -> list[dict[str, Any]]:
     """From pairs of a session and what a person said in it. A message repeated word for word counts once."""
     sessions: defaultdict[str, set[str]] = defaultdict(set)
     spellings: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -40,7 +39,7 @@ def find_themes(said: Iterable[tuple[str, str]]) -> list[dict[str, Any]]:
             if len(word) > 3 and word.isalpha() and word.lower() not in STOP_WORDS and stem(word) not in _EVERYDAY:
                 sessions[stem(word)].add(session)
                 spellings[stem(word)][word] += 1
-    recurring = [term for term in sessions if len(sessions[term]) >= _FEWEST_SESSIONS]
+    recurring = [term for term in sessions if len(sessions[term]) >= fewest]
     recurring.sort(key=lambda term: (-len(sessions[term]) * spellings[term].total() ** 0.5, term))
     return [
         {"name": spellings[term].most_common(1)[0][0], "sessions": len(sessions[term])}

@@ -11,6 +11,7 @@ from pathlib import Path
 from dreamd.intake.message import Message, Problem
 from dreamd.intake.readers import chat, claude_code, codex
 from dreamd.intake.records import Transcript
+from dreamd.models.backends import OWN_PROMPT_MARK
 from dreamd.text.clean import clean, one_line
 from dreamd.text.redact import redact
 
@@ -54,9 +55,16 @@ def find_files(path: Path, own_folders: Iterable[Path], report: Report) -> list[
 def read_file(path: Path, zone: tzinfo, report: Report) -> Iterator[tuple[str, Message]]:
     """Each message with a digest that its copies share."""
     history: dict[str, str] = {}
+    own_sessions = set()
     try:
         reader = _reader_for(path, zone, report)
         for raw in reader(Transcript(path, zone, report)) if reader else ():
+            if raw.text.lstrip().startswith(OWN_PROMPT_MARK) or (
+                raw.session not in history and OWN_PROMPT_MARK in raw.text
+            ):
+                own_sessions.add(raw.session)
+            if raw.session in own_sessions:
+                continue
             if len(raw.text) > LONGEST_MESSAGE:
                 report(Problem(str(path), f"message {_label(raw.id)} is longer than {LONGEST_MESSAGE:,} characters"))
             elif (message := _made_safe(raw)).text:

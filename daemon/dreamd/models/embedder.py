@@ -1,5 +1,6 @@
 """Embedders turn texts into unit vectors, so that a dot product is a cosine."""
 
+import os
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -9,7 +10,8 @@ from numpy.typing import NDArray
 
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
-from dreamd.text.redact import REDACTED, redact
+from dreamd.models.client import openai_client
+from dreamd.text.redact import redact
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -67,9 +69,10 @@ class LocalEmbedder:
 
     @cached_property
     def _session(self) -> Any:
+        # Only this, set before the import, keeps the library from recording a device id and usage events.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
-        onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         # Spinning threads would take the processor from Postgres between batches.
@@ -129,20 +132,10 @@ class EndpointEmbedder:
 
     @cached_property
     def _client(self) -> "OpenAI":
-        from openai import OpenAI, omit
-
-        key = self._settings.api_key
-        return OpenAI(
-            base_url=self._settings.base_url,
-            # Given no key, the client would send OPENAI_API_KEY to this server.
-            api_key=(key and key.get_secret_value()) or "none",
-            default_headers={"OpenAI-Organization": omit, "OpenAI-Project": omit},  # type: ignore[dict-item]
-            timeout=self._settings.timeout_seconds,
-        )
+        return openai_client(self._settings.base_url, self._settings.api_key, self._settings.timeout_seconds)
 
     def _failure(self, what: str) -> DreamdError:
-        address = redact(self._settings.base_url or "").replace(REDACTED, "***")
-        return DreamdError(f"the embedding endpoint {address} {what}")
+        return DreamdError(f"the embedding endpoint {redact(self._settings.base_url or '')} {what}")
 
 
 def _unit(vectors: Vectors) -> Vectors:

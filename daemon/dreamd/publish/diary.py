@@ -9,8 +9,9 @@ from sqlalchemy import ColumnElement, Connection, exists
 from dreamd.store import ledger, tables
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Change, Memory, Refusal, Source
+from dreamd.store.reflections import load_reflections
 from dreamd.store.runs import Run, load_refusals, load_runs
-from dreamd.text.clean import counted
+from dreamd.text.clean import counted, listed
 from dreamd.text.markdown import plain
 
 _MOST_LINES = 50
@@ -49,9 +50,21 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     texts = {memory.id: memory.text for memory in (*known, *(change.new for change in changes))}
 
     lines = [f"## {run.started_at.astimezone(zone):%Y-%m-%d %H:%M}, dream {run.id}", "", _opening(run, zone)]
+    reflected = (tables.reflections.c.person == run.person) & (tables.reflections.c.run_id == run.id)
+    for reflection in load_reflections(connection, reflected)[:1]:
+        lines += ["", f"Looking back on {reflection.day}: {plain(reflection.text)}"]
+    if run.spend.get("calls"):
+        lines += [
+            "",
+            f"It took {counted(int(run.spend['calls']), 'call')} and {counted(int(run.spend['tokens']), 'token')}.",
+        ]
+    if aside := run.read.get("set_aside"):
+        lines += ["", f"The model keeps failing on {counted(aside, 'session')}, now set aside: see `dreamd status`."]
+    for flag in run.audit:
+        lines += ["", f"**The audit has doubts:** {flag}."]
     if run.themes:
         named = [f"{plain(theme['name'])} ({theme['sessions']} sessions)" for theme in run.themes]
-        lines += ["", f"The talk kept returning to {_listed(named)}."]
+        lines += ["", f"The talk kept returning to {listed(named)}."]
     for heading, items, most in _sections(changes, refusals, texts, zone):
         if items:
             lines += ["", f"### {heading}", *(f"- {item}" for item in items[:most])]
@@ -64,11 +77,11 @@ def _opening(run: Run, zone: tzinfo) -> str:
     if run.kind == "lift":
         return "Looked for what recurs across projects."
     if not read.get("messages"):
-        return f"No new messages; dreamed with {run.mode}."
+        return f"No new messages; dreamed with {plain(run.mode)}."
     first, last = (datetime.fromisoformat(read[end]).astimezone(zone).date() for end in ("first", "last"))
     when = f"of {first}" if first == last else f"from {first} to {last}"
     amount = f"{counted(read['messages'], 'message')} in {counted(read['sessions'], 'session')}"
-    opening = f"Read {amount} {when}, with {run.mode}."
+    opening = f"Read {amount} {when}, with {plain(run.mode)}."
     others = [
         counted(read[key], *nouns)
         for key, nouns in {
@@ -78,7 +91,7 @@ def _opening(run: Run, zone: tzinfo) -> str:
         }.items()
         if read.get(key)
     ]
-    return opening + (f" Nothing was learned from {_listed(others)}, which cannot be evidence." if others else "")
+    return opening + (f" Nothing was learned from {listed(others)}, which cannot be evidence." if others else "")
 
 
 def _sections(
@@ -102,9 +115,9 @@ def _sections(
     ]
     merged += map(with_reason, of("reinforce"))
     merged += [
-        told(change.new, f"It says more fully what was “{plain(change.old.text)}”", change.evidence)
-        for change in of("revise")
-        if change.old
+        told(change.new, f"{change.reason.capitalize()}. It was “{plain(change.old.text)}”", change.evidence)
+        for change in (*of("revise"), *of("merge"))
+        if change.old and not change.new.superseded_by
     ]
     yield "Merged", merged, _MOST_LINES
     superseded = [
@@ -127,7 +140,8 @@ def _sections(
 
 def _refused(refusal: Refusal, zone: tzinfo) -> str:
     what = f"“{plain(refusal.text)}”" if len(refusal.text) <= _LONGEST_SHOWN else "a long statement"
-    return f"To {refusal.operation} {what}: {refusal.reason}. ({_cited(refusal.evidence, zone)})"
+    verb = "write" if refusal.operation == "reflect" else refusal.operation
+    return f"To {verb} {what}: {refusal.reason}. ({_cited(refusal.evidence, zone)})"
 
 
 def _cited(evidence: Sequence[Source], zone: tzinfo) -> str:
@@ -137,7 +151,3 @@ def _cited(evidence: Sequence[Source], zone: tzinfo) -> str:
     when = source.time.astimezone(zone).date() if source.time else "undated"
     others = f", and {len(evidence) - 1} more" if len(evidence) > 1 else ""
     return f"{plain(source.speaker)}, {when}, session {plain(source.session)}{others}"
-
-
-def _listed(parts: Sequence[str]) -> str:
-    return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

@@ -1,11 +1,12 @@
 """Recall: memories and evidence together, best first."""
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection, Text, cast, insert, select
 
 from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
@@ -16,12 +17,17 @@ from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.memories import SOURCE_COLUMNS, load_memories, memories_as_of, source_from
 from dreamd.store.records import Memory, Source
-from dreamd.store.tables import memories, messages, recalls, sources
+from dreamd.store.reflections import load_reflections
+from dreamd.store.tables import memories, messages, recalls, reflections, seen_from, sources
 from dreamd.text.clean import clean
+from dreamd.text.dates import absolute_dates
 from dreamd.text.redact import redact
 from dreamd.text.words import search_terms
 
 LONGEST_QUERY = 20_000
+_ASKS_ABOUT_A_DAY = search_terms(
+    "work happened talk discuss done get up go day remind summary summarise summarize tell"
+)
 # What was distilled goes before raw talk, and what has been replaced after what replaced it.
 _LASTING, _EPISODIC, _OUTDATED, _REPLY = 1.25, 1.05, 0.6, 0.85
 
@@ -44,9 +50,11 @@ class Result:
     memory: Memory | None
     superseded: bool
     cosine: float
+    day: date | None = None
+    """Set for a reflection."""
 
 
-def recall(store: Store, embedder: Embedder, settings: Settings, query: Query) -> list[Result]:
+def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, now: datetime) -> list[Result]:
     """Leaves no trace; see `record_use`."""
     if len(query.text) > LONGEST_QUERY:
         raise UsageError(f"a query may have at most {LONGEST_QUERY:,} characters")
@@ -59,7 +67,18 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query) -
         hits = find_hits(connection, query.scope, terms, vectors[0], max(100, 3 * query.limit), query.as_of)
         hits = [hit for hit in hits if hit.bm25 or hit.cosine >= settings.embedding.relevant_above]
         found = [*_memory_results(connection, query, hits, terms), *_message_results(connection, query, hits)]
-    return _within_limits(_without_repeats(found), query)
+        days = _reflections(connection, query, words, now.astimezone(settings.zone).date())
+    return _within_limits([*days, *_without_repeats(found)], query)
+
+
+def _reflections(connection: Connection, query: Query, words: str, today: date) -> list[Result]:
+    """For a question about a day and nothing else."""
+    dated = absolute_dates(words, today)
+    days = re.findall(r"\d{4}-\d\d-\d\d", dated)
+    if query.as_of or not days or not set(search_terms(dated)) <= {*days, *_ASKS_ABOUT_A_DAY}:
+        return []
+    found = load_reflections(connection, seen_from(reflections, query.scope), cast(reflections.c.day, Text).in_(days))
+    return [Result(f"{each.day}: {each.text}", 1.0, each.evidence, None, False, 1.0, each.day) for each in found]
 
 
 def record_use(store: Store, query: Query, results: Sequence[Result], now: datetime) -> None:

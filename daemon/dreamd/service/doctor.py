@@ -1,5 +1,6 @@
 """Tries what a dream needs, and looks for the quiet ways in which dreaming stops."""
 
+import json
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -7,21 +8,31 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+from sqlalchemy import select
+
 from dreamd import __version__
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
+from dreamd.dream.extraction import EXTRACT
 from dreamd.errors import DreamdError
 from dreamd.intake.files import find_files, read_file
 from dreamd.intake.message import Problem
+from dreamd.models.budget import Meter
+from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import embedder_for, local_embedder
 from dreamd.recall.vectors import require_model
+from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.agenda import trigger_of
 from dreamd.service.status import Status, read_status
+from dreamd.skeptic.rewrites import is_boilerplate
+from dreamd.skeptic.support import doubt_about_support
 from dreamd.store.database import Store, open_store
+from dreamd.store.tables import memories
 from dreamd.store.writers import require_newest
 from dreamd.text.clean import counted
 
 _FILES_TRIED = 20
+_TRIAL = "I am allergic to walnuts, so keep them out of every recipe. What is the time in Lima?"
 _WRITER_IS_ACTIVE = timedelta(days=7)
 
 
@@ -44,6 +55,9 @@ def examine(settings: Settings, home: Home, now: datetime) -> Iterator[Finding]:
                 "database", "ok", "the external server answers" if settings.database.url else "embedded, and it answers"
             )
             yield _models(store, settings)
+            if settings.chat.is_set:
+                yield _chat(store, settings, now)
+            yield from _boilerplate(store)
     except (DreamdError, OSError) as error:
         remedy = "Check [database] and that the server is up." if settings.database.url else f"Check {home.postgres}."
         yield Finding("database", "error", str(error), remedy)
@@ -87,6 +101,30 @@ def _models(store: Store, settings: Settings) -> Finding:
     except DreamdError as error:
         return Finding("models", "error", str(error), "Check [embedding].")
     return Finding("models", "ok", f"{embedder.name} answers, and the store's vectors are its own")
+
+
+def _chat(store: Store, settings: Settings, now: datetime) -> Finding:
+    chat = ChatModel(settings.chat, store, Meter(store, settings.budget, DEFAULT_SCOPE, now), DEFAULT_SCOPE)
+    try:
+        found = chat.ask(EXTRACT, json.dumps([1, "user", _TRIAL]), fresh=True).claims
+    except DreamdError as error:
+        return Finding("chat", "error", str(error), "Check [chat].")
+    if any("walnut" in claim.text and not doubt_about_support(claim.text, claim.quote, _TRIAL, "") for claim in found):
+        return Finding("chat", "ok", f"{settings.mode} found the fact in a trial message")
+    return Finding("chat", "error", f"{settings.mode} missed the fact in a trial message", "Use a stronger model.")
+
+
+def _boilerplate(store: Store) -> Iterator[Finding]:
+    with store.transaction() as connection:
+        rows = connection.execute(select(memories.c.id, memories.c.text).where(memories.c.status == "current"))
+        ids = [row.id for row in rows if is_boilerplate(row.text)]
+    if ids:
+        yield Finding(
+            "memories",
+            "warning",
+            f"boilerplate in {', '.join(ids[:10])}",
+            "`dreamd why ID` shows where each came from.",
+        )
 
 
 def _output(home: Home, scopes: list[str]) -> Iterator[Finding]:
@@ -147,6 +185,13 @@ def _stalls(status: Status, settings: Settings, now: datetime) -> Iterator[Findi
             "dreams", "error" if status.service_pid else "warning", f"the service {cause}: light is overdue", remedy
         )
     for each in status.scopes:
+        if each.set_aside:
+            detail = f"{counted(len(each.set_aside), 'session')} of {each.scope} set aside"
+            yield Finding("dreams", "warning", detail, "`dreamd status` says why; `dreamd retry` tries again.")
+        for flag in each.last_run.audit if each.last_run else ():
+            yield Finding(
+                "dreams", "error", f"the audit of {each.scope}: {flag}", "Read that dream with `dreamd diff`."
+            )
         if each.last_run and each.last_run.outcome == "failed":
             detail = f"the last dream over {each.scope} failed: {each.last_run.reason}"
             yield Finding("dreams", "error", detail, f"Mend that, then run `dreamd dream --scope {each.scope}`.")

@@ -8,8 +8,6 @@ import structlog
 from sqlalchemy import func, select
 
 from dreamd.config.schema import Settings
-from dreamd.dream.gates import idle_since
-from dreamd.dream.light import light
 from dreamd.dream.night import Night
 from dreamd.dream.notify import notify
 from dreamd.errors import describe
@@ -51,7 +49,7 @@ def perform(job: Job, night: Night) -> Failure | None:
     try:
         if job.scope:
             run = night.dream(job.scope, gated=True)
-            return Failure(run.reason, told=True) if run.outcome == "failed" else None
+            return Failure(run.reason, told=True) if run.outcome in ("failed", "partial") else None
         if job.phase == "lift":
             problems = _for_each(_people_with_projects(night.store), night.lift)
         else:
@@ -66,10 +64,7 @@ def _light(night: Night) -> list[str]:
     intake = ingest(night.store, night.settings.source, night.settings, night.home, night.now)
     for problem in intake.problems:
         structlog.get_logger().warning("skipped", place=problem.place, reason=problem.reason)
-    since = idle_since(night.settings, night.now)
-    problems = _for_each(
-        _waiting(night.store), lambda scope: light(night.store, night.embedder, night.settings, scope, since)
-    )
+    problems = _for_each(_waiting(night.store), night.read_idle)
     return [f"could not read {failure}" for failure in intake.failures] + problems
 
 

@@ -9,11 +9,12 @@ from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.dream.gates import GateReading, read_gates
 from dreamd.dream.locks import holder_of
-from dreamd.dream.night import MODE
+from dreamd.dream.setbacks import MOST_TRIES
 from dreamd.dream.stamp import read_stamp
+from dreamd.models.budget import Spend, spend_of
 from dreamd.service.agenda import PHASES, tick_name, trigger_of
 from dreamd.store.runs import Run, last_success, load_runs
-from dreamd.store.tables import backlog, in_scope, messages, runs, said_at, scopes, ticks, writers
+from dreamd.store.tables import backlog, calls, in_scope, messages, runs, said_at, scopes, setbacks, ticks, writers
 
 LATELY = timedelta(days=30)
 
@@ -32,6 +33,8 @@ class ScopeStatus:
     gates: GateReading
     backlog: int
     waiting_since: datetime | None
+    set_aside: dict[str, str]
+    """Sessions, each with its last failure."""
     outlook: str | None
     retry_at: datetime | None
     last_run: Run | None
@@ -55,6 +58,7 @@ class Writer:
 @dataclass(frozen=True)
 class Status:
     mode: str
+    spend_24_hours: Spend
     enabled: bool
     service_pid: int | None
     phases: dict[str, PhaseStatus]
@@ -84,7 +88,8 @@ def read_status(
         select(scopes).where(*([in_scope(scopes, only)] if only else [])).order_by(scopes.c.scope)
     )
     return Status(
-        mode=MODE,
+        mode=settings.mode,
+        spend_24_hours=spend_of(connection, calls.c.time > now - timedelta(days=1)),
         enabled=settings.enabled,
         service_pid=holder_of(home.private_folder("locks"), "service"),
         phases=phases,
@@ -125,6 +130,12 @@ def _scope_status(
         gates=read_gates(connection, settings, scope, stamp, now),
         backlog=count,
         waiting_since=since,
+        set_aside={
+            row.session: row.reason
+            for row in connection.execute(
+                select(setbacks).where(in_scope(setbacks, scope), setbacks.c.tries >= MOST_TRIES)
+            )
+        },
         outlook=outlook,
         retry_at=retry_at,
         last_run=latest("running", "dreamed", "quiet", "partial", "failed"),

@@ -45,14 +45,16 @@ def doubt_about_evidence(evidence: Sequence[Source], testimony: Mapping[int, Tes
     return None
 
 
-def doubt_about_wording(statement: str, evidence: Sequence[Source], zone: tzinfo, *, explicit: bool) -> str | None:
+def doubt_about_wording(
+    statement: str, evidence: Sequence[Source], zone: tzinfo, *, explicit: bool, verbatim: bool
+) -> str | None:
     longest = LONGEST_REQUESTED if explicit else LONGEST_MEMORY
     if len(statement) > longest:
         return f"it is longer than the {longest:,} characters that one memory may have"
     terms = set(search_terms(statement))
     if re.search(rf"{re.escape(REDACTED)}\W*$", statement) and len(terms - _SECRET_WORDS) < 3:
         return "it says nothing but a secret"
-    if not any(terms <= _sayable(source, zone) for source in evidence):
+    if verbatim and not any(terms <= _sayable(source, zone) for source in evidence):
         return "it has words that its quote does not"
     if not explicit and all(term.isdigit() for term in content_terms(statement)):
         return "it does not stand alone"

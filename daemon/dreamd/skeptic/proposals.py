@@ -8,6 +8,7 @@ from dreamd.store.records import Memory, Source
 @dataclass(frozen=True)
 class Add:
     memory: Memory
+    distilled: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,12 +28,14 @@ class Revise:
     memory_id: str
     text: str
     evidence: tuple[Source, ...]
+    distilled: bool = False
 
 
 @dataclass(frozen=True)
 class Supersede:
     memory_id: str
     successor_id: str
+    by_model: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,4 +56,37 @@ class Fade:
     reason: str
 
 
-Proposal = Add | Reinforce | Revise | Supersede | Relate | Promote | Fade
+@dataclass(frozen=True)
+class Merge:
+    """The model says that two memories are one. Without a text, the first keeps its own."""
+
+    memory_id: str
+    other_id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """Hindsight: the model amends a memory by a later one."""
+
+    memory_id: str
+    text: str
+    evidence_id: str
+
+
+@dataclass(frozen=True)
+class Infer:
+    """An insight, which rests on the memories that it is related to."""
+
+    memory: Memory
+    repeats: str | None
+    """A memory whose vector is as near as a paraphrase's."""
+
+
+@dataclass(frozen=True)
+class Name:
+    memory_id: str
+    entities: tuple[str, ...]
+
+
+Proposal = Add | Reinforce | Revise | Supersede | Relate | Promote | Fade | Merge | Rewrite | Infer | Name

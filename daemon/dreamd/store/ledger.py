@@ -71,14 +71,18 @@ def entries(connection: Connection, *conditions: ColumnElement[bool]) -> list[En
 
 def _write_memory(connection: Connection, person: str, change: Change) -> None:
     old, new = change.old, change.new
-    values = {name: value for name, value in asdict(new).items() if name != "sources"} | {"related": list(new.related)}
+    values = {name: value for name, value in asdict(new).items() if name != "sources"} | {
+        "related": list(new.related),
+        "entities": list(new.entities),
+    }
     if old is None:
         connection.execute(insert(memories), values | {"person": person})
     else:
         unchanged = (memories.c.person == person) & (memories.c.id == old.id) & (memories.c.version == old.version)
         if not connection.execute(update(memories).where(unchanged).values(values)).rowcount:
             raise DreamdError(f"memory {old.id} was changed by someone else; nothing was committed")
-    if added := set(new.sources) - set(old.sources if old else ()):
+    cited = {source.message_id for source in old.sources} if old else set()
+    if added := [source for source in new.sources if source.message_id not in cited]:
         rows = [{"message_id": source.message_id, "quote": source.quote} for source in added]
         connection.execute(insert(sources).values(person=person, memory_id=new.id), rows)
     if old is None or old.text != new.text:

@@ -8,7 +8,7 @@ Kind = Literal["fact", "preference", "decision", "rule", "event", "insight"]
 Tier = Literal["episodic", "long-term", "core"]
 Status = Literal["current", "superseded", "faded"]
 Origin = Literal["person", "agent", "machine", "untrusted"]
-Operation = Literal["add", "reinforce", "revise", "supersede", "promote", "fade", "relate"]
+Operation = Literal["add", "reinforce", "merge", "revise", "supersede", "promote", "fade", "relate"]
 
 ROLES = ("user", "assistant", "tool", "system")
 AUTHORED_KINDS = ("journal", "note")
@@ -60,6 +60,7 @@ class Memory:
     """When a dream last brought it evidence."""
     superseded_by: str | None = None
     related: tuple[str, ...] = ()
+    entities: tuple[str, ...] = ()
     version: int = 1
     sources: tuple[Source, ...] = ()
 
@@ -86,7 +87,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Refusal:
-    operation: Operation
+    operation: Operation | Literal["reflect"]
     text: str
     reason: str
     evidence: tuple[Source, ...]

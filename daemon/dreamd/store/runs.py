@@ -3,7 +3,7 @@
 import socket
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
@@ -12,7 +12,7 @@ from dreamd import __version__
 from dreamd.scopes import person_of
 from dreamd.store.memories import SOURCES_JSON
 from dreamd.store.records import Refusal
-from dreamd.store.tables import in_scope, ledger, refusals, runs
+from dreamd.store.tables import calls, in_scope, ledger, refusals, runs
 
 Outcome = Literal["running", "dreamed", "quiet", "skipped", "partial", "failed"]
 
@@ -33,12 +33,16 @@ class Run:
     version: str
     read: dict[str, Any]
     themes: list[dict[str, Any]]
+    spend: dict[str, float]
+    audit: list[str]
 
 
 def start_run(connection: Connection, scope: str, mode: str, now: datetime, kind: str = "dream") -> Run:
     values = {"person": person_of(scope), "scope": scope, "outcome": "running", "reason": "", "mode": mode}
     writer = {"host": socket.gethostname(), "version": __version__}
-    statement = insert(runs).values(**values, **writer, kind=kind, started_at=now, read={}, themes=[])
+    statement = insert(runs).values(
+        **values, **writer, kind=kind, started_at=now, read={}, themes=[], spend={}, audit=[]
+    )
     return Run(**connection.execute(statement.returning(runs)).one()._asdict())
 
 
@@ -58,6 +62,11 @@ def last_success(connection: Connection, scope: str) -> Run | None:
     return next(iter(load_runs(connection, in_scope(runs, scope), runs.c.kind == "dream", ended_well, limit=1)), None)
 
 
+def last_was_partial(connection: Connection, scope: str) -> bool:
+    committed = runs.c.outcome.in_(("dreamed", "quiet", "partial")) & (runs.c.kind == "dream")
+    return any(run.outcome == "partial" for run in load_runs(connection, in_scope(runs, scope), committed, limit=1))
+
+
 def prune_runs(connection: Connection, scope: str, before: datetime) -> None:
     """Never a run with ledger rows, nor the last success, from which the gate stamp is restored."""
     changed_memory = exists().where(ledger.c.person == runs.c.person, ledger.c.run_id == runs.c.id)
@@ -67,6 +76,7 @@ def prune_runs(connection: Connection, scope: str, before: datetime) -> None:
     of_old = (refusals.c.person == person_of(scope)) & refusals.c.run_id.in_(select(runs.c.id).where(old))
     connection.execute(delete(refusals).where(of_old))
     connection.execute(delete(runs).where(old))
+    connection.execute(delete(calls).where(in_scope(calls, scope), calls.c.time < before - timedelta(days=1)))
 
 
 def record_refusals(connection: Connection, run: Run, refused: Sequence[Refusal]) -> None:

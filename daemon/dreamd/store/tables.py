@@ -10,6 +10,7 @@ from sqlalchemy import (
     CheckConstraint,
     Column,
     ColumnElement,
+    Date,
     DateTime,
     Double,
     ForeignKeyConstraint,
@@ -137,10 +138,51 @@ claims = _table(
     _required("kind"),
     _required("worth", Double),
     _required("explicit", Boolean),
+    _required("distilled", Boolean),
+    Column("doubt", Text),
     Column("duplicate_of", BigInteger),
     Column("embedding", VECTOR()),
     _refers("message_id", "messages"),
     Index("claims_scope", "person", "scope"),
+)
+
+# Each call to the chat model, booked before it is made.
+calls = _table(
+    "calls",
+    _serial(),
+    _required("scope"),
+    _required("phase"),
+    _required("time", Time),
+    _required("tokens", Integer),
+    _required("seconds", Double),
+    _required("usable", Boolean),
+    Index("calls_time", "person", "time"),
+)
+
+# Paid replies, kept until a dream over the scope has ended well.
+replies = _table(
+    "replies",
+    Column("scope", Text, primary_key=True),
+    Column("digest", Text, primary_key=True),
+    _required("reply", JSONB),
+)
+
+# Sessions on which the chat model has failed.
+setbacks = _table(
+    "setbacks",
+    Column("scope", Text, primary_key=True),
+    Column("session", Text, primary_key=True),
+    _required("tries", Integer),
+    _required("reason"),
+)
+
+reflections = _table(
+    "reflections",
+    Column("scope", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    _required("text"),
+    _required("evidence", JSONB),
+    _required("run_id", BigInteger),
 )
 
 runs = _table(
@@ -157,6 +199,8 @@ runs = _table(
     _required("version"),
     _required("read", JSONB),
     _required("themes", JSONB),
+    _required("spend", JSONB),
+    _required("audit", JSONB),
     Index("runs_scope", "person", "scope", "id"),
 )
 
@@ -188,6 +232,7 @@ memories = _table(
     _required("touched_at", Time),
     Column("superseded_by", Text),
     _required("related", ARRAY(Text)),
+    _required("entities", ARRAY(Text)),
     _required("version", Integer),
     Index("memories_scope", "person", "scope"),
 )

@@ -1,0 +1,51 @@
+"""Checks a dream against what it did not write itself. A dream's own report always says that it went well."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from sqlalchemy import Connection, func, select
+
+from dreamd.dream.deep import Deliberation
+from dreamd.models.budget import Spend, spend_of
+from dreamd.store import ledger, tables
+from dreamd.store.memories import load_memories
+from dreamd.store.runs import Run
+from dreamd.store.tables import among, calls, in_scope, memories, messages
+
+_SESSIONS_THAT_SAY_SOMETHING = 25
+_PAIRS_THAT_NEED_NO_CHANGE = 5
+_FASTEST_CALL_SECONDS = 0.001
+
+
+def audit(connection: Connection, run: Run, night: Deliberation, spend: Spend | None) -> Iterator[str]:
+    snapshot, review = night.snapshot, night.review
+    of_person = tables.ledger.c.person == run.person
+    written = connection.scalar(select(func.count()).where(of_person, tables.ledger.c.run_id == run.id))
+    if written != len(review.changes):
+        yield f"{len(review.changes)} changes were passed, but the ledger has {written}"
+    stored = {
+        memory.id: replace(memory, sources=()) for memory in load_memories(connection, in_scope(memories, run.scope))
+    }
+    history = ledger.entries(connection, of_person, tables.ledger.c.new["scope"].astext == run.scope)
+    if stored != {entry.change.new.id: entry.change.new for entry in history}:
+        yield "replaying the ledger does not give the stored memories"
+    if spend is None:
+        return
+    if snapshot.read.get("evidence"):
+        first_seen = select(func.min(messages.c.seen_at)).where(
+            in_scope(messages, run.scope), among(messages.c.id, snapshot.message_ids)
+        )
+        since: datetime = connection.execute(first_seen).scalar_one()
+        if not spend_of(
+            connection, in_scope(calls, run.scope), calls.c.phase == "light", calls.c.time >= min(since, run.started_at)
+        ).answered:
+            yield "hollow: the chat model read none of the sessions"
+        elif snapshot.read["sessions"] >= _SESSIONS_THAT_SAY_SOMETHING and not any(
+            claim.distilled for claim in snapshot.claims
+        ):
+            yield f"hollow: the chat model found nothing usable in {snapshot.read['sessions']} sessions"
+    if spend.seconds < spend.answered * _FASTEST_CALL_SECONDS:
+        yield f"hollow: {spend.answered} calls cannot have been answered in {spend.seconds:.3f} s"
+    if night.pairs_changed == night.pairs_seen >= _PAIRS_THAT_NEED_NO_CHANGE:
+        yield f"REM wanted to change all {night.pairs_seen} memories that it saw"

@@ -1,0 +1,39 @@
+"""A few sentences on each day. They describe talk and are never evidence."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+
+from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy.dialects.postgresql import insert
+
+from dreamd.store.memories import SOURCES_JSON
+from dreamd.store.records import Source
+from dreamd.store.runs import Run
+from dreamd.store.tables import reflections
+
+
+@dataclass(frozen=True)
+class Reflection:
+    day: date
+    text: str
+    evidence: tuple[Source, ...]
+
+
+def save_reflections(connection: Connection, run: Run, found: Iterable[Reflection]) -> None:
+    for reflection in found:
+        values = {
+            "text": reflection.text,
+            "evidence": SOURCES_JSON.dump_python(reflection.evidence, mode="json"),
+            "run_id": run.id,
+        }
+        row = insert(reflections).values(person=run.person, scope=run.scope, day=reflection.day, **values)
+        connection.execute(row.on_conflict_do_update(constraint=reflections.primary_key, set_=values))
+
+
+def load_reflections(connection: Connection, *conditions: ColumnElement[bool]) -> list[Reflection]:
+    """Latest day first, and of one day the nearest scope first."""
+    query = select(reflections).where(*conditions).order_by(reflections.c.day.desc(), reflections.c.scope.desc())
+    return [
+        Reflection(row.day, row.text, SOURCES_JSON.validate_python(row.evidence)) for row in connection.execute(query)
+    ]
