@@ -12,7 +12,7 @@ from sqlalchemy import NullPool, create_engine, text
 from dreamd.store.database import open_store
 from dreamd.store.embedded import EmbeddedServer
 from dreamd.store.migrate import migrate
-from harness import Dreamd, EmbeddingServer
+from harness import Dreamd, ModelServer
 
 settings.register_profile("seeded", derandomize=True, max_examples=200, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -76,5 +76,5 @@ def without_database(tmp_path):
 
 @pytest.fixture
 def endpoint():
-    with EmbeddingServer() as server:
+    with ModelServer() as server:
         yield server

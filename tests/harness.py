@@ -96,12 +96,18 @@ class Dreamd:
             return result.all() if result.returns_rows else None
 
 
-class EmbeddingServer(ThreadingHTTPServer):
-    """An OpenAI-compatible endpoint on loopback that serves the real model's vectors, unless `fault` answers."""
+def completion(content, finish_reason="stop", prompt_tokens=None):
+    usage = prompt_tokens and {"prompt_tokens": prompt_tokens, "completion_tokens": 5}
+    return 200, {"choices": [{"finish_reason": finish_reason, "message": {"content": content}}], "usage": usage}
+
+
+class ModelServer(ThreadingHTTPServer):
+    """An OpenAI-compatible endpoint: the real model's vectors unless `fault` answers, and `chat`'s replies."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests, self.hooks, self.fault, self.repeat = [], [], lambda _: None, 1
+        self.chats, self.chat = [], None
 
     def config(self, model="served", more=""):
         return f'[embedding]\nbase_url = "http://127.0.0.1:{self.server_port}/v1"\nmodel = "{model}"\n{more}\n'
@@ -124,6 +130,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.path == "/hook":
             self.server.hooks.append(request)
             status, body = 200, {}
+        elif self.path.endswith("/chat/completions"):
+            self.server.chats.append(request)
+            status, body = self.server.chat(request)
         else:
             self.server.requests.append((str(self.headers), request["input"]))
             status, body = self.server.fault(request["input"]) or (200, self._vectors(request["input"]))

@@ -24,6 +24,14 @@ _NUMBER_WORDS |= {
 }
 _NUMBER_WORDS |= {word: str(count) for count, word in enumerate("first second third fourth fifth sixth".split(), 1)}
 _NUMBER_WORDS |= {"zero": "0", "twice": "2", "dozen": "12", "thousand": "1000", "half": "0.5"}
+_COMPOUND_NUMBER = re.compile(
+    rf"\b({'|'.join(_NUMBER_WORDS)})(?: (hundred|thousand)|(?<=ty)[ -]({'|'.join(COUNTS)}))\b", re.I
+)
+_EMPTY_PHRASE = re.compile(
+    r"\b(?:due to the fact|worth noting|(?:should be )?noted? that|the thing is|to be honest|in order|"
+    r"as a matter of fact)\b",
+    re.I,
+)
 _UNITS = _groups(
     "second sec,minute min,hour hr hourly,day daily,week weekly,month monthly,year yearly annually annual,"
     "ms millisecond,"
@@ -50,14 +58,15 @@ _FILLERS = frozenset(
     )
 )
 _NEGATIONS = frozenset(
-    "not no never nor neither none nobody nothing without cannot avoid avoids dont doesnt cant wont".split()
+    "not no never nor neither none nobody nothing unable cannot avoid avoids dont doesnt cant wont".split()
 )
 _MARKERS = {
     "a hedge": r"might|(?-i:may)|maybe|perhaps|possibl\w+|probabl\w+|likely|could(?! not|n't)|seems?|apparently|"
     r"suspect\w*|think\w*|guess|considering|hop(?:e|es|ing)|sometimes|occasionally|usually|often|generally|typically|"
-    r"mostly|tends?|roughly|approximately|(?:about|around|almost|nearly)(?= \d)|reportedly|tr(?:y|ies) to",
-    "a condition": r"if|unless|when(?:ever)?|provided|as long as|in case|suppose|where possible",
-    "a limit": r"only|except|at (?:least|most)|up to|no (?:more|less|fewer) than|until|solely|exclusively",
+    r"mostly|tends?|roughly|approximately|(?:about|around)(?= \d)|reportedly|tr(?:y|ies) to",
+    "a condition": r"if|unless|when(?:ever)?|provided|as long as|in case|suppose|where possible|without",
+    "a limit": r"only|except|at (?:least|most)|up to|no (?:more|less|fewer) than|until|solely|exclusively|"
+    r"temporarily|almost|nearly|some of|most of|partly|for now",
     "who said it": r"said|says|argue[sd]|claim(?:s|ed)|according to|told|believes|insist(?:s|ed)|reckons|"
     r"suggest(?:s|ed)",
 }
@@ -75,7 +84,8 @@ OPPOSITES = [
         "like love/hate dislike,"
         "accept approve/reject,include/exclude,early earlier/late later,high higher/low lower,fast faster/slow slower,"
         "pass/fail,public/private,required mandatory/optional,buy/sell,morning/evening,long/short,always/rarely,"
-        "left/right,north/south,east/west,older/younger newer,win/lose,lend lent/borrow,all/some,first/last,"
+        "left/right,north/south,east/west,older/younger newer,win/lose,lend lent/borrow,all/some,"
+        "rose rise/fell fall,easy easier/hard harder,front/back,first/last,"
         "on/off".split(",")
     )
 ]
@@ -98,9 +108,15 @@ class Features:
     persons: frozenset[str]
 
 
+def _as_digits(match: re.Match[str]) -> str:
+    first, scale, ones = (float(_NUMBER_WORDS.get((part or "").lower(), 0)) for part in match.groups())
+    return f"{first * scale if scale else first + ones:g}"
+
+
 @lru_cache(maxsize=20_000)
 def features(text: str) -> Features:
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text.replace("’", "'"))
+    text = _COMPOUND_NUMBER.sub(_as_digits, _EMPTY_PHRASE.sub("", text))
     terms, numbers, names, denied, negations = [], set(), {}, set(), 0
     for sentence in sentences(text):
         first = True
@@ -134,6 +150,6 @@ def features(text: str) -> Features:
         quotations=frozenset(" ".join(words(quoted.lower())) for quoted in re.findall(r'["“]([^"“”]+)["”]', text)),
         denied=frozenset(denied),
         negations=negations,
-        markers=frozenset(name for name, pattern in _MARKERS.items() if re.search(rf"\b(?:{pattern})\b", text, re.I)),
+        markers=frozenset(name for name, pattern in _MARKERS.items() if re.search(rf"\b(?:{pattern})\b", spelt, re.I)),
         persons=frozenset(name for name, pattern in _PERSONS.items() if re.search(rf"\b(?:{pattern})\b", text, re.I)),
     )

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from dreamd.models.embedder import local_embedder
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.features import OPPOSITES, Features, features
 from dreamd.text.compare import says_the_same
 from dreamd.text.words import stem, words
 
-ENTAILED = 0.9
+ENTAILED = 0.5
+_SYNONYM_COSINE = 0.5
 _BOILERPLATE = re.compile(
     r"\b(?:this|the) (?:\w+ )?(?:concept|memory|entry|term|note|pattern|belief) (?:refers|describes|represents|"
     r"captures|connecting|is about)"
@@ -18,6 +20,10 @@ _BOILERPLATE = re.compile(
     re.I,
 )
 _DANGLING = re.compile(r"(?:\b(?:and|or|but|because|the|a|an|of|my|our|which|than)|[,(:]|\.\.\.|…)\s*$", re.I)
+_UNSETTLED = re.compile(
+    r"\b(?:might|maybe|perhaps|plan(?:s|ning)? to|thinking (?:of|about)|considering|proposed|hop\w+ to)\b|\?", re.I
+)
+_PASSIVE = re.compile(r"\b(?:is|are|was|were|am) \w+(?:ed|en|ght|id|nt)\b.* by (?!\d)", re.I)
 _DIRECTED = ("to", "from", "than", "over", "before", "after")
 
 
@@ -40,6 +46,8 @@ def damage(
     """
     if old.split() == new.split():
         return []
+    # A plan, a guess or a question is no evidence for a plain statement.
+    evidence = [each for each in evidence if not _UNSETTLED.search(each) or _UNSETTLED.search(new)]
     was, now, told = features(old), features(new), features("\n".join(evidence))
     added = set(now.terms) - set(was.terms)
     # The evidence brought something new, which may take the place of something old.
@@ -64,7 +72,9 @@ def damage(
     dropped = _unmatched(set(was.terms) - set(now.terms), now.terms)
     # One word for another may be a synonym. Words that only come or only go are content.
     swaps = min(len(grafted), len(dropped), 1 + len(was.terms) // 8)
-    if len(grafted) - swaps > 1 or (len(grafted) > 2 and len(grafted) > swaps):
+    if swaps and not _are_synonyms(_spelt(grafted, new), _spelt(dropped, old)):
+        reasons.append(f"it says {_spelt(grafted, new)} for {_spelt(dropped, old)}")
+    elif len(grafted) - swaps > 1 or (len(grafted) > 2 and len(grafted) > swaps):
         reasons.append(f"it adds {_spelt(grafted, new)}")
     # Evidence that is no replacement may differ in the very word that tells two facts apart, as "dev" from "test".
     if (
@@ -136,6 +146,16 @@ def swaps_roles(old: str, new: str) -> bool:
     before, after = (
         [stem(word) for word in words(text) if word.lower() not in ("the", "a", "an")] for text in (old, new)
     )
+    before, after = (
+        ["i" if word == "me" else "we" if word == "us" else word for word in each] for each in (before, after)
+    )
+    # Active became passive, or the reverse, and yet the same party still comes first.
+    if (
+        bool(_PASSIVE.search(old)) != bool(_PASSIVE.search(new))
+        and before[:1] == after[:1]
+        and ("by" in before) != ("by" in after)
+    ):
+        return True
     if len(before) == len(after):
         moved = [place for place, pair in enumerate(zip(before, after, strict=True)) if pair[0] != pair[1]]
         between = set(before[moved[0] + 1 : moved[-1]]) - {before[place] for place in moved} if moved else set()
@@ -149,6 +169,12 @@ def swaps_roles(old: str, new: str) -> bool:
             if right[0] != new_right[0] and right[0] in new_left and new_right[0] in left:
                 return True
     return False
+
+
+def _are_synonyms(first: str, second: str) -> bool:
+    """Opposites have near vectors too, which is why they are listed."""
+    one, other = local_embedder().embed([first, second])
+    return bool(one @ other >= _SYNONYM_COSINE)
 
 
 def _unmatched(terms: set[str], others: Iterable[str]) -> set[str]:

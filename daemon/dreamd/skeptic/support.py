@@ -4,13 +4,12 @@ import re
 
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.features import OPPOSITES, features
-from dreamd.skeptic.rewrites import malformed, swaps_roles
+from dreamd.skeptic.rewrites import ENTAILED, malformed, swaps_roles
 from dreamd.text.clean import one_line
 from dreamd.text.pasted import without_quotations
 from dreamd.text.sentences import sentences
 from dreamd.text.words import stem
 
-_ENTAILED = 0.5
 # Words that a claim needs in order to stand alone.
 _GLUE = frozenset(
     map(stem, "use prefer want choose decide always need project repo keep default instead rather only".split())
@@ -73,8 +72,8 @@ def doubt_about_support(
         entails
         and not summary
         and claim != quote
-        and entails(f"{context[-600:]} {whole}", claim) < _ENTAILED
-        and entails(whole, claim) < _ENTAILED
+        and entails(f"{context[-600:]} {whole}", claim) < ENTAILED
+        and entails(whole, claim) < ENTAILED
     ):
         return "it does not follow from its quote"
     return None
