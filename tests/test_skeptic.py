@@ -77,6 +77,7 @@ MESSAGE = (
     ("claim", "quote", "doubt"),
     [
         ("We keep Valkey for the queue.", "Let's keep it for the queue.", None),
+        ("We keep Valkey.", "keep it", None),
         ("Never push to main.", "push to main", None),
         ("Push to main.", "push to main", "flips a negation"),
         ("We closed 14 findings.", "We closed most findings.", "invents the number"),

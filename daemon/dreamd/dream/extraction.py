@@ -53,7 +53,8 @@ Each claim:
 - text: one short sentence that stands alone, in the speaker's own voice (I, we), language and words. Name what "it" \
 stands for. Keep names, paths, numbers, negations, hedges and date words as they are. Add nothing.
 - kind: fact, preference, decision, rule or event.
-- confidence: high if a newcomer would need it next month, low if it only may matter.
+- confidence: high if a newcomer would need it next month, as with working habits, what the project is, and \
+where related code lives; low if it is tied to one task or only may matter.
 
 Reply with JSON only: {"claims": [{"message": 0, "quote": "", "text": "", "kind": "", "confidence": ""}]}""",
     Extraction,

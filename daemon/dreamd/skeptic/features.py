@@ -73,7 +73,7 @@ _MARKERS = {
 _PERSONS = {
     "I": r"I|me|my|mine|myself|im",
     "we": r"we|(?-i:us)|our|ours",
-    "the user": r"the (?:user|speaker|individual|author)|a user",
+    "the user": r"(?:the|a) (?-i:user|speaker|individual|author)(?![ -](?:agent|name|id|interface|table))",
 }
 OPPOSITES = [
     (set(map(stem, left.split())), set(map(stem, right.split())))

@@ -51,7 +51,7 @@ def doubt_about_support(
         return f"it invents the name {names[0]}"
     terms = set(said.terms)
     if not terms & set(quoted.terms) or (
-        not summary and 2 * len(terms & set(features(message).terms)) < len(terms - _GLUE)
+        not summary and 4 * len(terms & set(features(message).terms)) < len(terms - _GLUE)
     ):
         return "its quote is about something else"
     starts = {term[:5] for term in around.terms}

@@ -10,6 +10,7 @@ import sentencex
 PASSAGE_LENGTH = 900
 _WRAPPED_LINE = re.compile(r"(?<=[\w,])\n(?=[a-z])")
 _WRAP_WIDTH = 60
+_WINDOW = 4000
 _INSIDE_A_WORD = re.compile(r"[.?!][/\\a-z0-9_=]")
 
 
@@ -33,14 +34,23 @@ def passages(text: str) -> list[str]:
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
     for line in re.finditer(r"[^\n]+", _WRAPPED_LINE.sub(_unwrap, text)):
-        ends = {boundary["end_index"] for boundary in sentencex.get_sentence_boundaries("en", line[0])}
         # The dots of "../api" end nothing.
-        ends = {end for end in ends if not _INSIDE_A_WORD.match(line[0], max(end - 1, 0))}
+        ends = {end for end in _ends(line[0]) if not _INSIDE_A_WORD.match(line[0], max(end - 1, 0))}
         for begin, end in itertools.pairwise(sorted({0, *ends, len(line[0])})):
             sentence = line[0][begin:end]
             if sentence.strip():
                 start = line.start() + begin + len(sentence) - len(sentence.lstrip())
                 yield start, start + len(sentence.strip())
+
+
+def _ends(line: str) -> Iterator[int]:
+    """A window at a time: sentencex takes quadratic time on a line full of quotation marks, such as minified code."""
+    start = 0
+    while start < len(line):
+        ends = [found["end_index"] for found in sentencex.get_sentence_boundaries("en", line[start : start + _WINDOW])]
+        whole = ends if start + _WINDOW >= len(line) else ends[:-1]
+        yield from (start + end for end in whole)
+        start += whole[-1] if whole else _WINDOW
 
 
 def _unwrap(line_end: re.Match[str]) -> str:
