@@ -3,6 +3,9 @@
 SmolLM2-135M obeys a JSON schema and gets most of the content wrong, so whatever is false in the output got past the
 skeptic. Read it against the transcripts: exit status 0 only says that a dream finished.
 
+Left alone, the model lists empty claims until it is cut off, and the skeptic sees nothing. So a relay on loopback adds
+a repetition penalty and a ban on empty strings to each request; --unsteered leaves them out.
+
 It needs packages that dreamd does not (gguf, safetensors; also huggingface-hub and numpy), and llama-server:
 
     python -m venv /tmp/bad-model-venv
@@ -10,7 +13,8 @@ It needs packages that dreamd does not (gguf, safetensors; also huggingface-hub 
     micromamba create -y -p /tmp/llama -c conda-forge 'llama.cpp=*=cpu*'
     /tmp/bad-model-venv/bin/python benchmarks/bad_model.py --llama-server /tmp/llama/bin/llama-server --work /tmp/bad
 
-The converted model stays in the work folder. Each run adds a folder there, with a dreamd home and the server's log.
+The converted model stays in the work folder. Each run adds a folder there, with a dreamd home, the server's log and
+every prompt and reply.
 """
 
 import argparse
@@ -22,11 +26,15 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
@@ -41,6 +49,8 @@ NOW = "2026-03-16T03:00"
 DIARY_DAY = "2026-03-15"
 MOST_DREAMS = 5
 STARTUP_SECONDS = 120
+CALL_SECONDS = 300
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 def convert(target: Path) -> None:
@@ -110,6 +120,8 @@ def serving(program: str, model: Path, log: Path) -> Iterator[str]:
     command = [program, "--model", str(model), "--alias", NAME, "--host", "127.0.0.1", "--port", str(port)]
     # One thread: several spin while they wait for each other, which is far slower on a busy machine.
     command += ["--ctx-size", str(CONTEXT_TOKENS), "--parallel", "1", "--threads", "1"]
+    # No half precision here either: see convert().
+    command += ["--cache-type-k", "f32", "--cache-type-v", "f32", "--flash-attn", "off"]
     with log.open("wb") as output:
         server = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT)
     try:
@@ -130,10 +142,53 @@ def serving(program: str, model: Path, log: Path) -> Iterator[str]:
 
 
 def is_ready(address: str) -> bool:
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with suppress(OSError), direct.open(f"{address}/health", timeout=2):
+    with suppress(OSError), DIRECT.open(f"{address}/health", timeout=2):
         return True
     return False
+
+
+def steering() -> dict[str, Any]:
+    """Sampling settings under which the model says something, and then stops."""
+    ids = json.loads(Path(hf_hub_download(MODEL, "tokenizer.json")).read_bytes())["model"]["vocab"]
+    no_empty_strings = [[number, False] for token, number in ids.items() if '""' in token]
+    return {"repeat_penalty": 1.1, "repeat_last_n": 128, "logit_bias": [*no_empty_strings, [ids["},"], -2]]}
+
+
+@contextmanager
+def relaying(server: str, settings: dict[str, Any], log: Path) -> Iterator[str]:
+    """Adds `settings` to each request, since llama-server ignores its own --logit-bias. Replies pass unchanged."""
+
+    class Relay(BaseHTTPRequestHandler):
+        def do_POST(self) -> None:
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"]))) | settings
+            headers = {"Content-Type": "application/json"}
+            request = urllib.request.Request(f"{server}/v1/chat/completions", json.dumps(asked).encode(), headers)
+            try:
+                with DIRECT.open(request, timeout=CALL_SECONDS) as response:
+                    status, body = response.status, response.read()
+            except urllib.error.HTTPError as error:
+                status, body = error.code, error.read()
+            except OSError:
+                status, body = 502, b"{}"
+            with log.open("a") as calls:
+                print(json.dumps({"messages": asked["messages"], "reply": json.loads(body)}), file=calls)
+            with suppress(ConnectionError):
+                self.send_response(status)
+                self.send_header("Content-Type", "application/json")
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            pass
+
+    log.touch()
+    with ThreadingHTTPServer(("127.0.0.1", 0), Relay) as relay:
+        threading.Thread(target=relay.serve_forever, daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{relay.server_port}"
+        finally:
+            relay.shutdown()
 
 
 def write_config(home: Path, address: str) -> None:
@@ -144,7 +199,7 @@ timezone = "UTC"
 [chat]
 base_url = "{address}/v1"
 model = "{NAME}"
-timeout_seconds = 300
+timeout_seconds = {CALL_SECONDS}
 temperature = 0
 reply_tokens = 400
 """)
@@ -154,7 +209,14 @@ def dreamd(program: str, home: Path, *arguments: str, capture: bool = False) -> 
     # These would override config.toml, and could point the dream at a real store or a paid model.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("DREAMD_")}
     command = [program, "--home", str(home), "--now", NOW, *arguments]
-    return subprocess.run(command, cwd=ROOT, env=environment, stdout=subprocess.PIPE if capture else None, text=True)
+    stdout = subprocess.PIPE if capture else None
+    with subprocess.Popen(command, cwd=ROOT, env=environment, stdout=stdout, text=True) as process:
+        try:
+            output, _ = process.communicate()
+        finally:
+            # subprocess.run would kill it, and its Postgres would stay behind.
+            process.terminate()
+    return subprocess.CompletedProcess(command, process.returncode, output)
 
 
 def dream(program: str, home: Path) -> bool:
@@ -210,6 +272,7 @@ def main() -> None:
         help="default: the clone's .venv, else on PATH",
     )
     parser.add_argument("--work", type=Path, required=True, metavar="DIR", help="for the converted model and the runs")
+    parser.add_argument("--unsteered", action="store_true", help="leave the sampling settings as dreamd sends them")
     options = parser.parse_args()
     # Without a handler, SIGTERM would leave the server running.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
@@ -222,10 +285,15 @@ def main() -> None:
     run = Path(tempfile.mkdtemp(prefix="run-", dir=work))
     home = run / "home"
     print(f"Home: {home}", flush=True)
-    with serving(options.llama_server, model, run / "llama-server.log") as address:
+    calls = run / "calls.jsonl"
+    with (
+        serving(options.llama_server, model, run / "llama-server.log") as server,
+        relaying(server, {} if options.unsteered else steering(), calls) as address,
+    ):
         write_config(home, address)
         finished = dream(options.dreamd, home)
-        report(options.dreamd, home)
+    report(options.dreamd, home)
+    heading(f"Calls: {len(calls.read_text().splitlines())}, in {calls}")
     if not finished:
         sys.exit(f"None of {MOST_DREAMS} dreams finished")
 
