@@ -4,7 +4,7 @@ SmolLM2-135M obeys a JSON schema and gets most of the content wrong, so whatever
 skeptic. Read it against the transcripts: exit status 0 only says that a dream finished.
 
 Left alone, the model lists empty claims until it is cut off, and the skeptic sees nothing. So a relay on loopback adds
-a repetition penalty and a ban on empty strings to each request; --unsteered leaves them out.
+to each request a ban on empty strings and penalties on repetition and long lists; --unsteered leaves them out.
 
 It needs packages that dreamd does not (gguf, safetensors; also huggingface-hub and numpy), and llama-server:
 
@@ -151,7 +151,8 @@ def steering() -> dict[str, Any]:
     """Sampling settings under which the model says something, and then stops."""
     ids = json.loads(Path(hf_hub_download(MODEL, "tokenizer.json")).read_bytes())["model"]["vocab"]
     no_empty_strings = [[number, False] for token, number in ids.items() if '""' in token]
-    return {"repeat_penalty": 1.1, "repeat_last_n": 128, "logit_bias": [*no_empty_strings, [ids["},"], -2]]}
+    short_lists = [[ids["},"], -2], [ids[","], -3]]
+    return {"repeat_penalty": 1.1, "repeat_last_n": 128, "logit_bias": no_empty_strings + short_lists}
 
 
 @contextmanager
