@@ -134,8 +134,9 @@ def test_a_failing_model_is_never_a_quiet_night(dreamd, model, reply, cause):
     assert dreamd.texts() == ["I keep bees."]
 
 
-def test_one_bad_session_is_set_aside_and_the_others_are_paid_for_once(dreamd, model):
-    model.answers["Extraction"] = lambda lines: "?" if "goats" in lines[0][2] else every_message(lines)
+@pytest.mark.parametrize("failure", ["?", (500, {})])
+def test_one_bad_session_is_set_aside_and_the_others_are_paid_for_once(dreamd, model, failure):
+    model.answers["Extraction"] = lambda lines: failure if "goats" in lines[0][2] else every_message(lines)
     dreamd.dream(
         said("03-01", "I keep bees."), said("03-02", "I milk goats."), said("03-03", "My car is red."), exits=1
     )
@@ -150,6 +151,14 @@ def test_one_bad_session_is_set_aside_and_the_others_are_paid_for_once(dreamd, m
     assert len(dreamd.texts()) == 3
 
 
+def test_a_rem_prompt_that_always_fails_is_loud_but_does_not_block_the_scope(dreamd, model):
+    model.answers["Patterns"] = lambda _: "?"
+    assert "in REM" in dreamd.dream(said("03-02", "I keep bees."), exits=1)[0]["reason"]
+    dreamd.dream(exits=1)
+    dreamd.dream()
+    assert (dreamd.texts(), "after two failed dreams" in dreamd.file("DREAMS.md")) == (["I keep bees."], True)
+
+
 def test_at_a_cap_the_finished_work_commits_and_the_rest_follows(dreamd, model):
     model.configure(tables="[budget]\ncalls = 2\ndaily_calls = 2")
     (run,) = dreamd.dream(
@@ -161,6 +170,15 @@ def test_at_a_cap_the_finished_work_commits_and_the_rest_follows(dreamd, model):
     model.configure()
     assert dreamd.json("dream", "--if-due")[0]["outcome"] == "dreamed"
     assert (len(dreamd.texts()), len(model.requests())) == (3, 3)
+
+
+def test_what_a_cap_kept_from_rem_is_reconciled_by_the_next_dream(dreamd, model):
+    model.configure(tables="[budget]\ncalls = 2")
+    model.answers["Verdicts"] = for_every_pair("replaces")
+    dreamd.dream(said("03-04", "Our cache is Memcached."), said("03-05", "We replaced the Memcached cache with Redis."))
+    assert len(dreamd.texts()) == 2
+    dreamd.dream()
+    assert len(dreamd.texts()) == 1
 
 
 def test_a_dry_run_states_the_cost_and_what_it_spends_is_not_spent_again(dreamd, model):
@@ -287,7 +305,9 @@ def test_the_reflection_meets_the_skeptic_and_answers_for_its_day(dreamd, model)
 
 def test_with_no_model_the_reflection_comes_from_the_days_themes(dreamd):
     dreamd.dream(said("03-02", "why is the checkout slow?"), said("03-02", "profile the checkout"), on="03-03")
-    assert "2 messages in 1 session. The talk was of checkout." in dreamd.run("diary", "yesterday").stdout
+    assert (
+        "2 messages in 1 session, replies aside. The talk was of checkout." in dreamd.run("diary", "yesterday").stdout
+    )
 
 
 def test_doctor_tries_a_real_extraction_and_finds_boilerplate(dreamd, model):

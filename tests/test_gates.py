@@ -58,6 +58,11 @@ def test_a_scheduled_dream_leaves_an_active_session_for_the_next(dreamd, dreamed
     assert dreamd.json("status")["scopes"][0]["gates"]["active_sessions"] == 1
 
 
+def test_a_message_from_the_future_does_not_keep_its_session_active(dreamd, dreamed):
+    if_due(dreamd, "06-03T03:00", *sessions(5, "12-24"))
+    assert if_due(dreamd, "06-03T04:00") == "quiet"
+
+
 def test_the_stamp_decides_and_a_new_volume_gets_it_from_the_runs(dreamd, dreamed):
     shutil.rmtree(dreamd.home / "memory")
     assert if_due(dreamd, "06-01T15:00", *sessions(5)) == "12.0 of 24 hours since the last dream"

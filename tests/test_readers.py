@@ -150,6 +150,7 @@ def test_openai_chat_in_every_container(without_database, tmp_path, content):
 def test_a_copied_undated_chat_counts_once_and_a_repeated_line_twice(read):
     chat = [{"role": "user", "content": "again"}] * 2
     assert read(chat, chat) == ["again", "again"]
+    assert read([line | {"session": "s"} for line in chat], []) == ["again", "again"]
 
 
 def test_own_format_keeps_its_fields_in_any_letter_case(read, without_database):

@@ -9,11 +9,13 @@ from sqlalchemy import Connection, delete
 
 from dreamd.config.schema import Settings
 from dreamd.dream import rem
+from dreamd.dream.extraction import model_works
 from dreamd.dream.insights import find_patterns, grounded_themes, propose_patterns
 from dreamd.dream.reconcile import pairs_to_check, reconcile
 from dreamd.dream.reflection import from_model, from_themes
 from dreamd.dream.scores import Use, standing
 from dreamd.dream.snapshot import Snapshot
+from dreamd.models.backends import ModelError
 from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import Embedder
@@ -64,6 +66,11 @@ def deliberate(
             _consult(night, chat, embedder, settings, now)
         except CapReachedError as error:
             night.cap = str(error)
+        except ModelError as error:
+            # One question that the model can never answer must not block the scope for good.
+            if not (snapshot.keeps_failing and model_works(chat)):
+                raise ModelError(f"{error} (in REM)") from None
+            review.refuse("reflect", "the rest of REM", f"after two failed dreams it was left out, as {error}", ())
     reflected = {reflection.day for reflection in night.reflections}
     night.reflections += [from_themes(day, said) for day, said in snapshot.days.items() if day not in reflected]
     for proposal in _promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
@@ -77,7 +84,7 @@ def _consult(night: Deliberation, chat: ChatModel, embedder: Embedder, settings:
     added = {change.new.id: by_text[change.new.text] for change in review.changes if change.operation == "add"}
     vectors = night.snapshot.vectors | added
 
-    pairs = pairs_to_check(review, vectors, settings.embedding.related_above)
+    pairs = pairs_to_check(review, [*night.snapshot.unreconciled, *added], vectors, settings.embedding.related_above)
     night.pairs_seen = len(pairs)
     for proposal in reconcile(chat, review, pairs):
         night.pairs_changed += not isinstance(proposal, Relate)

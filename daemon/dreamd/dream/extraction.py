@@ -8,6 +8,8 @@ from typing import Any, Literal
 from sqlalchemy import Row
 
 from dreamd.config.schema import Chat
+from dreamd.models.backends import ModelError
+from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens, room_for_material
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.support import doubt_about_support
@@ -21,6 +23,9 @@ MessageRow = Row[*tuple[Any, ...]]
 _WORTH = {"high": 0.9, "low": 0.45}
 _REPLY_CHARACTERS = 240
 _LONGEST_PASTE = 1200
+# A message with one fact, by which to tell whether the model works.
+TRIAL_MESSAGE = "I am allergic to walnuts, so keep them out of every recipe. What is the time in Lima?"
+TRIAL = json.dumps([1, "user", TRIAL_MESSAGE])
 
 
 class Found(Reply):
@@ -53,8 +58,8 @@ Each claim:
 - text: one short sentence that stands alone, in the speaker's own voice (I, we), language and words. Name what "it" \
 stands for. Keep names, paths, numbers, negations, hedges and date words as they are. Add nothing.
 - kind: fact, preference, decision, rule or event.
-- confidence: high if a newcomer would need it next month, as with working habits, what the project is, and \
-where related code lives; low if it is tied to one task or only may matter.
+- confidence: high if a newcomer would need it next month, as with working habits, what the project is, and where \
+related code lives; low if it is tied to one task or only may matter.
 
 Reply with JSON only: {"claims": [{"message": 0, "quote": "", "text": "", "kind": "", "confidence": ""}]}""",
     Extraction,
@@ -108,6 +113,14 @@ def extract(
                 "doubt": doubt,
             }
     return list(claims.values())
+
+
+def model_works(chat: ChatModel) -> bool:
+    try:
+        chat.ask(EXTRACT, TRIAL, fresh=True)
+    except (ModelError, CapReachedError):
+        return False
+    return True
 
 
 def _lines(rows: Sequence[MessageRow], room: int) -> Iterator[str]:

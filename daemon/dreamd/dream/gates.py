@@ -11,7 +11,7 @@ from dreamd.dream.setbacks import set_aside
 from dreamd.scopes import person_of
 from dreamd.store.records import AUTHORED_KINDS
 from dreamd.store.runs import last_was_partial
-from dreamd.store.tables import backlog, busy, in_scope, messages, said_at, seen_from
+from dreamd.store.tables import active_at, backlog, busy, in_scope, messages, seen_from
 
 # A daily dream starts seconds short of 24 hours after the last, or an hour short when the clocks go forward.
 _FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS = 0.05, 1.2
@@ -36,7 +36,7 @@ def read_gates(
     gates = settings.gates
     is_entry = messages.c.kind.in_(AUTHORED_KINDS) & messages.c.origin.in_(("person", "agent"))
     query = select(
-        func.max(said_at).label("last"),
+        func.max(active_at).label("last"),
         func.count().filter(is_entry).label("entries"),
         func.bool_or(messages.c.origin == "person").label("spoken"),
     )

@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import Connection, exists, func, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 
 from dreamd.config.schema import Settings
 from dreamd.dream.claims import Claim, load_claims
-from dreamd.dream.extraction import MessageRow, extract
+from dreamd.dream.extraction import MessageRow, extract, model_works
 from dreamd.dream.matching import Neighbours, about_the_same_person
 from dreamd.dream.setbacks import forgive, load_tries, record_tries, set_aside
 from dreamd.dream.worth import CLAIM_WORTH, first_worth, kind_of
-from dreamd.models.backends import ModelError, OutageError
+from dreamd.models.backends import ModelError
 from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import Embedder, local_embedder
@@ -23,7 +23,7 @@ from dreamd.recall.vectors import fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.records import can_testify
-from dreamd.store.tables import among, backlog, claims, in_scope, messages, replies, said_at, setbacks
+from dreamd.store.tables import active_at, among, backlog, claims, in_scope, messages, said_at, setbacks
 from dreamd.text.clean import one_line
 from dreamd.text.compare import says_the_same
 from dreamd.text.dates import absolute_dates
@@ -70,7 +70,7 @@ def waiting_sessions(
     query = select(messages.c.session, func.array_agg(messages.c.id)).join(backlog)
     query = query.where(in_scope(backlog, scope), ~backlog.c.extracted).group_by(messages.c.session)
     if idle_since:
-        query = query.having(func.max(said_at) <= idle_since)
+        query = query.having(func.max(active_at) <= idle_since)
     if skip_set_aside:
         query = query.where(messages.c.session.not_in(set_aside(scope)))
     rows = connection.execute(query.order_by(func.min(said_at), messages.c.session))
@@ -84,43 +84,40 @@ def load_messages(store: Store, scope: str, ids: Sequence[int]) -> Sequence[Mess
 
 
 def _with_model(store: Store, chat: ChatModel, settings: Settings, scope: str, sessions: dict[str, list[int]]) -> None:
-    """A failure counts against a session only if the model has shown that it works."""
+    """A failure counts against a session only if the model works on something else afterwards."""
     with store.transaction() as connection:
         tries = load_tries(connection, scope)
-        worked_before = connection.scalar(select(exists().where(in_scope(replies, scope))))
 
     def note(session: str, further: int, reason: str = "") -> None:
         with store.transaction() as connection:
             record_tries(connection, scope, session, tries.get(session, 0) + further, reason)
 
-    failed: dict[str, ModelError] = {}
-    in_a_row: list[str] = []
+    failures: list[str] = []
+    unproven: list[str] = []
     try:
         with progress("Reading with the chat model", len(sessions)) as advance:
             for session in sorted(sessions, key=lambda session: tries.get(session, 0)):
                 rows, answered = load_messages(store, scope, sessions[session]), chat.meter.spend.answered
                 note(session, 1, "dreamd was killed while reading it")
+                unproven.append(session)
                 try:
                     found = extract(chat, rows, settings.zone, entailment if settings.skeptic.nli else None)
                 except ModelError as error:
                     note(session, 1, str(error))
-                    failed[session] = error
-                    in_a_row.append(session)
-                    if len(in_a_row) == _FAILURES_IN_A_ROW:
+                    failures.append(f"{error} (session {session})")
+                    if len(unproven) == _FAILURES_IN_A_ROW:
                         break
-                except BaseException:
-                    note(session, 0)
-                    raise
                 else:
                     _save(store, scope, rows, _with_requests(found, rows, settings.zone))
-                    in_a_row = [] if chat.meter.spend.answered > answered else in_a_row
+                    unproven = [] if chat.meter.spend.answered > answered else unproven[:-1]
                 advance(1)
+        if unproven and model_works(chat):
+            unproven = []
     finally:
-        for session in in_a_row:
-            if isinstance(failed[session], OutageError) or not (worked_before or chat.meter.spend.answered):
-                note(session, 0)
-    for session, first in failed.items():
-        raise ModelError(f"{first} (session {session}" + (f" and {len(failed) - 1} more)" if len(failed) > 1 else ")"))
+        for session in unproven:
+            note(session, 0)
+    if failures:
+        raise ModelError(failures[0] + (f", and on {len(failures) - 1} more" if len(failures) > 1 else ""))
 
 
 def _with_requests(found: list[dict[str, Any]], rows: Sequence[MessageRow], zone: tzinfo) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 
 import structlog
+from filelock import FileLock
 from sqlalchemy import delete, update
 
 from dreamd.config.home import Home
@@ -79,7 +80,7 @@ class Night:
 
     def read_idle(self, scope: str) -> None:
         """Light between dreams."""
-        light(self.store, self.embedder, self.settings, scope, self._idle_since(True), self.chat_for(scope))
+        self._light(scope, True, self.chat_for(scope))
 
     def foresee(self, scope: str) -> None:
         """REM between dreams. It notes what the waiting claims would change, and the model's replies are kept."""
@@ -148,7 +149,7 @@ class Night:
         )
 
     def _deliberate(self, scope: str, gated: bool, chat: ChatModel | None) -> deep.Deliberation:
-        cap = light(self.store, self.embedder, self.settings, scope, self._idle_since(gated), chat)
+        cap = self._light(scope, gated, chat)
         with self.store.transaction() as connection:
             snapshot = take_snapshot(connection, self.settings, scope)
         if cap and not snapshot.read.get("evidence"):
@@ -156,6 +157,11 @@ class Night:
         night = deep.deliberate(snapshot, self.settings, scope, self.now, self.embedder, chat)
         night.cap = cap or night.cap
         return night
+
+    def _light(self, scope: str, gated: bool, chat: ChatModel | None) -> str | None:
+        # A dream by hand waits for the service's light, rather than pay for the same sessions.
+        with FileLock(self.home.private_folder("locks") / f"light+{scope.replace('/', '+')}.lock"):
+            return light(self.store, self.embedder, self.settings, scope, self._idle_since(gated), chat)
 
     def _idle_since(self, gated: bool) -> datetime | None:
         return idle_since(self.settings, self.now) if gated else None

@@ -42,7 +42,9 @@ Reply with JSON only: {"verdicts": [{"pair": 0, "verdict": "", "text": ""}]}""",
 )
 
 
-def pairs_to_check(review: Review, vectors: Mapping[str, Vectors], related_above: float) -> list[tuple[Memory, Memory]]:
+def pairs_to_check(
+    review: Review, new_ids: list[str], vectors: Mapping[str, Vectors], related_above: float
+) -> list[tuple[Memory, Memory]]:
     """Only a memory with a new statement beside it is looked at, so nothing is rewritten without direct evidence."""
     current = {key: memory for key, memory in review.memories.items() if memory.status == "current" and key in vectors}
     current = {key: memory for key, memory in current.items() if memory.kind != "insight"}
@@ -50,7 +52,7 @@ def pairs_to_check(review: Review, vectors: Mapping[str, Vectors], related_above
     for key in current:
         neighbours.add(key, vectors[key])
     pairs = {}
-    for key in (change.new.id for change in review.changes if change.operation == "add" and change.new.id in current):
+    for key in filter(current.get, new_ids):
         near = [
             current[other]
             for other, cosine in neighbours.nearest(vectors[key])

@@ -68,7 +68,9 @@ def from_themes(day: date, said: Sequence[Source]) -> Reflection:
     sessions = counted(len({source.session for source in said}), "session")
     subject = f"The talk was of {listed(names)}." if names else "No subject came up twice."
     bearing = [source for source in said if any(name in source.quote for name in names)] or said
-    return Reflection(day, f"The day had {counted(len(said), 'message')} in {sessions}. {subject}", tuple(bearing[:3]))
+    return Reflection(
+        day, f"The day had {counted(len(said), 'message')} in {sessions}, replies aside. {subject}", tuple(bearing[:3])
+    )
 
 
 def from_model(

@@ -19,7 +19,8 @@ from dreamd.scopes import person_of
 from dreamd.skeptic.grounding import Testimony, load_testimony
 from dreamd.store.memories import load_memories
 from dreamd.store.records import SPECULATIVE_KINDS, Memory, Source, can_testify
-from dreamd.store.tables import backlog, in_scope, memories, messages, passages, said_at
+from dreamd.store.runs import last_success, load_runs
+from dreamd.store.tables import backlog, in_scope, ledger, memories, messages, passages, runs, said_at
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Snapshot:
     memories: list[Memory]
     vectors: dict[str, Vectors]
     uses: dict[str, list[Use]]
+    keeps_failing: bool
+    """The last two dreams failed."""
+    unreconciled: list[str]
+    """Memories added by partial dreams, whose REM a cap may have cut short."""
 
 
 def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Snapshot:
@@ -54,6 +59,7 @@ def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Sna
     )
 
     claims = load_claims(connection, scope)
+    ended = (in_scope(runs, scope), runs.c.kind == "dream", runs.c.outcome.not_in(("running", "skipped")))
     return Snapshot(
         message_ids=[row.id for row in rows],
         read=read,
@@ -70,6 +76,8 @@ def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Sna
         ),
         vectors=memory_vectors(connection, scope),
         memories=load_memories(connection, in_scope(memories, scope)),
+        keeps_failing=[run.outcome for run in load_runs(connection, *ended, limit=2)] == ["failed", "failed"],
+        unreconciled=_added_by_partial_dreams(connection, scope),
         uses=load_uses(connection, in_scope(memories, scope)),
     )
 
@@ -80,6 +88,16 @@ def memory_vectors(connection: Connection, scope: str) -> dict[str, Vectors]:
         in_scope(passages, scope), passages.c.memory_id.is_not(None), passages.c.embedding.is_not(None)
     )
     return {row.memory_id: np.asarray(row.embedding, dtype=np.float32) for row in connection.execute(embedded)}
+
+
+def _added_by_partial_dreams(connection: Connection, scope: str) -> list[str]:
+    last = last_success(connection, scope)
+    since = in_scope(runs, scope) & (runs.c.outcome == "partial") & (runs.c.id > (last.id if last else 0))
+    return list(
+        connection.scalars(
+            select(ledger.c.memory_id).join(runs).where(since, ledger.c.operation == "add").order_by(ledger.c.id)
+        )
+    )
 
 
 def _heading(origin: str, kind: str) -> str:

@@ -60,7 +60,7 @@ class Transcript:
             yield
         except BadRecordError as error:
             self.skip(number, str(error))
-        except (AttributeError, KeyError, TypeError):
+        except (AttributeError, LookupError, TypeError, ValueError):
             self.skip(number, "a field is missing or of the wrong type")
 
     def time(self, value: object) -> datetime | None:

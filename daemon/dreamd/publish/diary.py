@@ -16,7 +16,7 @@ from dreamd.text.markdown import plain
 
 _MOST_LINES = 50
 _MOST_MINOR_LINES = 5
-_LONGEST_SHOWN = 1000
+_LONGEST_SHOWN = 300
 
 
 def diary_runs(
@@ -141,7 +141,7 @@ def _sections(
 def _refused(refusal: Refusal, zone: tzinfo) -> str:
     what = f"“{plain(refusal.text)}”" if len(refusal.text) <= _LONGEST_SHOWN else "a long statement"
     verb = "write" if refusal.operation == "reflect" else refusal.operation
-    return f"To {verb} {what}: {refusal.reason}. ({_cited(refusal.evidence, zone)})"
+    return f"To {verb} {what}: {refusal.reason}. (It cited {_cited(refusal.evidence, zone)}.)"
 
 
 def _cited(evidence: Sequence[Source], zone: tzinfo) -> str:

@@ -68,7 +68,7 @@ def _due(connection: Connection, settings: Settings, now: datetime) -> Job | Non
     due = {phase: trigger_of(settings, phase).after(last[tick_name(phase)]) for phase in PHASES}
 
     # A dream needs the evidence up to its own time, whatever light's schedule is.
-    if never_read or due["light"] <= now or last[tick_name("light")] < due["deep"] <= now:
+    if never_read or last[tick_name("light")] < due["deep"] <= now:
         _tick(connection, "light", now)
         return Job("light")
     if due["deep"] <= now:
@@ -81,11 +81,12 @@ def _due(connection: Connection, settings: Settings, now: datetime) -> Job | Non
             booked = {"attempts": row.attempts + 1, "due_at": _retry_at(now, row.attempts + 1)}
             connection.execute(update(scopes).where(in_scope(scopes, row.scope)).values(booked))
             return Job("deep", row.scope)
-    for phase in ("rem", "lift"):
-        if due[phase] <= now:
-            _tick(connection, phase, now)
-            return Job(phase)
-    return None
+    # The longest overdue goes first, so that a light that always runs late cannot starve the others.
+    phase = min((each for each in PHASES if each != "deep"), key=lambda each: due[each])
+    if due[phase] > now:
+        return None
+    _tick(connection, phase, now)
+    return Job(phase)
 
 
 def _tick(connection: Connection, phase: Phase, now: datetime) -> None:

@@ -1,6 +1,5 @@
 """Tries what a dream needs, and looks for the quiet ways in which dreaming stops."""
 
-import json
 import socket
 import tempfile
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ from sqlalchemy import select
 from dreamd import __version__
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.extraction import EXTRACT
+from dreamd.dream.extraction import EXTRACT, TRIAL, TRIAL_MESSAGE
 from dreamd.errors import DreamdError
 from dreamd.intake.files import find_files, read_file
 from dreamd.intake.message import Problem
@@ -32,7 +31,6 @@ from dreamd.store.writers import require_newest
 from dreamd.text.clean import counted
 
 _FILES_TRIED = 20
-_TRIAL = "I am allergic to walnuts, so keep them out of every recipe. What is the time in Lima?"
 _WRITER_IS_ACTIVE = timedelta(days=7)
 
 
@@ -106,10 +104,13 @@ def _models(store: Store, settings: Settings) -> Finding:
 def _chat(store: Store, settings: Settings, now: datetime) -> Finding:
     chat = ChatModel(settings.chat, store, Meter(store, settings.budget, DEFAULT_SCOPE, now), DEFAULT_SCOPE)
     try:
-        found = chat.ask(EXTRACT, json.dumps([1, "user", _TRIAL]), fresh=True).claims
+        found = chat.ask(EXTRACT, TRIAL, fresh=True).claims
     except DreamdError as error:
         return Finding("chat", "error", str(error), "Check [chat].")
-    if any("walnut" in claim.text and not doubt_about_support(claim.text, claim.quote, _TRIAL, "") for claim in found):
+    if any(
+        "walnut" in claim.text and not doubt_about_support(claim.text, claim.quote, TRIAL_MESSAGE, "")
+        for claim in found
+    ):
         return Finding("chat", "ok", f"{settings.mode} found the fact in a trial message")
     return Finding("chat", "error", f"{settings.mode} missed the fact in a trial message", "Use a stronger model.")
 

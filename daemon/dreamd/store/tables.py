@@ -299,6 +299,8 @@ recalls = _table(
 )
 
 said_at = func.coalesce(messages.c.time, messages.c.seen_at)
+# For idleness: a wrong clock must not keep a session active until some day in the future.
+active_at = func.least(messages.c.time, messages.c.seen_at)
 
 
 def in_scope(table: Table, scope: str) -> ColumnElement[bool]:

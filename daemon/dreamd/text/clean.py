@@ -7,11 +7,13 @@ _UNWANTED = re.compile(
     "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\u200b\u202a-\u202e\u2066-\u2069\ufeff\ud800-\udfff\U000e0000-\U000e007f]"
 )
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
+_PIECE = re.compile(r"[\x00-\x7f]?[^\x00-\x7f]{1,500}")
 
 
 def clean(text: str) -> str:
     text = _UNWANTED.sub("", _TERMINAL_CODES.sub("", text))
-    return unicodedata.normalize("NFC", _LINE_END.sub("\n", text)).strip()
+    # In pieces, because normalising a long run of combining marks takes quadratic time.
+    return _PIECE.sub(lambda piece: unicodedata.normalize("NFC", piece[0]), _LINE_END.sub("\n", text)).strip()
 
 
 def one_line(text: str) -> str:

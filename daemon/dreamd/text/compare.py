@@ -36,6 +36,7 @@ _LIGHT = _stems(
     "upgraded increased reduced postponed slipped rescheduled "
     "currently make sure need only"
 )
+_PIVOTS = _stems("to from before after than")
 _COPULAS = frozenset("is are am was were called named".split())
 _NUMBERS = {word: str(count) for word, count in COUNTS.items()} | {"twice": "2", "noon": "12:00", "midnight": "0:00"}
 _CALENDAR = _stems(" ".join([*WEEKDAYS, *MONTHS])) - {"may"}
@@ -77,6 +78,8 @@ def says_the_same(first: str, second: str, *, close: bool) -> bool:
     common_names = set(a.names) & set(b.names)
     if [name for name in a.names if name in common_names] != [name for name in b.names if name in common_names]:
         return False  # "Ana reports to Ben", "Ben reports to Ana"
+    if _points_the_other_way(first, second):
+        return False
     only_a, only_b = set(a.terms) - shared, set(b.terms) - shared
     if not only_a and not only_b:
         return True
@@ -93,6 +96,8 @@ def ends(older: str, newer: str, *, newer_as_said: str) -> bool:
     if not old_terms & new_terms or _ADDITION.search(newer_as_said):
         return False
     announced = bool(_CHANGE.search(newer_as_said))
+    if old_terms == new_terms and _points_the_other_way(older, newer) and not (old.names and new.names):
+        return True
     if old.denied != new.denied:
         return _reverses(old, new, announced)
 
@@ -132,6 +137,22 @@ def _reverses(old: _Reading, new: _Reading, announced: bool) -> bool:
         return True
     # "Use pnpm, not npm" ends "Use npm".
     return bool(newly_denied) and new.denied <= old_terms <= new_terms
+
+
+def _points_the_other_way(first: str, second: str) -> bool:
+    """ "Tabs to spaces" against "spaces to tabs", or "on" against "off"."""
+    a, b = ([stem(word) for word in words(text)] for text in (first, second))
+    gone, come = set(a) - set(b), set(b) - set(a)
+    if any({one, other} & gone and {one, other} & come for one, other in (("on", "off"), ("up", "down"))):
+        return True
+    content = content_terms(first) & content_terms(second)
+    for pivot in _PIVOTS & set(a) & set(b):
+        after_a, after_b = (
+            next((term for term in each[each.index(pivot) :][1:] if term in content), None) for each in (a, b)
+        )
+        if after_a != after_b and after_a in b[: b.index(pivot)] and after_b in a[: a.index(pivot)]:
+            return True
+    return False
 
 
 def _is_one_run(terms: tuple[str, ...], part: set[str]) -> bool:

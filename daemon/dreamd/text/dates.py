@@ -41,9 +41,11 @@ _PLAN = re.compile(r"\bwill\b|['’]ll\b|(?:\b(?:am|is|are|im)|['’](?:m|re|s))
 
 
 def absolute_dates(text: str, said_on: date) -> str:
+    is_plan = bool(_PLAN.search(text))
+
     def replace(match: re.Match[str]) -> str:
         try:
-            resolved = _resolve(match, said_on)
+            resolved = _resolve(match, said_on, is_plan)
         except (ValueError, OverflowError):  # 30 February
             return match[0]
         if resolved is None:
@@ -55,7 +57,7 @@ def absolute_dates(text: str, said_on: date) -> str:
     return _PHRASE.sub(replace, text)
 
 
-def _resolve(match: re.Match[str], today: date) -> tuple[str, str] | None:
+def _resolve(match: re.Match[str], today: date, is_plan: bool) -> tuple[str, str] | None:
     """The preposition that the date needs, and the date."""
     found = {name: value.lower() for name, value in match.groupdict().items() if value}
     if "named" in found:
@@ -70,7 +72,7 @@ def _resolve(match: re.Match[str], today: date) -> tuple[str, str] | None:
         return _shift(today, _DIRECTIONS[found["direction"]], found["period"])
     if "ago" in found:
         return _shift(today, -_count(found["ago"]), found["ago_unit"])
-    if "ahead" in found and ("from_now" in found or _PLAN.search(match.string)):
+    if "ahead" in found and ("from_now" in found or is_plan):
         return _shift(today, _count(found["ahead"]), found["ahead_unit"])
     if month := found.get("month") or found.get("month_first"):
         year, day_of_month = found.get("year") or found["year_last"], found.get("day") or found["day_second"]

@@ -2,7 +2,7 @@
 
 import re
 
-_FENCED = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1[^\n]*|\Z)|```.*?```", re.S | re.M)
+_FENCED = re.compile(r"^[ \t]*```[^`\n]+```|^[ \t]*(```|~~~).*?(?:^[ \t]*\1[^\n]*|\Z)|```.*?```", re.S | re.M)
 _QUOTED_LINE = re.compile(r"^[ \t]*>.*", re.M)
 # Headings, bold, tables, rules, shell prompts, log stamps, indentation and places in code.
 _PROGRAM_MARK = re.compile(

@@ -1,6 +1,7 @@
 """Secrets are replaced before a message is stored, embedded or shown."""
 
 import re
+from collections.abc import Callable
 
 REDACTED = "[secret]"
 
@@ -25,7 +26,7 @@ _VENDOR_TOKEN = re.compile(
     re.X | re.A,
 )
 
-_VALUE = r"""(?P<secret>"[^"\n]{1,500}"|'[^'\n]{1,500}'|`[^`\n]{1,500}`|[^\s"'`。，]+)"""
+_VALUE = r"""(?P<secret>"[^"\n]{1,500}"|'[^'\n]{1,500}'|`[^`\n]{1,500}`|[^\s"'`。，]{1,5000})"""
 _PASSWORD = r"pass(?:word|wd|phrase|code|wort)|contraseña|mot de passe|senha|пароль|密码|パスワード"
 _KEY = r"secret|token|credentials?|(?:api|access|secret|private|licen[cs]e|signing|encryption|account)[ _-]?key"
 
@@ -42,20 +43,22 @@ _BY_POSITION = [
     )
 ]
 _LINK = r"(?:(?: (?:for|of|on|to|at|in)(?: \S{1,60}){1,5}?)?(?:'s| is| was| ist| es| est|:)(?: now| still)?:? )"
+_CHANGED = r"(?: is| was| has been)?(?: now)?(?: changed| set| reset)? to "
 _ASSIGNMENT = r"[\"']?[ \t]{0,9}(?:=>|:=|[:=：是为は])[ \t]{0,9}"
-_SPOKEN_PASSWORD = re.compile(rf"(?:{_PASSWORD}|\bpwd?)(?:{_LINK}| (?:changed |set |reset )?to ){_VALUE}", re.I)
+_SPOKEN_PASSWORD = re.compile(rf"(?:{_PASSWORD}|\bpwd?)(?:{_CHANGED}|{_LINK}){_VALUE}", re.I)
 _ASSIGNED_PASSWORD = re.compile(rf"(?:{_PASSWORD}|_pass|_pwd?|\bpw){_ASSIGNMENT}{_VALUE}", re.I)
 _NAMED_KEY = re.compile(rf"(?:{_PASSWORD}|{_KEY}|bearer|[_ ]key|[?&]sig)(?:{_ASSIGNMENT}|{_LINK}| ){_VALUE}", re.I)
 _CARD = re.compile(r"(?<![\w.-])(?:4\d{3}|5[1-5]\d\d|3[47]\d\d|6011)(?:[ -]?\d){11,12}(?![\w-])")
 
 # What follows "the password is" when the sentence is about a password and does not give it.
 _DESCRIPTION = re.compile(
-    r"""[a-z]+(?:ed|ing|ly)|a|an|the|in|on|at|to|not|no|too|my|our|your|kept|sent|set|reset|wrong|right|empty|blank|
+    r"""a|an|the|in|on|at|to|not|no|too|my|our|your|kept|sent|set|reset|wrong|right|empty|blank|
     weak|strong|long|short|same|different|correct|incorrect|valid|invalid|optional|never|always|only|also|still|now|
     be|being|just|fine|ok|null|none|true|false|str|string|bytes|hidden|shown|written|read|visible|under|with|and|or|
     that|this|it|what|there|here|somewhere|inside|for|from|login|work|field|page|form""",
     re.X | re.I,
 )
+_INFLECTED = re.compile(r"[a-z]+(?:ed|ing|ly)[?!:]?")
 _REFERENCE = re.compile(r"[$<{%*]|\[secret\]|~?/|\w+://|(?:os|self|process|env|config|settings)\.|[\w.]+[(\[]")
 
 
@@ -63,10 +66,24 @@ def redact(text: str) -> str:
     text = _VENDOR_TOKEN.sub(REDACTED, _PRIVATE_KEY.sub(REDACTED, text))
     for pattern in _BY_POSITION:
         text = pattern.sub(_hide, text)
-    for pattern in (_SPOKEN_PASSWORD, _ASSIGNED_PASSWORD):
-        text = pattern.sub(lambda match: _hide(match) if _may_be_password(_value(match)) else match[0], text)
-    text = _NAMED_KEY.sub(lambda match: _hide(match) if _looks_random(_value(match)) else match[0], text)
+    text = _hide_where(
+        _SPOKEN_PASSWORD, lambda value: _may_be_password(value) and not _INFLECTED.fullmatch(value), text
+    )
+    text = _hide_where(_ASSIGNED_PASSWORD, _may_be_password, text)
+    text = _hide_where(_NAMED_KEY, _looks_random, text)
     return _CARD.sub(lambda match: REDACTED if _passes_luhn(match[0]) else match[0], text)
+
+
+def _hide_where(pattern: re.Pattern[str], is_secret: Callable[[str], bool], text: str) -> str:
+    """A value that is no secret may be the word that announces one, as "key" in "secret key: ..."."""
+    parts, copied, position = [], 0, 0
+    while match := pattern.search(text, position):
+        if is_secret(_value(match)):
+            parts += [text[copied : match.start()], _hide(match)]
+            copied = position = match.end()
+        else:
+            position = max(match.start() + 1, match.start("secret") - 1)
+    return "".join([*parts, text[copied:]])
 
 
 def _value(match: re.Match[str]) -> str:

@@ -78,7 +78,7 @@ class _Conversation:
             scope=scope,
             kind=kind,
             tags=tuple(filter(None, map(_label, tags.split(",") if isinstance(tags, str) else tags))),
-            identity=f"{given_id}@{time}" if time else f"{session}:{given_id}" if session else None,
+            identity=f"{given_id}@{time}" if time else f"{session}:{given_id}" if session and given_id else None,
         )
 
     def _origin(self, role: str, text: str) -> Origin:
