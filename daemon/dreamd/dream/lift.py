@@ -17,7 +17,7 @@ from dreamd.skeptic.proposals import Add, Promote, Reinforce
 from dreamd.skeptic.review import Review
 from dreamd.store.memories import load_memories, newest_first
 from dreamd.store.records import Memory
-from dreamd.store.tables import in_scope, memories
+from dreamd.store.tables import in_scope, is_lasting, memories
 from dreamd.text.compare import content_terms, ends, is_first_person, says_the_same
 
 _OF_THIS_PLACE = re.compile(r"\b(?:here|this (?:repo\w*|project|code\w*|app|service|package|folder))\b", re.I)
@@ -26,8 +26,7 @@ _PROJECTS_FOR_PERSONAL, _PROJECTS_FOR_OTHER = 2, 3
 
 
 def review_lift(connection: Connection, settings: Settings, person: str, now: datetime) -> Review:
-    lasting = (memories.c.status == "current") & (memories.c.tier != "episodic")
-    in_projects = load_memories(connection, memories.c.person == person, memories.c.scope != person, lasting)
+    in_projects = load_memories(connection, memories.c.person == person, memories.c.scope != person, is_lasting)
     vectors: dict[str, Vectors] = {}
     for scope in {memory.scope for memory in in_projects}:
         vectors |= memory_vectors(connection, scope)

@@ -8,7 +8,7 @@ from sqlalchemy import Connection, func, select
 from dreamd.config.schema import Settings
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
-from dreamd.store.tables import among, in_scope, memories, seen_from, sources
+from dreamd.store.tables import among, in_scope, is_lasting, memories, seen_from, sources
 from dreamd.text.clean import counted
 from dreamd.text.markdown import plain
 
@@ -33,8 +33,7 @@ class Context:
 
 
 def lasting_memories(connection: Connection, scope: str) -> list[Memory]:
-    lasting = (memories.c.status == "current") & (memories.c.tier != "episodic")
-    return load_memories(connection, seen_from(memories, scope), lasting)
+    return load_memories(connection, seen_from(memories, scope), is_lasting)
 
 
 def context_for(connection: Connection, settings: Settings, scope: str) -> Context:

@@ -298,6 +298,7 @@ recalls = _table(
     Index("recalls_memory", "person", "memory_id"),
 )
 
+is_lasting = (memories.c.status == "current") & (memories.c.tier != "episodic")
 said_at = func.coalesce(messages.c.time, messages.c.seen_at)
 # For idleness: a wrong clock must not keep a session active until some day in the future.
 active_at = func.least(messages.c.time, messages.c.seen_at)
