@@ -5,7 +5,7 @@ from dreamd.cli.output import entry_json, print_json, quote_line, run_json, sour
 from dreamd.errors import UsageError
 from dreamd.store import ledger, tables
 from dreamd.store.records import Memory
-from dreamd.store.runs import load_refusals, load_runs
+from dreamd.store.runs import load_refusals, load_runs, of_run
 
 
 @click.command()
@@ -22,7 +22,7 @@ def command(cli: Invocation, run_id: int, scope: str | None, as_json: bool) -> N
         if not runs:
             raise UsageError(f"there is no run {run_id}; `dreamd runs` lists them")
         run = runs[0]
-        entries = ledger.entries(connection, tables.ledger.c.person == run.person, tables.ledger.c.run_id == run.id)
+        entries = ledger.entries(connection, of_run(tables.ledger, run))
         refusals = load_refusals(connection, run)
     if as_json:
         refused = [vars(refusal) | {"evidence": list(map(source_json, refusal.evidence))} for refusal in refusals]

@@ -10,7 +10,7 @@ from dreamd.dream.deep import Deliberation
 from dreamd.models.budget import Spend, spend_of
 from dreamd.store import ledger, tables
 from dreamd.store.memories import load_memories
-from dreamd.store.runs import Run
+from dreamd.store.runs import Run, of_run
 from dreamd.store.tables import among, calls, in_scope, memories, messages
 
 _SESSIONS_THAT_SAY_SOMETHING = 25
@@ -21,7 +21,7 @@ _FASTEST_CALL_SECONDS = 0.001
 def audit(connection: Connection, run: Run, night: Deliberation, spend: Spend | None) -> Iterator[str]:
     snapshot, review = night.snapshot, night.review
     of_person = tables.ledger.c.person == run.person
-    written = connection.scalar(select(func.count()).where(of_person, tables.ledger.c.run_id == run.id))
+    written = connection.scalar(select(func.count()).where(of_run(tables.ledger, run)))
     if written != len(review.changes):
         yield f"{len(review.changes)} changes were passed, but the ledger has {written}"
     stored = {

@@ -32,7 +32,7 @@ def find_files(path: Path, own_folders: Iterable[Path], report: Report) -> list[
     """In name order, which for dated names puts a session before its forks."""
 
     def unreadable(error: OSError) -> None:
-        report(Problem(error.filename, error.strerror or "cannot be read", unreadable=True))
+        report(Problem.from_error(error.filename, error))
 
     if os.path.isfile(path):  # noqa: PTH113 (Path's raises where a parent is closed)
         return [path]
@@ -74,7 +74,7 @@ def read_file(path: Path, zone: tzinfo, report: Report) -> Iterator[tuple[str, M
                 history[message.session] = digest
                 yield digest, message
     except OSError as error:
-        report(Problem(str(path), error.strerror or "cannot be read", unreadable=True))
+        report(Problem.from_error(path, error))
 
 
 def _reader_for(path: Path, zone: tzinfo, report: Report) -> Reader | None:

@@ -76,7 +76,7 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
             try:
                 status = path.stat()
             except OSError as error:
-                intake.report(Problem(str(path), error.strerror or "cannot be read", unreadable=True))
+                intake.report(Problem.from_error(path, error))
                 continue
             key = hashlib.sha256(f"{socket.gethostname()} {scope} ".encode() + bytes(path.resolve())).hexdigest()
             # Taken before reading, so that what is written meanwhile is read next time. A new version may read more.

@@ -31,5 +31,9 @@ class Problem:
     unreadable: bool = False
     """It could not be opened at all, so there may be evidence in it."""
 
+    @classmethod
+    def from_error(cls, place: object, error: OSError) -> "Problem":
+        return cls(str(place), error.strerror or "cannot be read", unreadable=True)
+
     def __str__(self) -> str:
         return f"{self.place}: {self.reason}"

@@ -10,7 +10,7 @@ from dreamd.store import ledger, tables
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Change, Memory, Refusal, Source
 from dreamd.store.reflections import load_reflections
-from dreamd.store.runs import Run, load_refusals, load_runs
+from dreamd.store.runs import Run, load_refusals, load_runs, of_run
 from dreamd.text.clean import counted, listed
 from dreamd.text.markdown import plain
 
@@ -39,8 +39,7 @@ def diary_text(connection: Connection, scope: str, runs: Sequence[Run], zone: tz
 
 def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     """Empty for a quiet night."""
-    of_run = (tables.ledger.c.person == run.person) & (tables.ledger.c.run_id == run.id)
-    changes = [entry.change for entry in ledger.entries(connection, of_run)]
+    changes = [entry.change for entry in ledger.entries(connection, of_run(tables.ledger, run))]
     refusals = load_refusals(connection, run)
     if not changes and not refusals:
         return ""
@@ -50,8 +49,7 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     texts = {memory.id: memory.text for memory in (*known, *(change.new for change in changes))}
 
     lines = [f"## {run.started_at.astimezone(zone):%Y-%m-%d %H:%M}, dream {run.id}", "", _opening(run, zone)]
-    reflected = (tables.reflections.c.person == run.person) & (tables.reflections.c.run_id == run.id)
-    for reflection in load_reflections(connection, reflected)[:1]:
+    for reflection in load_reflections(connection, of_run(tables.reflections, run))[:1]:
         lines += ["", f"Looking back on {reflection.day}: {plain(reflection.text)}"]
     if run.spend.get("calls"):
         lines += [

@@ -75,7 +75,7 @@ _PERSONS = {
     "we": r"we|(?-i:us)|our|ours",
     "the user": r"(?:the|a) (?-i:user|speaker|individual|author)(?![ -](?:agent|name|id|interface|table))",
 }
-OPPOSITES = [
+_OPPOSITES = [
     (set(map(stem, left.split())), set(map(stem, right.split())))
     for left, right in (
         pair.split("/")
@@ -106,6 +106,11 @@ class Features:
     negations: int
     markers: frozenset[str]
     persons: frozenset[str]
+
+
+def holds_opposites(gone: frozenset[str], come: frozenset[str]) -> bool:
+    """Whether one of the stems that came is the opposite of one that went."""
+    return any((gone & left and come & right) or (gone & right and come & left) for left, right in _OPPOSITES)
 
 
 def _as_digits(match: re.Match[str]) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from dreamd.models.embedder import local_embedder
 from dreamd.models.entailment import Entailment
-from dreamd.skeptic.features import OPPOSITES, Features, features
+from dreamd.skeptic.features import Features, features, holds_opposites
 from dreamd.text.compare import says_the_same
 from dreamd.text.words import stem, words
 
@@ -135,7 +135,7 @@ def _turns(old: str, new: str, was: Features, now: Features, told: Features) -> 
         for marker in sorted(was.markers - now.markers):
             yield f"it drops {marker}"
     gone, come = was.stems - now.stems, now.stems - was.stems - told.stems
-    if any((gone & left and come & right) or (gone & right and come & left) for left, right in OPPOSITES):
+    if holds_opposites(gone, come):
         yield "it turns a word into its opposite"
     if swaps_roles(old, new) and not (told.terms and set(now.terms) <= set(told.terms)):
         yield "it swaps two roles"

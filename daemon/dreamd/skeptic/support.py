@@ -3,7 +3,7 @@
 import re
 
 from dreamd.models.entailment import Entailment
-from dreamd.skeptic.features import OPPOSITES, features
+from dreamd.skeptic.features import features, holds_opposites
 from dreamd.skeptic.rewrites import ENTAILED, malformed, swaps_roles
 from dreamd.text.clean import one_line
 from dreamd.text.pasted import without_quotations
@@ -62,7 +62,7 @@ def doubt_about_support(
     if _flips(terms & set(quoted.terms), said.denied, sentence.denied, said.negations, sentence.negations):
         return "it flips a negation"
     gone, come = quoted.stems - said.stems, said.stems - around.stems
-    if swaps_roles(quote, claim) or any((gone & a and come & b) or (gone & b and come & a) for a, b in OPPOSITES):
+    if swaps_roles(quote, claim) or holds_opposites(gone, come):
         return "it turns its quote round"
     if _SUPPOSES.search(whole[: whole.find(quote) + len(quote)]) and not said.markers & {"a hedge", "a condition"}:
         return "it states what was only supposed"

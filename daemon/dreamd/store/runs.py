@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, exists, insert, select, update
 
 from dreamd import __version__
 from dreamd.scopes import person_of
@@ -35,6 +35,10 @@ class Run:
     themes: list[dict[str, Any]]
     spend: dict[str, float]
     audit: list[str]
+
+
+def of_run(table: Table, run: Run) -> ColumnElement[bool]:
+    return (table.c.person == run.person) & (table.c.run_id == run.id)
 
 
 def start_run(connection: Connection, scope: str, mode: str, now: datetime, kind: str = "dream") -> Run:
@@ -87,7 +91,7 @@ def record_refusals(connection: Connection, run: Run, refused: Sequence[Refusal]
 
 
 def load_refusals(connection: Connection, run: Run) -> list[Refusal]:
-    query = select(refusals).where(refusals.c.person == run.person, refusals.c.run_id == run.id).order_by(refusals.c.id)
+    query = select(refusals).where(of_run(refusals, run)).order_by(refusals.c.id)
     return [
         Refusal(row.operation, row.text, row.reason, SOURCES_JSON.validate_python(row.evidence))
         for row in connection.execute(query)
