@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 import pytest
 
 from dreamd.dream.light import light
-from dreamd.dream.locks import pid_lock
 from dreamd.models.embedder import local_embedder
 from dreamd.store import ledger
+from dreamd.store.locks import pid_lock
 from dreamd.store.memories import load_memories
 from harness import ROOT, said
 

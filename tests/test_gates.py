@@ -9,7 +9,8 @@ from datetime import datetime
 
 import pytest
 
-from dreamd.dream import deep, lease
+from dreamd.dream import deep
+from dreamd.store import lease
 from harness import EXECUTABLE, said, wait_for
 
 

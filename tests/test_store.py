@@ -129,3 +129,11 @@ def test_another_services_credentials_are_not_sent(dreamd, endpoint, monkeypatch
     dreamd.run("recall", "x")
     assert "not-for-you" not in str(endpoint.requests)
     assert "Bearer for-you" in endpoint.requests[1][0]
+
+
+def test_an_export_of_the_first_format_opens_whole_and_its_dreams_can_be_undone(dreamd):
+    dreamd.run("import", ROOT / "tests/fixtures/export-0001.jsonl")
+    assert (sorted(dreamd.texts()), dreamd.dream()[0]["audit"]) == (["I row.", "The port is 7020."], [])
+    assert "7020" in dreamd.json("recall", "port")[0]["text"]
+    dreamd.run("undo", 2)
+    assert (sorted(dreamd.texts()), len(dreamd.memory("row")["sources"])) == (["I row.", "The port is 7010."], 1)

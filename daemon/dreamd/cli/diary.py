@@ -1,9 +1,11 @@
+from dataclasses import asdict
 from datetime import date, datetime, time, timedelta
 
 import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json, run_json
+from dreamd.dream.week import USUAL_WEEKS, Measure, Week, read_week
 from dreamd.errors import UsageError
 from dreamd.publish.diary import diary_entry, diary_runs, diary_text
 from dreamd.store import tables
@@ -12,10 +14,11 @@ from dreamd.store.reflections import load_reflections
 
 @click.command()
 @click.argument("day", metavar="[DATE]", required=False)
+@click.option("--week", is_flag=True, help="Set the themes and mood of the seven days up to DATE against the usual.")
 @scope_option
 @json_option
 @click.pass_obj
-def command(cli: Invocation, day: str | None, scope: str | None, as_json: bool) -> None:
+def command(cli: Invocation, day: str | None, week: bool, scope: str | None, as_json: bool) -> None:
     """Newest first. DATE is YYYY-MM-DD, today or yesterday, and adds the reflection on that day."""
     zone = cli.settings.zone
     conditions = []
@@ -26,6 +29,9 @@ def command(cli: Invocation, day: str | None, scope: str | None, as_json: bool) 
     with cli.open_store() as store:
         scope = cli.scope(store, scope)
         with store.transaction() as connection:
+            if week:
+                _print_week(read_week(connection, scope, chosen or cli.now.astimezone(zone).date(), zone), as_json)
+                return
             runs = diary_runs(connection, scope, *conditions)
             of_day = (tables.in_scope(tables.reflections, scope), tables.reflections.c.day == chosen)
             reflections = load_reflections(connection, *of_day) if chosen else []
@@ -41,9 +47,25 @@ def command(cli: Invocation, day: str | None, scope: str | None, as_json: bool) 
                 click.echo(f"The diary of {scope} has no entry{f' for {day}' if day else ''}.", err=True)
 
 
+def _print_week(week: Week, as_json: bool) -> None:
+    if as_json:
+        print_json(asdict(week) | {"first": str(week.first), "last": str(week.last)})
+        return
+
+    def line(measure: Measure, style: str) -> str:
+        usual = "nothing earlier to compare with" if measure.usual is None else f"usually {measure.usual:{style}}"
+        return f"  {measure.name}: {measure.week:{style}} ({usual})"
+
+    click.echo(f"{week.first} to {week.last}, against up to {USUAL_WEEKS} weeks before\n{line(week.sessions, '.0f')}")
+    click.echo("Themes, by the share of sessions in which they came up")
+    click.echo("\n".join(line(each, ".0%") for each in week.themes) or "  none")
+    click.echo("Mood, as the mean of each day's highest value")
+    click.echo("\n".join(line(each, ".2f") for each in week.moods) or "  nothing reported, and no corrections")
+
+
 def _date(day: str, today: date) -> date:
     try:
         found = {"today": today, "yesterday": today - timedelta(days=1)}.get(day.lower()) or date.fromisoformat(day)
     except ValueError:
         raise UsageError(f"{day!r} is not a date such as 2026-03-02, today or yesterday") from None
-    return min(found, date.max - timedelta(days=2))
+    return max(date(1971, 1, 1), min(found, date.max - timedelta(days=2)))

@@ -10,7 +10,7 @@ from dreamd.errors import DreamdError, LockedError
 from dreamd.intake.ingest import ingest
 from dreamd.models.embedder import embedder_for
 from dreamd.store.runs import Run
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scope_list import known_scopes, present_name
 from dreamd.text.clean import counted
 
 
@@ -37,6 +37,7 @@ def command(
         if sources:
             click.echo(intake_line(intake), err=as_json)
         with store.transaction() as connection:
+            scope = scope and present_name(connection, scope)
             scopes = [known for known in known_scopes(connection) if scope in (None, known)]
         night = Night(store, embedder_for(cli.settings.embedding), cli.settings, cli.home, cli.now)
         if dry_run and cli.settings.chat.is_set:

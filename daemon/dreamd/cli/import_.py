@@ -21,7 +21,7 @@ def command(cli: Invocation, file: TextIO, as_json: bool) -> None:
             rows = import_lines(connection, file)
             scopes = known_scopes(connection)
         for scope in scopes:
-            publish(store, cli.settings, cli.home, scope)
+            publish(store, cli.settings, cli.home, scope, cli.now)
     if as_json:
         print_json({"rows": rows, "scopes": scopes})
     else:

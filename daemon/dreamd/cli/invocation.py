@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -17,8 +18,11 @@ from dreamd.intake.projects import Projects
 from dreamd.logs import configure_logs
 from dreamd.scopes import lineage, parse_scope
 from dreamd.store.database import Store, open_store
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scope_list import known_scopes, present_name
 from dreamd.store.writers import register_writer
+
+if TYPE_CHECKING:
+    from dreamd.curate.desk import Desk
 
 
 class Invocation:
@@ -47,10 +51,22 @@ class Invocation:
                     register_writer(connection, self.now)
             yield store
 
-    def scope(self, store: Store, given: str | None) -> str:
-        """The one given, else the working directory's project. Says so if it is empty and others are not."""
+    @contextmanager
+    def open_desk(self) -> Iterator["Desk"]:
+        from dreamd.curate.desk import Desk
+
+        with self.open_store(writes=True) as store:
+            yield Desk(store, self.settings, self.home, self.now)
+
+    def scope_to_write(self, store: Store, given: str | None) -> str:
         with store.transaction() as connection:
             scope = given or Projects.load(connection, self.settings.project).known(Path.cwd())
+            return present_name(connection, scope)
+
+    def scope(self, store: Store, given: str | None) -> str:
+        """The one given, else the working directory's project. Says so if it is empty and others are not."""
+        scope = self.scope_to_write(store, given)
+        with store.transaction() as connection:
             known = known_scopes(connection)
         if known and not set(known) & set(lineage(scope)):
             click.echo(f"Scope {scope} holds nothing. Try --scope with one of: {', '.join(known[:20])}", err=True)
@@ -64,7 +80,7 @@ def given_sources(paths: Sequence[Path], scope: str | None) -> list[Source]:
     return [Source.model_construct(path=path, scope=scope) for path in paths]
 
 
-def _scope(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
+def parsed_scope(ctx: click.Context, param: click.Parameter, value: str | None) -> str | None:
     try:
         return None if value is None else parse_scope(value)
     except ValueError as error:
@@ -72,5 +88,5 @@ def _scope(ctx: click.Context, param: click.Parameter, value: str | None) -> str
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-scope_option = click.option("--scope", callback=_scope, help="A person or project, such as me/shop.")
+scope_option = click.option("--scope", callback=parsed_scope, help="A person or project, such as me/shop.")
 path_type = click.Path(path_type=Path, readable=False)

@@ -11,7 +11,7 @@ import click
 from dreamd.errors import DreamdError
 from dreamd.intake.ingest import Intake
 from dreamd.store.ledger import Entry
-from dreamd.store.records import Memory, Source
+from dreamd.store.records import Change, Memory, Source
 from dreamd.store.runs import Run
 from dreamd.text.clean import counted, one_line
 
@@ -60,12 +60,12 @@ def _state_json(memory: Memory) -> Json:
         "superseded_by",
         "related",
         "entities",
+        "ruled_at",
     )
     return {name: getattr(memory, name) for name in names}
 
 
-def entry_json(entry: Entry) -> Json:
-    change = entry.change
+def change_json(change: Change) -> Json:
     return {
         "operation": change.operation,
         "memory": change.new.id,
@@ -73,6 +73,11 @@ def entry_json(entry: Entry) -> Json:
         "new": _state_json(change.new),
         "reason": change.reason,
         "evidence": [source_json(source) for source in change.evidence],
+    }
+
+
+def entry_json(entry: Entry) -> Json:
+    return change_json(entry.change) | {
         "actor": entry.actor,
         "run": entry.run_id,
         "version": entry.version,
@@ -94,6 +99,21 @@ def source_line(source: Source, zone: tzinfo) -> str:
 
 def quote_line(source: Source, zone: tzinfo) -> str:
     return f"“{one_line(source.quote)}” ({source_line(source, zone)})"
+
+
+def print_change(change: Change, zone: tzinfo) -> None:
+    click.echo(f"{change.operation} {change.new.id}: {change.reason}")
+    if change.old and _state(change.old) != _state(change.new):
+        click.secho(f"- {_state(change.old)}", fg="red")
+    click.secho(f"+ {_state(change.new)}", fg="green")
+    for source in change.evidence:
+        click.echo(f"  {quote_line(source, zone)}")
+
+
+def _state(memory: Memory) -> str:
+    status = f"superseded by {memory.superseded_by}" if memory.status == "superseded" else memory.status
+    related = f", related to {' '.join(memory.related)}" if memory.related else ""
+    return f"{memory.text} [{memory.tier}, {status}{related}]"
 
 
 def intake_line(intake: Intake) -> str:

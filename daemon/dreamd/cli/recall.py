@@ -49,7 +49,7 @@ def command(
 
 
 def _as_json(result: Result) -> Json:
-    memory = {name: getattr(result.memory, name) for name in ("id", "kind", "tier")} if result.memory else {}
+    memory = {name: getattr(result.memory, name) for name in ("id", "kind", "tier", "status")} if result.memory else {}
     return (
         {
             "type": "memory" if result.memory or result.day else "message",
@@ -65,5 +65,5 @@ def _as_json(result: Result) -> Json:
 
 def _as_text(result: Result, zone: tzinfo) -> str:
     what = f"memory {result.memory.id}" if result.memory else "reflection" if result.day else "message"
-    mark = "[superseded] " if result.superseded else ""
+    mark = f"[{result.memory.status if result.memory else 'superseded'}] " if result.superseded else ""
     return f"{mark}{one_line(result.text)}\n    {what}; {source_line(result.sources[0], zone)}"

@@ -4,11 +4,11 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option
 from dreamd.cli.output import print_json
-from dreamd.dream.locks import pid_lock
 from dreamd.dream.stamp import write_stamp
 from dreamd.errors import UsageError
 from dreamd.publish.files import publish
 from dreamd.store.backups import new_backup_path, restore_backup, write_backup
+from dreamd.store.locks import pid_lock
 from dreamd.store.scope_list import known_scopes
 from dreamd.store.transfer import holds_data
 from dreamd.text.clean import counted
@@ -35,7 +35,7 @@ def command(cli: Invocation, file: Path, replace: bool, as_json: bool) -> None:
         with store.transaction() as connection:
             restored = known_scopes(connection)
         for scope in sorted({*scopes, *restored}):
-            publish(store, cli.settings, cli.home, scope)
+            publish(store, cli.settings, cli.home, scope, cli.now)
             write_stamp(cli.home, scope, None)  # the next dream sets it from the restored runs
     if as_json:
         print_json({"rows": rows, "scopes": restored})

@@ -1,9 +1,9 @@
 import click
 
 from dreamd.cli.invocation import Invocation
-from dreamd.dream.locks import pid_lock
 from dreamd.errors import UsageError
 from dreamd.service.loop import Service
+from dreamd.store.locks import pid_lock
 from dreamd.web.health import serve_health
 
 

@@ -54,6 +54,14 @@ def _overview(status: Status, now: datetime, zone: tzinfo) -> Iterator[tuple[str
 
 def _details(status: ScopeStatus, zone: tzinfo) -> Iterator[tuple[str, str]]:
     gates = status.gates
+    if status.dreaming:
+        yield "Dreaming", "now"
+    if status.inbox:
+        yield "Inbox", f"{counted(status.inbox, 'item')} to decide on"
+    if status.affect:
+        yield "Affect", ", ".join(f"{name} {value:.2f}" for name, value in status.affect.items())
+    for note in status.focus:
+        yield "Focus", note.text
     yield "Gates", f"closed: {gates.closed_because}" if gates.closed_because else "open"
     yield "Hours", "no dream yet" if gates.hours is None else f"{gates.hours:.1f} of {gates.hours_needed:g}"
     active = f", and {gates.active_sessions} not yet idle" if gates.active_sessions else ""

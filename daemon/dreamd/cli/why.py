@@ -33,12 +33,13 @@ def command(cli: Invocation, memory_id: str, scope: str | None, as_json: bool) -
         details = {"history": list(map(entry_json, history)), "scores": asdict(scores), "held_back": held_back}
         print_json(memory_json(memory) | details | {"related": [other.id for other in related]})
         return
-    status = f"superseded by {memory.superseded_by}" if memory.superseded_by else memory.status
+    status = f"superseded by {memory.superseded_by}" if memory.status == "superseded" else memory.status
     click.echo(f"{memory.text}\n{memory.id}: {memory.tier} {memory.kind} in {memory.scope}, {status}")
     sections = {
         "Sources": [quote_line(source, zone) for source in memory.sources],
         "History": [
-            f"{minute(entry.time, zone)}  {entry.actor} {entry.run_id}  {entry.change.operation}: {entry.change.reason}"
+            f"{minute(entry.time, zone)}  {entry.actor}, run {entry.run_id}  "
+            f"{entry.change.operation}: {entry.change.reason}"
             for entry in history
         ],
         "Related": [f"{other.id}  {other.text}" for other in related],

@@ -218,6 +218,19 @@ class Memory(Table):
     """An episodic memory fades after this long without being said again or recalled."""
 
 
+class Affect(Table):
+    """Named values from 0 to 1 that an agent reports. Corrections and thumbs down raise `frustration`."""
+
+    half_life_hours: float = Field(6, gt=0, le=100_000)
+    """How quickly REM lets them decay."""
+    threshold: float = Field(0.8, gt=0, le=1)
+    """REM runs early when a value reaches this."""
+    thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
+    """For single values, as in {frustration = 0.6}."""
+    focus_hours: float = Field(12, gt=0, le=100_000)
+    """REM clears the focus notes older than this, and all of them after a value has reached its threshold."""
+
+
 class Retention(Table):
     """How long records are kept. Evidence, the ledger and runs that changed memory are never dropped."""
 
@@ -279,6 +292,10 @@ class Settings(Table):
     """False pauses the service and `dream --if-due`. Nothing is read or dreamed, except by hand."""
     timezone: str | None = Field(None, examples=["Europe/Berlin"])
     """For the schedule, the diary's dates and which day "yesterday" was. Default: the host's."""
+    review: Annotated[Literal["risky", "all"], AnyCase] = "risky"
+    """Which of a dream's proposals wait in `dreamd inbox`: risky or all."""
+    trust_edits: bool = False
+    """Apply edits to MEMORY.md without asking. Agents and stale editor buffers write there too."""
     source: list[Source] = []
     project: list[Project] = []
     schedule: Schedule = Schedule()
@@ -290,6 +307,7 @@ class Settings(Table):
     database: Database = Database()
     embedding: Embedding = Embedding()
     memory: Memory = Memory()
+    affect: Affect = Affect()
     retention: Retention = Retention()
     http: Http = Http()
     notify: Notify = Notify()

@@ -8,8 +8,10 @@ from sqlalchemy import Connection, func, select
 
 from dreamd.dream.deep import Deliberation
 from dreamd.models.budget import Spend, spend_of
+from dreamd.scopes import person_of
 from dreamd.store import ledger, tables
 from dreamd.store.memories import load_memories
+from dreamd.store.records import Memory
 from dreamd.store.runs import Run, of_run
 from dreamd.store.tables import among, calls, in_scope, memories, messages
 
@@ -18,17 +20,29 @@ _PAIRS_THAT_NEED_NO_CHANGE = 5
 _FASTEST_CALL_SECONDS = 0.001
 
 
+def replays(connection: Connection, scope: str) -> bool:
+    """Whether the ledger gives the scope's memories, each with the messages that it cites."""
+    person = person_of(scope)
+    ledger.lock(connection, person)
+    replayed: dict[str, tuple[Memory, set[int]]] = {}
+    for entry in ledger.entries(
+        connection, tables.ledger.c.person == person, tables.ledger.c.new["scope"].astext == scope
+    ):
+        new = entry.change.new
+        cited = replayed[new.id][1] if new.id in replayed else set()
+        replayed[new.id] = new, (cited | {*entry.gained}) - {source.message_id for source in entry.lost}
+    return replayed == {
+        memory.id: (replace(memory, sources=()), {source.message_id for source in memory.sources})
+        for memory in load_memories(connection, in_scope(memories, scope))
+    }
+
+
 def audit(connection: Connection, run: Run, night: Deliberation, spend: Spend | None) -> Iterator[str]:
     snapshot, review = night.snapshot, night.review
-    of_person = tables.ledger.c.person == run.person
     written = connection.scalar(select(func.count()).where(of_run(tables.ledger, run)))
     if written != len(review.changes):
         yield f"{len(review.changes)} changes were passed, but the ledger has {written}"
-    stored = {
-        memory.id: replace(memory, sources=()) for memory in load_memories(connection, in_scope(memories, run.scope))
-    }
-    history = ledger.entries(connection, of_person, tables.ledger.c.new["scope"].astext == run.scope)
-    if stored != {entry.change.new.id: entry.change.new for entry in history}:
+    if not replays(connection, run.scope):
         yield "replaying the ledger does not give the stored memories"
     if spend is None:
         return

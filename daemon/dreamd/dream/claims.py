@@ -9,7 +9,7 @@ from sqlalchemy import Connection, select
 
 from dreamd.models.embedder import Vectors
 from dreamd.store.memories import SOURCE_COLUMNS, newest_first, source_from
-from dreamd.store.records import Kind, Source
+from dreamd.store.records import Intent, Kind, Source
 from dreamd.store.tables import claims, in_scope, messages
 from dreamd.text.compare import content_terms
 
@@ -28,6 +28,17 @@ class Claim:
     distilled: bool = True
     """Its words are not simply its quote's, and were checked against the conversation when it was made."""
     doubt: str | None = None
+    intent: Intent = "state"
+
+    @property
+    def states(self) -> bool:
+        """Otherwise its text names what is to be removed."""
+        return self.intent in ("state", "correct")
+
+    @property
+    def as_said(self) -> str:
+        """With the words that tell of a change, which the statement has lost."""
+        return f"Correction: {self.sources[0].quote}" if self.intent == "correct" else self.sources[0].quote
 
     @property
     def text(self) -> str:
@@ -64,6 +75,7 @@ def load_claims(connection: Connection, scope: str) -> list[Claim]:
                 vector=np.asarray(fullest.embedding, dtype=np.float32),
                 distilled=fullest.distilled,
                 doubt=fullest.doubt,
+                intent="correct" if any(row.intent == "correct" for row in rows) else fullest.intent,
             )
         )
     return sorted(found, key=lambda claim: (claim.said_at, claim.sources[0].message_id, claim.ids[-1]))

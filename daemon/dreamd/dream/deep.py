@@ -20,9 +20,11 @@ from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import Embedder
 from dreamd.models.entailment import entailment
+from dreamd.skeptic.holds import is_bookkeeping
 from dreamd.skeptic.proposals import Fade, Promote, Proposal, Relate
 from dreamd.skeptic.review import Review
 from dreamd.store import ledger
+from dreamd.store.inbox import add_holds
 from dreamd.store.records import Memory
 from dreamd.store.reflections import Reflection, save_reflections
 from dreamd.store.runs import Run, record_refusals, update_run
@@ -51,15 +53,16 @@ def deliberate(
     snapshot: Snapshot, settings: Settings, scope: str, now: datetime, embedder: Embedder, chat: ChatModel | None
 ) -> Deliberation:
     """Outside any transaction, since the model may take minutes."""
+    entails = entailment if settings.skeptic.nli else None
     review = Review(
-        snapshot.memories, snapshot.testimony, now, settings.zone, entailment if settings.skeptic.nli else None
+        snapshot.memories, snapshot.testimony, now, settings.zone, entails, snapshot.inherited, snapshot.asked
     )
     night = Deliberation(snapshot, review, snapshot.themes)
     for claim in snapshot.claims:
         if claim.doubt:
             review.refuse("add", claim.text, claim.doubt, claim.sources)
     sound = [claim for claim in snapshot.claims if not claim.doubt]
-    for proposal in rem.propose(sound, review.memories, snapshot.vectors, scope, settings.embedding, now):
+    for proposal in rem.propose(sound, review, snapshot.vectors, scope, settings.embedding, now):
         review.consider(proposal)
     if chat:
         try:
@@ -75,7 +78,13 @@ def deliberate(
     night.reflections += [from_themes(day, said) for day, said in snapshot.days.items() if day not in reflected]
     for proposal in _promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
         review.consider(proposal)
+    hold_for_review(review, settings)
     return night
+
+
+def hold_for_review(review: Review, settings: Settings) -> None:
+    if settings.review == "all":
+        review.hold_back(lambda group: None if all(map(is_bookkeeping, group)) else 'review is set to "all"')
 
 
 def _consult(night: Deliberation, chat: ChatModel, embedder: Embedder, settings: Settings, now: datetime) -> None:
@@ -100,6 +109,7 @@ def _consult(night: Deliberation, chat: ChatModel, embedder: Embedder, settings:
 def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
     snapshot, review = night.snapshot, night.review
     ledger.commit(connection, review.changes, run_id=run.id, actor=run.kind, now=run.started_at)
+    add_holds(connection, run, review.holds)
     record_refusals(connection, run, review.refusals)
     save_reflections(connection, run, night.reflections)
     settled = among(claims.c.id, (row for claim in snapshot.claims for row in claim.ids))
@@ -115,7 +125,7 @@ def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
     return update_run(
         connection,
         run,
-        outcome="partial" if night.cap else "dreamed" if review.changes or review.refusals else "quiet",
+        outcome="partial" if night.cap else "dreamed" if review.changes or review.refusals or review.holds else "quiet",
         reason="; ".join(filter(None, notes)),
         read=snapshot.read,
         themes=night.themes,
@@ -133,7 +143,7 @@ def _promotions_and_fadings(
         untouched = now - max([memory.touched_at, *(use.time for use in used)])
         if reason := standing(memory, used, now, settings.zone).promotion:
             yield Promote(memory.id, reason)
-        elif memory.id in heirs:
+        elif memory.id in heirs and not memory.ruled_at:
             yield Promote(memory.id, "it replaces a long-term memory")
         elif untouched > timedelta(days=settings.memory.fade_days):
             yield Fade(memory.id, f"it was neither said again nor recalled for {untouched.days} days")
@@ -154,7 +164,7 @@ def _heirs(memories: Sequence[Memory]) -> set[str]:
 def summary(review: Review) -> str:
     changed = {
         operation: {change.new.id for change in review.changes if change.operation == operation}
-        for operation in ("add", "promote", "reinforce", "supersede", "fade")
+        for operation in ("add", "promote", "reinforce", "supersede", "fade", "dispute", "forget")
     }
     absorbed = {change.new.id for change in review.changes if change.operation == "merge" and change.new.superseded_by}
     counts = {
@@ -163,6 +173,9 @@ def summary(review: Review) -> str:
         "merged": len(changed["reinforce"] | absorbed),
         "superseded": len(changed["supersede"]),
         "faded": len(changed["fade"]),
+        "disputed": len(changed["dispute"]),
+        "forgot": len(changed["forget"]),
         "refused": len(review.refusals),
+        "held for `dreamd inbox`": len(review.holds),
     }
     return ", ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing to change"

@@ -5,21 +5,19 @@ from collections.abc import Iterator, Sequence
 from datetime import tzinfo
 from typing import Any, Literal
 
-from sqlalchemy import Row
-
 from dreamd.config.schema import Chat
 from dreamd.models.backends import ModelError
 from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens, room_for_material
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.support import doubt_about_support
+from dreamd.store.evidence import MessageRow
 from dreamd.store.records import can_testify
 from dreamd.text.clean import one_line
 from dreamd.text.dates import absolute_dates
 from dreamd.text.pasted import own_words
 from dreamd.text.sentences import passages, sentences
 
-MessageRow = Row[*tuple[Any, ...]]
 _WORTH = {"high": 0.9, "low": 0.45}
 _REPLY_CHARACTERS = 240
 _LONGEST_PASTE = 1200
@@ -111,6 +109,7 @@ def extract(
                 "explicit": False,
                 "distilled": True,
                 "doubt": doubt,
+                "intent": "state",
             }
     return list(claims.values())
 

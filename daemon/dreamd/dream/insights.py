@@ -7,12 +7,11 @@ from datetime import datetime
 from typing import Any
 
 from dreamd.config.schema import Embedding
-from dreamd.dream.rem import new_memory_id
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens, room_for_material
 from dreamd.models.embedder import Embedder, Vectors
 from dreamd.skeptic.proposals import Infer, Name, Proposal
 from dreamd.skeptic.review import Review
-from dreamd.store.memories import newest_first
+from dreamd.store.memories import new_memory_id, newest_first
 from dreamd.store.records import Memory
 from dreamd.text.words import search_terms
 
@@ -118,6 +117,8 @@ def propose_patterns(
             related=tuple(memory.id for memory in grounds),
             entities=(),
             version=1,
+            ruled_at=None,
+            corrective=False,
             sources=sources,
         )
         yield Infer(memory, repeats=next((key for key in known if known[key] @ vector >= limits[key]), None))

@@ -9,15 +9,18 @@ from sqlalchemy import Connection
 from dreamd.config.schema import Settings
 from dreamd.dream import rem
 from dreamd.dream.claims import Claim
-from dreamd.dream.matching import Neighbours, about_the_same_person
+from dreamd.dream.deep import hold_for_review
 from dreamd.dream.snapshot import memory_vectors
 from dreamd.models.embedder import Vectors
 from dreamd.skeptic.grounding import load_testimony
+from dreamd.skeptic.holds import questions_asked
+from dreamd.skeptic.matching import Neighbours, about_the_same_person
 from dreamd.skeptic.proposals import Add, Promote, Reinforce
 from dreamd.skeptic.review import Review
+from dreamd.store.inbox import load_items
 from dreamd.store.memories import load_memories, newest_first
 from dreamd.store.records import Memory
-from dreamd.store.tables import in_scope, is_lasting, memories
+from dreamd.store.tables import in_scope, inbox, is_lasting, memories
 from dreamd.text.compare import content_terms, ends, is_first_person, says_the_same
 
 _OF_THIS_PLACE = re.compile(r"\b(?:here|this (?:repo\w*|project|code\w*|app|service|package|folder))\b", re.I)
@@ -34,16 +37,16 @@ def review_lift(connection: Connection, settings: Settings, person: str, now: da
     claims.sort(key=lambda claim: claim.said_at)
 
     testimony = load_testimony(connection, person, (source for claim in claims for source in claim.sources))
-    review = Review(load_memories(connection, in_scope(memories, person)), testimony, now, settings.zone)
+    asked = questions_asked(load_items(connection, in_scope(inbox, person)))
+    review = Review(load_memories(connection, in_scope(memories, person)), testimony, now, settings.zone, asked=asked)
     lifted = []
-    for proposal in rem.propose(
-        claims, review.memories, memory_vectors(connection, person), person, settings.embedding, now
-    ):
+    for proposal in rem.propose(claims, review, memory_vectors(connection, person), person, settings.embedding, now):
         if review.consider(proposal) and isinstance(proposal, Add | Reinforce):
             lifted.append(review.changes[-1].new.id)
     for memory_id in lifted:
         if review.memories[memory_id].status == "current" and not review.memories[memory_id].lasting:
             review.consider(Promote(memory_id, "it holds in several projects"))
+    hold_for_review(review, settings)
     return review
 
 
@@ -54,7 +57,7 @@ def _recurring(found: Sequence[Memory], vectors: dict[str, Vectors], settings: S
         neighbours.add(memory.id, vectors[memory.id])
     taken: set[str] = set()
     for memory in found:
-        if memory.id in taken or _OF_THIS_PLACE.search(memory.statement):
+        if memory.id in taken or memory.corrective or _OF_THIS_PLACE.search(memory.statement):
             continue
         near = [(by_id[key], cosine) for key, cosine in neighbours.nearest(vectors[memory.id])]
         near = [(other, cosine) for other, cosine in near if about_the_same_person(memory, other)]

@@ -1,34 +1,31 @@
 """Light: takes claims, each with its quote, from the sessions that have gone idle, and joins duplicates."""
 
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
-from typing import Any
+from datetime import datetime
 
-from sqlalchemy import Connection, func, insert, select, update
+from sqlalchemy import Connection, func, insert, select, true, update
 
 from dreamd.config.schema import Settings
+from dreamd.curate.affect import BY_A_CORRECTION, frustrate
 from dreamd.dream.claims import Claim, load_claims
-from dreamd.dream.extraction import MessageRow, extract, model_works
-from dreamd.dream.matching import Neighbours, about_the_same_person
+from dreamd.dream.extraction import extract, model_works
+from dreamd.dream.selection import ClaimRow, select_claims
 from dreamd.dream.setbacks import forgive, load_tries, record_tries, set_aside
-from dreamd.dream.worth import CLAIM_WORTH, first_worth, kind_of
 from dreamd.models.backends import ModelError
 from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel
-from dreamd.models.embedder import Embedder, local_embedder
+from dreamd.models.embedder import Embedder
 from dreamd.models.entailment import entailment
-from dreamd.models.judge import judge
 from dreamd.progress import progress
 from dreamd.recall.vectors import fill_vectors
 from dreamd.scopes import person_of
+from dreamd.skeptic.matching import Neighbours, about_the_same_person
 from dreamd.store.database import Store
-from dreamd.store.records import can_testify
+from dreamd.store.evidence import MessageRow
 from dreamd.store.tables import active_at, among, backlog, claims, in_scope, messages, said_at, setbacks
 from dreamd.text.clean import one_line
 from dreamd.text.compare import says_the_same
-from dreamd.text.dates import absolute_dates
-from dreamd.text.pasted import own_words, without_quotations
-from dreamd.text.statements import statements
+from dreamd.text.objections import objects
 
 _BATCH = 200
 _FAILURES_IN_A_ROW = 3
@@ -56,7 +53,9 @@ def light(
         with progress("Finding claims", len(ids)) as advance:
             for start in range(0, len(ids), _BATCH):
                 rows = load_messages(store, scope, ids[start : start + _BATCH])
-                _save(store, scope, rows, _extract(rows, settings.zone))
+                _save(
+                    store, settings, scope, rows, select_claims(rows, _turns_before(store, scope, rows), settings.zone)
+                )
                 advance(len(rows))
     fill_vectors(store, embedder)
     _join_duplicates(store, settings, scope)
@@ -108,7 +107,8 @@ def _with_model(store: Store, chat: ChatModel, settings: Settings, scope: str, s
                     if len(unproven) == _FAILURES_IN_A_ROW:
                         break
                 else:
-                    _save(store, scope, rows, _with_requests(found, rows, settings.zone))
+                    direct = select_claims(rows, _turns_before(store, scope, rows), settings.zone, only_direct=True)
+                    _save(store, settings, scope, rows, _with_direct(found, direct))
                     unproven = [] if chat.meter.spend.answered > answered else unproven[:-1]
                 advance(1)
         if unproven and model_works(chat):
@@ -120,18 +120,18 @@ def _with_model(store: Store, chat: ChatModel, settings: Settings, scope: str, s
         raise ModelError(failures[0] + (f", and on {len(failures) - 1} more" if len(failures) > 1 else ""))
 
 
-def _with_requests(found: list[dict[str, Any]], rows: Sequence[MessageRow], zone: tzinfo) -> list[dict[str, Any]]:
-    """What a person asked to have remembered is kept in their own words, whatever the model made of it."""
-    requests = _extract(rows, zone, only_requests=True)
+def _with_direct(found: list[ClaimRow], direct: list[ClaimRow]) -> list[ClaimRow]:
+    """A person's requests and corrections are kept in their own words, whatever the model made of them."""
 
-    def repeats(claim: dict[str, Any], request: dict[str, Any]) -> bool:
-        quote = one_line(request["quote"])
-        return claim["message_id"] == request["message_id"] and (claim["quote"] in quote or quote in claim["quote"])
+    def repeats(claim: ClaimRow, own: ClaimRow) -> bool:
+        quote = one_line(own["quote"])
+        return claim["message_id"] == own["message_id"] and (claim["quote"] in quote or quote in claim["quote"])
 
-    return requests + [claim for claim in found if claim["doubt"] or not any(repeats(claim, each) for each in requests)]
+    spoken_for = [own for own in direct if own["intent"] != "dispute"]
+    return direct + [each for each in found if each["doubt"] or not any(repeats(each, own) for own in spoken_for)]
 
 
-def _save(store: Store, scope: str, rows: Sequence[MessageRow], found: list[dict[str, Any]]) -> None:
+def _save(store: Store, settings: Settings, scope: str, rows: Sequence[MessageRow], found: list[ClaimRow]) -> None:
     """Another process may have read some of the same messages meanwhile."""
     unread = in_scope(backlog, scope) & ~backlog.c.extracted & among(backlog.c.message_id, (row.id for row in rows))
     with store.transaction() as connection:
@@ -140,41 +140,26 @@ def _save(store: Store, scope: str, rows: Sequence[MessageRow], found: list[dict
         )
         if found := [claim for claim in found if claim["message_id"] in ours]:
             connection.execute(insert(claims).values(person=person_of(scope), scope=scope), found)
+        for row in rows:
+            if row.id in ours and row.time and row.origin == "person" and objects(row.text):
+                frustrate(connection, settings, scope, BY_A_CORRECTION, row.time, row.seen_at)
         forgive(connection, in_scope(setbacks, scope), setbacks.c.session.in_({row.session for row in rows}))
 
 
-def _extract(rows: Sequence[MessageRow], zone: tzinfo, *, only_requests: bool = False) -> list[dict[str, Any]]:
-    said = [
-        (row, statement)
-        for row in rows
-        if can_testify(row.origin, row.kind)
-        # In a note, headings and lists are the author's own. In a conversation they mark a paste.
-        for statement in statements(own_words(row.text) if row.kind == "conversation" else without_quotations(row.text))
-        if statement.explicit or not only_requests
-    ]
-    if not said:
-        return []
-    texts = [statement.text for _, statement in said]
-    return [
-        {
-            "message_id": row.id,
-            # Without a time, nobody knows which day "yesterday" was.
-            "text": absolute_dates(statement.text, row.time.astimezone(zone).date()) if row.time else statement.text,
-            "quote": statement.quote,
-            "kind": kind_of(statement, judgement),
-            "worth": worth,
-            "explicit": statement.explicit,
-            "distilled": False,
-            "doubt": None,
-        }
-        for (row, statement), judgement in zip(said, judge(texts, local_embedder().embed(texts)), strict=True)
-        if (worth := first_worth(statement, judgement)) >= CLAIM_WORTH
-    ]
+def _turns_before(store: Store, scope: str, rows: Sequence[MessageRow]) -> dict[int, MessageRow]:
+    """For each message of a person, the turn before it, which an earlier dream may have read."""
+    turn = messages.alias()
+    spoken = turn.c.origin.in_(("person", "agent")) & (turn.c.session == messages.c.session) & in_scope(turn, scope)
+    last = select(turn).where(spoken, turn.c.id < messages.c.id).order_by(turn.c.id.desc()).limit(1).lateral()
+    query = select(messages.c.id.label("next"), last).join(last, true())
+    wanted = among(messages.c.id, (row.id for row in rows if row.origin == "person"))
+    with store.transaction() as connection:
+        return {row.next: row for row in connection.execute(query.where(in_scope(messages, scope), wanted))}
 
 
 def _join_duplicates(store: Store, settings: Settings, scope: str) -> None:
     with store.transaction() as connection:
-        waiting = [claim for claim in load_claims(connection, scope) if not claim.doubt]
+        waiting = [claim for claim in load_claims(connection, scope) if claim.states and not claim.doubt]
         neighbours = Neighbours(len(waiting))
         distinct: dict[str, Claim] = {}
         for claim in waiting:

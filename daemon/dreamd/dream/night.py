@@ -2,41 +2,44 @@
 
 import socket
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from datetime import datetime, timedelta
 
 import structlog
-from filelock import FileLock
 from sqlalchemy import delete, update
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
+from dreamd.curate.affect import settle
+from dreamd.curate.desk import Desk
+from dreamd.curate.edits import refresh
 from dreamd.dream import deep
 from dreamd.dream.audit import audit
 from dreamd.dream.extraction import EXTRACT, materials
 from dreamd.dream.gates import idle_since, read_gates
-from dreamd.dream.lease import Lease, hold_lease
 from dreamd.dream.lift import review_lift
 from dreamd.dream.light import light, load_messages, waiting_sessions
-from dreamd.dream.locks import pid_lock
 from dreamd.dream.notify import notify
 from dreamd.dream.snapshot import take_snapshot
 from dreamd.dream.stamp import read_stamp, write_stamp
-from dreamd.errors import describe
+from dreamd.errors import DreamdError, describe
 from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.chat import ChatModel, estimate_tokens
 from dreamd.models.embedder import Embedder
 from dreamd.publish.diary import diary_entry
-from dreamd.publish.files import publish
 from dreamd.recall.vectors import fill_vectors
 from dreamd.store import ledger
 from dreamd.store.database import Store
-from dreamd.store.runs import Run, last_success, load_runs, prune_runs, start_run, update_run
+from dreamd.store.inbox import add_holds
+from dreamd.store.lease import Lease, alone_in
+from dreamd.store.locks import light_lock
+from dreamd.store.runs import Run, last_by_hand, last_success, load_runs, prune_runs, start_run, update_run
 from dreamd.store.scope_list import add_scope
 from dreamd.store.tables import among, backlog, in_scope, replies, runs, scopes
+
+_MOST_RETHINKS = 4
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,17 @@ class Night:
     home: Home
     now: datetime
 
+    @property
+    def desk(self) -> Desk:
+        return Desk(self.store, self.settings, self.home, self.now)
+
     def dream(self, scope: str, *, gated: bool = False) -> Run:
         """A failure is a run with the outcome `failed`. It leaves the backlog and the time gate as they were."""
-        with self._alone_in(scope) as lease:
+        with alone_in(self.store, self.home, scope) as lease:
             return self._recorded(scope, "dream", lambda run: self._dream(run, lease, gated))
 
     def lift(self, person: str) -> Run:
-        with self._alone_in(person) as lease:
+        with alone_in(self.store, self.home, person) as lease:
             return self._recorded(person, "lift", lambda run: self._lift(run, lease))
 
     def preview(self, scope: str, accounts: Store, *, gated: bool = False) -> tuple[Run, str]:
@@ -99,16 +106,13 @@ class Night:
         scope = run.scope
         self._recover(run)
         if gated and (reason := self._closed_because(scope)):
-            publish(self.store, self.settings, self.home, scope)
+            refresh(self.desk, scope)
             return replace(run, outcome="skipped", reason=reason)
         stamp, chat, whole = read_stamp(self.home, scope), self.chat_for(scope), False
         spend = chat.meter.spend if chat else None
         try:
             write_stamp(self.home, scope, self.now)
-            night = self._deliberate(scope, gated, chat)
-            with self.store.transaction() as connection:
-                lease.require(connection)
-                run = deep.commit(connection, run, night)
+            run, night = self._commit(run, lease, gated, chat)
             with self.store.transaction() as connection:
                 flags = list(audit(connection, run, night, spend))
                 run = update_run(
@@ -118,10 +122,11 @@ class Night:
                     spend=asdict(spend) if spend else {},
                     reason="; ".join([run.reason, *(f"audit: {flag}" for flag in flags)]),
                 )
-            self._publish(scope)
+            self._publish(min((change.new.scope for change in night.review.changes), default=scope), scope)
             with self.store.transaction() as connection:
                 covered = among(backlog.c.message_id, night.snapshot.message_ids)
                 connection.execute(delete(backlog).where(in_scope(backlog, scope), covered))
+                settle(connection, self.settings, scope, self.now)
                 if not night.cap:
                     connection.execute(delete(replies).where(in_scope(replies, scope)))
                     connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
@@ -134,13 +139,26 @@ class Night:
                     update_run(connection, run, spend=asdict(spend))
         return run
 
+    def _commit(self, run: Run, lease: Lease, gated: bool, chat: ChatModel | None) -> tuple[Run, deep.Deliberation]:
+        """If a person has changed memory meanwhile, the dream thinks again. The model's replies are not paid twice."""
+        for _ in range(_MOST_RETHINKS):
+            night = self._deliberate(run.scope, gated, chat)
+            with self.store.transaction() as connection:
+                lease.require(connection)
+                ledger.lock(connection, run.person)
+                if last_by_hand(connection, run.person) == night.snapshot.last_by_hand:
+                    return deep.commit(connection, run, night), night
+        raise DreamdError("memory kept being changed by hand while it dreamed; nothing was committed")
+
     def _lift(self, run: Run, lease: Lease) -> Run:
         fill_vectors(self.store, self.embedder)
         with self.store.transaction() as connection:
+            ledger.lock(connection, run.scope)
             review = review_lift(connection, self.settings, run.scope, self.now)
             lease.require(connection)
             ledger.commit(connection, review.changes, run_id=run.id, actor=run.kind, now=self.now)
-            if review.changes:
+            add_holds(connection, run, review.holds)
+            if review.changes or review.holds:
                 add_scope(connection, run.scope)
         if review.changes or self.home.scope_folder(run.scope).joinpath("MEMORY.md").exists():
             self._publish(run.scope)
@@ -160,28 +178,20 @@ class Night:
 
     def _light(self, scope: str, gated: bool, chat: ChatModel | None) -> str | None:
         # A dream by hand waits for the service's light, rather than pay for the same sessions.
-        with FileLock(self.home.private_folder("locks") / f"light+{scope.replace('/', '+')}.lock"):
+        with light_lock(self.home, scope):
             return light(self.store, self.embedder, self.settings, scope, self._idle_since(gated), chat)
 
     def _idle_since(self, gated: bool) -> datetime | None:
         return idle_since(self.settings, self.now) if gated else None
 
-    def _publish(self, scope: str) -> None:
-        publish(self.store, self.settings, self.home, scope)
+    def _publish(self, *changed: str) -> None:
+        for scope in sorted(set(changed)):
+            refresh(self.desk, scope)
         fill_vectors(self.store, self.embedder)
 
     def _closed_because(self, scope: str) -> str | None:
         with self.store.transaction() as connection:
             return read_gates(connection, self.settings, scope, read_stamp(self.home, scope), self.now).closed_because
-
-    @contextmanager
-    def _alone_in(self, scope: str) -> Iterator[Lease]:
-        name = f"scope+{scope.replace('/', '+')}"
-        with (
-            pid_lock(self.home.private_folder("locks"), name, f"a dream over {scope}"),
-            hold_lease(self.store, scope) as lease,
-        ):
-            yield lease
 
     def _recover(self, run: Run) -> None:
         """Closes the runs that were killed, and sets the stamp from the runs table where the file cannot be right."""

@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Literal
 
-from dreamd.dream.matching import Neighbours, about_the_same_person
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens, room_for_material
 from dreamd.models.embedder import Vectors
+from dreamd.skeptic.matching import Neighbours, about_the_same_person
 from dreamd.skeptic.proposals import Merge, Proposal, Relate, Rewrite, Supersede
 from dreamd.skeptic.review import Review
 from dreamd.store.records import Memory

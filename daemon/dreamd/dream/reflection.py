@@ -11,6 +11,7 @@ from dreamd.config.schema import Settings
 from dreamd.dream.themes import find_themes
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens, room_for_material
 from dreamd.skeptic.review import Review
+from dreamd.store.evidence import BY_HAND, is_hidden
 from dreamd.store.memories import SOURCE_COLUMNS, source_from
 from dreamd.store.records import Source, can_testify
 from dreamd.store.reflections import Reflection
@@ -51,7 +52,7 @@ def load_days(connection: Connection, scope: str, days: Iterable[date], settings
     start = datetime.combine(min(found), time(), settings.zone)
     end = datetime.combine(max(found) + timedelta(days=1), time(), settings.zone)
     query = select(*SOURCE_COLUMNS, messages.c.origin, messages.c.text).where(
-        in_scope(messages, scope), said_at >= start, said_at < end
+        in_scope(messages, scope), said_at >= start, said_at < end, ~is_hidden, ~messages.c.tags.contains([BY_HAND])
     )
     for row in connection.execute(query.order_by(messages.c.id).execution_options(yield_per=500)):
         if can_testify(row.origin, row.document_kind) and (words := own_words(row.text).strip()):

@@ -1,56 +1,58 @@
 """REM: sets each claim against what is already remembered, and proposes what follows."""
 
-import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
 from dreamd.config.schema import Embedding
 from dreamd.dream.claims import Claim
-from dreamd.dream.matching import Neighbours, about_the_same_person
+from dreamd.dream.objections import corrections_above, removals
 from dreamd.models.embedder import Vectors
+from dreamd.models.meaning import restates
+from dreamd.skeptic.matching import Neighbours, about_the_same_person
 from dreamd.skeptic.proposals import Add, Proposal, Reinforce, Relate, Revise, Supersede
-from dreamd.store.records import Memory
+from dreamd.skeptic.review import Review
+from dreamd.store.memories import new_memory_id
+from dreamd.store.records import FIX, REMOVED, Memory
 from dreamd.text.compare import content_terms, ends, says_the_same
 
 _MOST_RELATIONS = 3
-# No vowels and no digits, so that an id never spells a word or looks like a value.
-_ID_LETTERS = "bcdfghjklmnpqrstvwxz"
 # A passing remark must not retire what a person meant to last.
 _WORTH_TO_REPLACE = 0.5
 
 
 def propose(
     claims: Sequence[Claim],
-    memories: Mapping[str, Memory],
+    review: Review,
     vectors: Mapping[str, Vectors],
     scope: str,
     thresholds: Embedding,
     now: datetime,
 ) -> Iterator[Proposal]:
-    """`memories` must reflect each proposal that was passed before the next is drawn: later claims build on it."""
+    """The review must have considered each proposal before the next is drawn: later claims build on it."""
+    memories = review.memories
     neighbours = Neighbours(len(vectors) + len(claims))
     for memory_id, vector in vectors.items():
-        neighbours.add(memory_id, vector)
+        if memories[memory_id].status not in REMOVED:
+            neighbours.add(memory_id, vector)
     for claim in claims:
+        if not claim.states:
+            yield from removals(claim, [*memories.values(), *review.inherited.values()])
+            continue
         near = [
             (memories[key], cosine)
             for key, cosine in neighbours.nearest(claim.vector)
             if about_the_same_person(memories[key], claim) and memories[key].kind != "insight"
+            if memories[key].status not in REMOVED
         ]
-        same = next(
-            (
-                memory
-                for memory, cosine in near
-                if says_the_same(memory.statement, claim.statement, close=cosine >= thresholds.same_above)
-                and not _returns_to(claim, memory, memories)
-            ),
-            None,
-        )
+        same = _repeated_by(claim, near, memories, thresholds)
         if same:
             memory_id = same.id
-            yield Reinforce(same.id, claim.sources, claim.worth, claim.explicit)
+            yield Reinforce(same.id, claim.sources, claim.worth, claim.explicit, _is_a_lesson(claim))
             may_reword = (
-                same.speaker == claim.speaker and same.tier != "core" and not (claim.distilled and same.kind == "rule")
+                same.speaker == claim.speaker
+                and same.status == "current"
+                and not same.ruled_at
+                and not (claim.distilled and same.kind == "rule")
             )
             if may_reword and content_terms(same.statement) < content_terms(claim.statement):
                 yield Revise(same.id, claim.text, claim.sources, claim.distilled)
@@ -60,11 +62,38 @@ def propose(
             if memory_id not in memories:
                 continue
             neighbours.add(memory_id, claim.vector)
-        yield from _contradictions(memory_id, [memory.id for memory, _ in near if memory is not same], memories)
+        if claim.sources[0].kind == FIX:
+            continue
+        yield from _contradictions(claim, memory_id, [memory.id for memory, _ in near if memory is not same], memories)
+        if claim.intent == "correct":
+            yield from corrections_above(claim, review.inherited.values())
         if not same and memories[memory_id].status == "current":
             related = [memory.id for memory, cosine in near if cosine >= thresholds.related_above]
             for other_id in [key for key in related if memories[key].status == "current"][:_MOST_RELATIONS]:
                 yield Relate(memory_id, other_id)
+
+
+def _is_a_lesson(claim: Claim) -> bool:
+    return claim.intent == "correct" and claim.kind == "rule"
+
+
+def _repeated_by(
+    claim: Claim, near: Sequence[tuple[Memory, float]], memories: Mapping[str, Memory], thresholds: Embedding
+) -> Memory | None:
+    near = [(memory, cosine) for memory, cosine in near if not _returns_to(claim, memory, memories)]
+    for memory, cosine in near:
+        if says_the_same(memory.statement, claim.statement, close=cosine >= thresholds.same_above):
+            return memory
+    # Looser where a miss costs more: a stale statement would be current again, or a rule would get a copy.
+    for memory, _ in near:
+        if successor := memories.get(memory.superseded_by or ""):
+            if restates(claim.statement, memory.statement) and not restates(claim.statement, successor.statement):
+                return memory
+        elif claim.kind == memory.kind == "rule" and (claim.intent == "correct" or memory.corrective):
+            shorter, longer = sorted((claim.statement, memory.statement), key=lambda text: len(content_terms(text)))
+            if claim.sources[0].kind != FIX and restates(longer, shorter):
+                return memory
+    return None
 
 
 def _returns_to(claim: Claim, memory: Memory, memories: Mapping[str, Memory]) -> bool:
@@ -72,22 +101,23 @@ def _returns_to(claim: Claim, memory: Memory, memories: Mapping[str, Memory]) ->
     return memory.superseded_by is not None and claim.said_at >= memories[memory.superseded_by].said_at
 
 
-def _contradictions(memory_id: str, others: Sequence[str], memories: Mapping[str, Memory]) -> Iterator[Supersede]:
+def _contradictions(
+    claim: Claim, memory_id: str, others: Sequence[str], memories: Mapping[str, Memory]
+) -> Iterator[Supersede]:
     """Newer wins, by when it was said and not by when it was read."""
     for other_id in sorted(others, key=lambda key: memories[key].said_at):
         older, newer = sorted((memories[other_id], memories[memory_id]), key=lambda memory: memory.said_at)
-        if (
-            older.status == "current"
-            and newer.worth >= min(older.worth, _WORTH_TO_REPLACE)
-            and newer.superseded_by != older.id
-            and ends(older.statement, newer.statement, newer_as_said=newer.sources[0].quote)
+        is_claim = newer.id == memory_id
+        as_said = claim.as_said if is_claim else newer.sources[0].quote
+        if older.status != "current" or newer.superseded_by == older.id or newer.sources[0].kind == FIX:
+            continue
+        if ends(
+            older.statement, newer.statement, newer_as_said=f"Correction: {as_said}" if newer.ruled_at else as_said
         ):
-            yield Supersede(older.id, newer.id)
-
-
-def new_memory_id(scope: str, message_id: int, text: str) -> str:
-    number = int.from_bytes(hashlib.sha256(f"{scope} {message_id} {text}".encode()).digest())
-    return "".join(_ID_LETTERS[number // 20**place % 20] for place in range(10))
+            if newer.worth >= min(older.worth, _WORTH_TO_REPLACE) or (is_claim and claim.intent == "correct"):
+                yield Supersede(older.id, newer.id)
+            elif older.lasting:
+                yield Supersede(older.id, newer.id, doubt="what contradicts it was only said in passing")
 
 
 def _memory_of(claim: Claim, memory_id: str, scope: str, now: datetime) -> Memory:
@@ -103,5 +133,6 @@ def _memory_of(claim: Claim, memory_id: str, scope: str, now: datetime) -> Memor
         explicit=claim.explicit,
         said_at=claim.said_at,
         touched_at=now,
+        corrective=_is_a_lesson(claim),
         sources=claim.sources,
     )

@@ -9,7 +9,7 @@ from datetime import datetime, tzinfo
 from sqlalchemy import ColumnElement, Connection, select
 
 from dreamd.dream.worth import with_odds
-from dreamd.store.records import Memory
+from dreamd.store.records import FIX, Memory
 from dreamd.store.tables import memories, recalls
 from dreamd.text.clean import counted
 from dreamd.text.compare import content_terms
@@ -77,10 +77,15 @@ def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -
             "decision": "it is a decision",
             "event": "it is a notable event",
         }.get(memory.kind, f"it is a lasting {memory.kind}")
+    elif memory.corrective and (sessions := len({source.session for source in memory.sources})) > 1:
+        fixed = "the same command failed" if memory.sources[0].kind == FIX else "the same correction was made"
+        promotion = f"{fixed} in {sessions} sessions"
     elif worth >= LONG_TERM_WORTH:
         promotion = f"it was said on {days} different days"
     elif use >= USE_SCORE and len(uses) >= USE_RECALLS and queries >= USE_QUERIES:
         promotion = f"it was recalled {len(uses)} times, by {queries} different queries"
+    if memory.ruled_at and memory.tier == "episodic" and memory.said_at <= memory.ruled_at:
+        promotion = None  # a person took the promotion back, and nothing has been said since
     return Standing(worth, days, use, len(uses), queries, signals, promotion)
 
 

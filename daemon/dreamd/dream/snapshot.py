@@ -1,6 +1,7 @@
 """All that a dream looks at, read once. Nothing here counts as a use of a memory."""
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -17,10 +18,12 @@ from dreamd.dream.themes import find_themes
 from dreamd.models.embedder import Vectors
 from dreamd.scopes import person_of
 from dreamd.skeptic.grounding import Testimony, load_testimony
+from dreamd.skeptic.holds import questions_asked
+from dreamd.store.inbox import load_items
 from dreamd.store.memories import load_memories
 from dreamd.store.records import SPECULATIVE_KINDS, Memory, Source, can_testify
-from dreamd.store.runs import last_success, load_runs
-from dreamd.store.tables import backlog, in_scope, ledger, memories, messages, passages, runs, said_at
+from dreamd.store.runs import last_by_hand, last_success, load_runs
+from dreamd.store.tables import backlog, in_scope, inbox, ledger, memories, messages, passages, runs, said_at, seen_from
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class Snapshot:
     claims: list[Claim]
     testimony: dict[int, Testimony]
     memories: list[Memory]
+    inherited: list[Memory]
+    """Those of the scopes above."""
+    asked: set[Hashable]
+    last_by_hand: int | None
     vectors: dict[str, Vectors]
     uses: dict[str, list[Use]]
     keeps_failing: bool
@@ -41,6 +48,7 @@ class Snapshot:
 
 
 def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Snapshot:
+    by_hand = last_by_hand(connection, person_of(scope))  # first, so that a change during the rest shows at commit
     ready = in_scope(backlog, scope) & backlog.c.extracted
     columns = (messages.c.id, messages.c.session, messages.c.origin, messages.c.kind, said_at.label("said_at"))
     rows = connection.execute(select(*columns).join(backlog).where(ready)).all()
@@ -76,6 +84,9 @@ def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Sna
         ),
         vectors=memory_vectors(connection, scope),
         memories=load_memories(connection, in_scope(memories, scope)),
+        inherited=load_memories(connection, seen_from(memories, scope), memories.c.scope != scope),
+        asked=questions_asked(load_items(connection, in_scope(inbox, scope))),
+        last_by_hand=by_hand,
         keeps_failing=[run.outcome for run in load_runs(connection, *ended, limit=2)] == ["failed", "failed"],
         unreconciled=_added_by_partial_dreams(connection, scope),
         uses=load_uses(connection, in_scope(memories, scope)),

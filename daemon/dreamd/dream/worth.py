@@ -10,7 +10,7 @@ import re
 from dreamd.models.judge import Judgement
 from dreamd.store.records import Kind
 from dreamd.text.compare import is_first_person
-from dreamd.text.statements import Statement
+from dreamd.text.statements import Statement, plain_kind
 
 CLAIM_WORTH = 0.3
 _FROM_NOW_ON = 30.0
@@ -47,8 +47,6 @@ _BARE_COMMAND = 0.1
 # "The page shows every day" is more often a bug report than a fact to keep.
 _OF_THE_SPEAKER = re.compile(r"\b(?:I|im|me|my|we|us|our)\b", re.I)
 _IMPERSONAL = 0.4
-_DESCRIBES = re.compile(r"^(?:\S+ ){1,4}(?:is|are|has|have|am) ", re.I)
-_DIRECTS = re.compile(r"\b(?:always|never|not|no|don'?t|only|should|must|to be|if|when(?:ever)?|before|sure)\b", re.I)
 
 
 def first_worth(statement: Statement, judgement: Judgement) -> float:
@@ -65,11 +63,9 @@ def first_worth(statement: Statement, judgement: Judgement) -> float:
 
 
 def kind_of(statement: Statement, judgement: Judgement) -> Kind:
-    """Rules have slots of their own, so a plain "X is Y" must not pass for one."""
     if statement.standing and not is_first_person(statement.text):
         return "rule"
-    describes = _DESCRIBES.search(statement.text) and not _DIRECTS.search(statement.text)
-    return "fact" if judgement.kind == "rule" and describes else judgement.kind
+    return plain_kind(statement.text, judgement.kind)
 
 
 def with_odds(probability: float, factor: float) -> float:

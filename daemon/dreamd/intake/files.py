@@ -12,6 +12,7 @@ from dreamd.intake.message import Message, Problem
 from dreamd.intake.readers import chat, claude_code, codex
 from dreamd.intake.records import Transcript
 from dreamd.models.backends import OWN_PROMPT_MARK
+from dreamd.store.records import FIX
 from dreamd.text.clean import clean, one_line
 from dreamd.text.redact import redact
 
@@ -71,7 +72,8 @@ def read_file(path: Path, zone: tzinfo, report: Report) -> Iterator[tuple[str, M
                 identity = message.identity or history.get(message.session, "")
                 parts = (identity, message.role, message.speaker or "", message.kind, message.text)
                 digest = hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
-                history[message.session] = digest
+                if message.kind != FIX:
+                    history[message.session] = digest
                 yield digest, message
     except OSError as error:
         report(Problem.from_error(path, error))

@@ -22,10 +22,9 @@ from dreamd.progress import progress
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store import tables
 from dreamd.store.database import Store
-from dreamd.store.records import is_searchable
+from dreamd.store.erasures import load_erasures, without_erased
+from dreamd.store.evidence import index_messages, queue_messages
 from dreamd.store.scope_list import add_scope
-from dreamd.text.sentences import passages
-from dreamd.text.words import search_terms
 
 _BATCH = 500
 _PROBLEMS_NAMED = 100
@@ -99,27 +98,30 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
 
 
 def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]], now: datetime) -> int:
-    """Returns how many were new."""
-    rows = [
-        {name: getattr(message, name) for name in ("scope", "session", "time", "role", "origin", "speaker", "kind")}
-        | {"person": person_of(message.scope or DEFAULT_SCOPE), "digest": digest, "given_id": message.id}
-        | {"seen_at": now, "tags": list(message.tags), "text": message.text}
-        for digest, message in batch
-    ]
+    """Returns how many were new. What a person has renamed, forgotten or purged stays so."""
+    renamed = {row.old: row.new for row in connection.execute(select(tables.renames))}
+    people = {person_of(message.scope or DEFAULT_SCOPE) for _, message in batch}
+    erased = {person: load_erasures(connection, person) for person in people}
+    named = tables.hidden.c.person.in_(people) & tables.hidden.c.session.in_({each.session for _, each in batch})
+    purged = {(row.scope, row.session): row.purged for row in connection.execute(select(tables.hidden).where(named))}
+    rows = []
+    for digest, message in batch:
+        scope = renamed.get(message.scope, message.scope or DEFAULT_SCOPE)
+        person = person_of(scope)
+        if digest not in erased[person] and not purged.get((scope, message.session)):
+            rows.append(
+                {name: getattr(message, name) for name in ("session", "time", "role", "origin", "speaker", "kind")}
+                | {"person": person, "scope": scope, "digest": digest, "given_id": message.id, "seen_at": now}
+                | {"tags": list(message.tags), "text": without_erased(message.text, message.time, erased[person])}
+            )
+    if not rows:
+        return 0
     new = connection.execute(insert(tables.messages).on_conflict_do_nothing().returning(tables.messages), rows).all()
-    waiting = [{"person": row.person, "scope": row.scope, "message_id": row.id} for row in new]
-    indexed = [
-        keys | {"text": passage, "terms": search_terms(f"{row.speaker or ''} {passage}")}
-        for keys, row in zip(waiting, new, strict=True)
-        if is_searchable(row.origin, row.kind)
-        for passage in passages(row.text)
-    ]
     for scope in sorted({row.scope for row in new}):
         add_scope(connection, scope)
-    if waiting:
-        connection.execute(insert(tables.backlog).values(extracted=False), waiting)
-    if indexed:
-        connection.execute(insert(tables.passages), indexed)
+    visible = [row for row in new if (row.scope, row.session) not in purged]
+    queue_messages(connection, visible)
+    index_messages(connection, visible)
     return len(new)
 
 

@@ -57,6 +57,10 @@ class LocalEmbedder:
             vectors[batch] = (self._session.run(None, inputs)[0] * mask[:, :, None].astype(np.float32)).sum(axis=1)
         return _unit(vectors)
 
+    def pieces(self, word: str) -> int:
+        """The rarer a word, the more pieces the model's vocabulary needs to spell it."""
+        return len(self._tokenizer.encode(word, add_special_tokens=False).ids)
+
     @cached_property
     def _tokenizer(self) -> Any:
         from tokenizers import Tokenizer

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists
+from sqlalchemy import ColumnElement, Connection, exists, or_
 
 from dreamd.store import ledger, tables
+from dreamd.store.inbox import Item, load_items
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Change, Memory, Refusal, Source
 from dreamd.store.reflections import load_reflections
@@ -26,11 +27,9 @@ def diary_runs(
     runs = tables.runs
     left_a_mark = [
         exists().where(table.c.person == runs.c.person, table.c.run_id == runs.c.id)
-        for table in (tables.ledger, tables.refusals)
+        for table in (tables.ledger, tables.refusals, tables.inbox)
     ]
-    return load_runs(
-        connection, tables.in_scope(runs, scope), left_a_mark[0] | left_a_mark[1], *conditions, limit=limit
-    )
+    return load_runs(connection, tables.in_scope(runs, scope), or_(*left_a_mark), *conditions, limit=limit)
 
 
 def diary_text(connection: Connection, scope: str, runs: Sequence[Run], zone: tzinfo) -> str:
@@ -41,14 +40,21 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     """Empty for a quiet night."""
     changes = [entry.change for entry in ledger.entries(connection, of_run(tables.ledger, run))]
     refusals = load_refusals(connection, run)
-    if not changes and not refusals:
+    held = load_items(connection, of_run(tables.inbox, run))
+    if not changes and not refusals and not held:
         return ""
+    when = f"{run.started_at.astimezone(zone):%Y-%m-%d %H:%M}"
+    if run.outcome == "done":
+        told = [f"- {_by_hand(change)}" for change in changes]
+        told += [f"- Left as it is: {conflict}." for conflict in run.read.get("conflicts", ())]
+        more = [f"- And {len(told) - _MOST_LINES:,} more: see `dreamd diff {run.id}`."] if told[_MOST_LINES:] else []
+        return "\n".join([f"## {when}, {run.kind} by hand, run {run.id}", "", *told[:_MOST_LINES], *more]) + "\n"
     # The ledger has the words of that night; the table only serves for successors that it did not touch.
     successors = tables.among(tables.memories.c.id, filter(None, (change.new.superseded_by for change in changes)))
     known = load_memories(connection, tables.memories.c.person == run.person, successors)
     texts = {memory.id: memory.text for memory in (*known, *(change.new for change in changes))}
 
-    lines = [f"## {run.started_at.astimezone(zone):%Y-%m-%d %H:%M}, dream {run.id}", "", _opening(run, zone)]
+    lines = [f"## {when}, dream {run.id}", "", _opening(run, zone)]
     for reflection in load_reflections(connection, of_run(tables.reflections, run))[:1]:
         lines += ["", f"Looking back on {reflection.day}: {plain(reflection.text)}"]
     if run.spend.get("calls"):
@@ -63,7 +69,10 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     if run.themes:
         named = [f"{plain(theme['name'])} ({theme['sessions']} sessions)" for theme in run.themes]
         lines += ["", f"The talk kept returning to {listed(named)}."]
-    for heading, items, most in _sections(changes, refusals, texts, zone):
+    for heading, items, most in (
+        *_sections(changes, refusals, texts, zone),
+        ("Held for you", list(map(_held, held)), _MOST_LINES),
+    ):
         if items:
             lines += ["", f"### {heading}", *(f"- {item}" for item in items[:most])]
             lines += [f"- And {len(items) - most:,} more: see `dreamd diff {run.id}`."] if len(items) > most else []
@@ -111,13 +120,27 @@ def _sections(
         for change in of("add")
         if len(change.evidence) > 1 and final[change.new.id].lasting
     ]
-    merged += map(with_reason, of("reinforce"))
+    repeated = [each for each in of("reinforce") if each.old and each.old.lasting and each.old.kind == "rule"]
+    merged += [with_reason(change) for change in of("reinforce") if change not in repeated]
     merged += [
         told(change.new, f"{change.reason.capitalize()}. It was “{plain(change.old.text)}”", change.evidence)
         for change in (*of("revise"), *of("merge"))
         if change.old and not change.new.superseded_by
     ]
     yield "Merged", merged, _MOST_LINES
+    advice = "A hook or a permission rule would enforce it."
+    again = [
+        told(
+            each.new,
+            f"It was already saved, yet had to be given again {counted(len(each.evidence), 'time')}. {advice}",
+            each.evidence,
+        )
+        for each in repeated
+    ]
+    yield "Rules that were corrected again", again, _MOST_LINES
+    removed = [with_reason(change) for change in of("dispute")]
+    removed += [f"`{change.new.id}`: {change.reason}. ({_cited(change.evidence, zone)})" for change in of("forget")]
+    yield "Removed at your word", removed, _MOST_LINES
     superseded = [
         told(
             change.new, f"A later statement says otherwise: “{plain(texts[change.new.superseded_by])}”", change.evidence
@@ -134,6 +157,18 @@ def _sections(
     yield "Noted, but not yet kept", waiting, _MOST_MINOR_LINES
     yield "Faded", [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
     yield "Refused", [_refused(refusal, zone) for refusal in refusals], _MOST_LINES
+
+
+def _by_hand(change: Change) -> str:
+    new = change.new
+    what = "A memory" if new.status in ("forgotten", "purged") else f"“{plain(new.text)}”"
+    return f"{what} is now {new.tier if new.status == 'current' else new.status}: {change.reason}. (`{new.id}`)"
+
+
+def _held(item: Item) -> str:
+    change = next((each for each in item.changes if each.old), item.changes[0])
+    fate = f"`dreamd inbox` has it as {item.id}" if item.status == "waiting" else "It was rejected"
+    return f"To {change.operation} “{plain(change.new.text)}”: {plain(item.reason)}. {fate}."
 
 
 def _refused(refusal: Refusal, zone: tzinfo) -> str:

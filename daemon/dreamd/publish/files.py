@@ -1,7 +1,13 @@
 """Writes MEMORY.md and DREAMS.md, whole or not at all, and only when they are out of date."""
 
+import hashlib
+import json
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
@@ -9,48 +15,120 @@ from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
 from dreamd.publish.diary import diary_runs, diary_text
+from dreamd.publish.edits import line_digest, queue_edits
 from dreamd.recall.context import context_for
 from dreamd.scopes import lineage
 from dreamd.store.database import Store
 from dreamd.store.scope_list import known_scopes
 
+_MEMORY, _PREVIOUS, _WRITTEN = "MEMORY.md", "MEMORY.md.previous", ".written.json"
+_LARGEST_EDITED = 200_000
 
-def publish(store: Store, settings: Settings, home: Home, scope: str) -> None:
+
+def publish(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> None:
     """The scope's files, and the MEMORY.md of each scope below it, which shows its memories too."""
     # Reading under the lock keeps a slow writer from putting older memory over newer.
-    with FileLock(home.private_folder("locks") / "publish.lock"), store.transaction() as connection:
-        most = settings.retention.diary_entries
-        runs = diary_runs(connection, scope, limit=most + 1)
-        diary = diary_text(connection, scope, runs[:most], settings.zone)
-        diary += "\n`dreamd diary` has the older entries.\n" if runs[most:] else ""
-        _write(home, scope, "MEMORY.md", context_for(connection, settings, scope).text, keep_previous=True)
-        _write(home, scope, "DREAMS.md", diary)
-        for other in known_scopes(connection):
-            if other != scope and scope in lineage(other):
-                _write(home, other, "MEMORY.md", context_for(connection, settings, other).text, keep_previous=True)
+    with FileLock(home.private_folder("locks") / "publish.lock"):
+        with store.transaction() as connection:
+            below = [other for other in known_scopes(connection) if scope in lineage(other)]
+        for each in sorted({scope, *below}):
+            with _writing(home, each, _MEMORY) as path:
+                _publish_memory(store, settings, path, each, now)
+        with store.transaction() as connection:
+            most = settings.retention.diary_entries
+            runs = diary_runs(connection, scope, limit=most + 1)
+            diary = diary_text(connection, scope, runs[:most], settings.zone)
+            diary += "\n`dreamd diary` has the older entries.\n" if runs[most:] else ""
+        with _writing(home, scope, "DREAMS.md") as path:
+            if _read(path) != diary.encode():
+                _replace(path, diary.encode())
 
 
-def _write(home: Home, scope: str, name: str, text: str, *, keep_previous: bool = False) -> None:
+def was_edited(home: Home, scope: str) -> bool:
+    folder = home.scope_folder(scope)
+    return any(version["digest"] != _digest(_read(folder / _MEMORY) or b"") for version in _versions(folder)[:1])
+
+
+def drop_kept_copies(home: Home, scope: str) -> None:
+    """All that is left of earlier versions of MEMORY.md."""
+    folder = home.scope_folder(scope)
+    (folder / _PREVIOUS).unlink(missing_ok=True)
+    _replace(folder / _WRITTEN, json.dumps(_versions(folder)[:1]).encode())
+
+
+def unpublish(home: Home, scope: str) -> None:
+    folder = home.scope_folder(scope)
+    for name in (_MEMORY, _PREVIOUS, _WRITTEN, "DREAMS.md", ".last-dream"):
+        (folder / name).unlink(missing_ok=True)
+    if not any(folder.iterdir()):
+        folder.rmdir()
+
+
+def _publish_memory(store: Store, settings: Settings, path: Path, scope: str, now: datetime) -> None:
+    """An edit is in the inbox before the file that holds it is replaced."""
+    while True:
+        found, versions = _read(path), _versions(path.parent)
+        with store.transaction() as connection:
+            context = context_for(connection, settings, scope)
+            content = context.text.encode()
+            if found and versions and _digest(found) not in [version["digest"] for version in versions]:
+                queue_edits(connection, scope, _edited_text(path, found), versions[0]["lines"], now)
+        version = {"digest": _digest(content), "lines": {line_digest(each.text): each.id for each in context.memories}}
+        if found == content and versions[:1] == [version]:
+            return
+        if found and found != content:
+            _replace(path.with_name(_PREVIOUS), found)
+        # With the version before, so that a crash between the two files does not look like an edit.
+        kept = [each for each in versions if each != version][:1]
+        _replace(path.with_name(_WRITTEN), json.dumps([version, *kept]).encode())
+        if found == content or _replace(path, content, unless=lambda: _read(path) != found):  # noqa: B023
+            return
+        _replace(path.with_name(_WRITTEN), json.dumps(versions).encode())
+
+
+def _edited_text(path: Path, content: bytes) -> str:
+    if len(content) > _LARGEST_EDITED:
+        raise DreamdError(f"{path} has grown past {_LARGEST_EDITED:,} bytes; move your text elsewhere, or delete it")
+    try:
+        return content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise DreamdError(f"{path} was edited and is not UTF-8; save it as that, or delete it") from None
+
+
+def _versions(folder: Path) -> list[dict[str, Any]]:
+    """Digests of the last two that dreamd wrote, and of their lines. Without them no edit can be told."""
+    try:
+        return list(json.loads(_read(folder / _WRITTEN) or "[]"))
+    except ValueError:
+        return []
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+@contextmanager
+def _writing(home: Home, scope: str, name: str) -> Iterator[Path]:
     path = home.scope_folder(scope) / name
     try:
         home.private_folder("memory", *scope.split("/"))
-        previous = path.read_bytes() if path.exists() else None
-        if previous == text.encode():
-            return
-        if keep_previous and previous:
-            _replace(path.with_name(f"{name}.previous"), previous)
-        _replace(path, text.encode())
+        yield path
     except OSError as error:
         raise DreamdError(f"could not write {path}: {error.strerror}") from error
 
 
-def _replace(path: Path, content: bytes) -> None:
+def _replace(path: Path, content: bytes, unless: Callable[[], bool] = bool) -> bool:
+    """`unless` is asked at the last moment, after the slow part."""
     temporary = path.with_name(f".{path.name}.new")
     try:
         with temporary.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        return not unless() and bool(temporary.replace(path))
     finally:
         temporary.unlink(missing_ok=True)

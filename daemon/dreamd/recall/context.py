@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 from sqlalchemy import Connection, func, select
 
 from dreamd.config.schema import Settings
 from dreamd.store.memories import load_memories
-from dreamd.store.records import Memory
+from dreamd.store.records import Kind, Memory
 from dreamd.store.tables import among, in_scope, is_lasting, memories, seen_from, sources
 from dreamd.text.clean import counted
 from dreamd.text.markdown import plain
 
 # Claude Code loads 200 lines or 25 KB. The rest of both is for the headings and the last line.
-_MOST_BYTES = 24_000
-_HEADINGS = {
+_MOST_BYTES, _MOST_LINES = 24_000, 180
+# What core may grow to, so that it always fits beside the rules.
+CORE_BYTES, CORE_LINES = 10_000, 100
+HEADINGS = {
     "core": "Core",
     "rule": "Rules",
     "preference": "Preferences",
@@ -23,6 +26,7 @@ _HEADINGS = {
     "insight": "Insights",
     "event": "Events",
 }
+KIND_OF_SECTION: dict[str, Kind] = {kind: kind for kind in get_args(Kind) if kind != "insight"}
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,8 @@ def context_for(connection: Connection, settings: Settings, scope: str) -> Conte
     distinct = {memory.text: memory for memory in sorted(lasting, key=lambda memory: len(memory.scope))}
     shown: dict[Memory, str] = {}
     room = _MOST_BYTES
-    for memory in _by_right_to_a_slot(list(distinct.values()), settings.memory.rule_slots):
-        if len(shown) == settings.memory.slots:
+    for memory, reserved in _with_a_slot(list(distinct.values()), settings):
+        if len(shown) == _MOST_LINES or (len(shown) >= settings.memory.slots and not reserved):
             break
         dated = next((source.time for source in memory.sources if source.time), None)
         line = f"- {plain(memory.text)}" + (f" (said {dated.astimezone(settings.zone).date()})" if dated else "")
@@ -65,9 +69,9 @@ def context_for(connection: Connection, settings: Settings, scope: str) -> Conte
         seen_from(memories, scope), memories.c.status == "current", memories.c.tier == "episodic"
     )
     more = len(distinct) - len(shown) + connection.execute(episodic).scalar_one()
-    ordered = sorted(shown, key=lambda memory: (list(_HEADINGS).index(_section(memory)), memory.said_at, memory.id))
+    ordered = sorted(shown, key=lambda memory: (list(HEADINGS).index(_section(memory)), memory.said_at, memory.id))
     lines = [f"# Memory of {plain(scope)}"]
-    for section, heading in _HEADINGS.items():
+    for section, heading in HEADINGS.items():
         if members := [shown[memory] for memory in ordered if _section(memory) == section]:
             lines += ["", f"## {heading}", *members]
     beyond = f"{counted(more, 'more memory', 'more memories')}, and " if more else ""
@@ -79,12 +83,15 @@ def _section(memory: Memory) -> str:
     return "core" if memory.tier == "core" else memory.kind
 
 
-def _by_right_to_a_slot(candidates: Sequence[Memory], rule_slots: int) -> list[Memory]:
+def _with_a_slot(candidates: Sequence[Memory], settings: Settings) -> list[tuple[Memory, bool]]:
+    """By their right to one, each with whether it has one even when the slots are used up."""
+
     def strength(memory: Memory) -> tuple[bool, int, float, float]:
         sessions = len({source.session for source in memory.sources})
         return memory.explicit, sessions, round(memory.worth, 1), memory.said_at.timestamp()
 
     ranked = sorted(candidates, key=strength, reverse=True)
     core = [memory for memory in ranked if memory.tier == "core"]
-    rules = [memory for memory in ranked if _section(memory) == "rule"][:rule_slots]
-    return list({memory.id: memory for memory in (*core, *rules, *ranked)}.values())
+    rules = [memory for memory in ranked if _section(memory) == "rule"]
+    reserved = {each.id: each for each in (*core, *rules[: min(settings.memory.rule_slots, settings.memory.slots)])}
+    return [(each, True) for each in reserved.values()] + [(each, False) for each in ranked if each.id not in reserved]

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Text, cast, insert, select
 from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
 from dreamd.models.embedder import Embedder
+from dreamd.recall.forgotten import without_mentions
 from dreamd.recall.ranking import Hit, find_hits
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import person_of
@@ -28,6 +29,7 @@ LONGEST_QUERY = 20_000
 _ASKS_ABOUT_A_DAY = search_terms(
     "work happened talk discuss done get up go day remind summary summarise summarize tell"
 )
+_OUT_OF_DATE = ("superseded", "disputed")
 # What was distilled goes before raw talk, and what has been replaced after what replaced it.
 _LASTING, _EPISODIC, _OUTDATED, _REPLY = 1.25, 1.05, 0.6, 0.85
 
@@ -68,7 +70,20 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
         hits = [hit for hit in hits if hit.bm25 or hit.cosine >= settings.embedding.relevant_above]
         found = [*_memory_results(connection, query, hits, terms), *_message_results(connection, query, hits)]
         days = _reflections(connection, query, words, now.astimezone(settings.zone).date())
-    return _within_limits([*days, *_without_repeats(found)], query)
+        forgotten = load_memories(connection, seen_from(memories, query.scope), memories.c.status == "forgotten")
+    return _within_limits(_without_forgotten([*days, *_without_repeats(found)], forgotten), query)
+
+
+def _without_forgotten(results: Iterable[Result], forgotten: Sequence[Memory]) -> Iterator[Result]:
+    """Only the sentences that give one away are left out of a message."""
+    ids = {memory.id for memory in forgotten}
+    for result in results:
+        if result.memory or not forgotten:
+            if not (result.memory and result.memory.id in ids):
+                yield result
+        elif text := without_mentions(result.text, forgotten):
+            cited = (replace(each, quote=without_mentions(each.quote, forgotten)) for each in result.sources)
+            yield replace(result, text=text, sources=tuple(cited))
 
 
 def _reflections(connection: Connection, query: Query, words: str, today: date) -> list[Result]:
@@ -105,9 +120,9 @@ def _memory_results(connection: Connection, query: Query, hits: Sequence[Hit], t
         if memory.superseded_by in scores:
             scores[memory.superseded_by] = max(scores[memory.superseded_by], scores[memory.id])
     for memory in found:
-        if memory.status == "faded":
+        if memory.status not in ("current", *_OUT_OF_DATE):
             continue
-        superseded = memory.status == "superseded"
+        superseded = memory.status != "current"
         weight = _OUTDATED if superseded else _LASTING if memory.lasting else _EPISODIC
         best_first = sorted(memory.sources, key=lambda source: -len(terms.intersection(search_terms(source.quote))))
         yield Result(
@@ -118,7 +133,7 @@ def _memory_results(connection: Connection, query: Query, hits: Sequence[Hit], t
 def _message_results(connection: Connection, query: Query, hits: Sequence[Hit]) -> Iterator[Result]:
     best = {hit.message_id: hit for hit in sorted(hits, key=lambda hit: hit.score) if hit.message_id}
     person = person_of(query.scope)
-    retired = select(sources).join(memories).where(memories.c.status == "superseded")
+    retired = select(sources).join(memories).where(memories.c.status.in_(_OUT_OF_DATE))
     retired = retired.where(sources.c.person == person, sources.c.message_id.in_(best))
     outdated = set() if query.as_of else {row.message_id for row in connection.execute(retired)}
     rows = select(*SOURCE_COLUMNS, messages.c.origin).where(messages.c.person == person, messages.c.id.in_(best))
@@ -151,13 +166,15 @@ def _without_repeats(found: Sequence[Result]) -> list[Result]:
     return list(distinct.values())
 
 
-def _within_limits(results: Sequence[Result], query: Query) -> list[Result]:
+def _within_limits(results: Iterable[Result], query: Query) -> list[Result]:
     kept: list[Result] = []
     tokens = 0
     for result in results:
         # About four bytes a token, which also holds roughly for scripts with wider characters.
         cost = len(result.text.encode()) // 4 + 1
-        if len(kept) < query.limit and (query.budget is None or tokens + cost <= query.budget):
+        if query.budget is None or tokens + cost <= query.budget:
             kept.append(result)
             tokens += cost
+        if len(kept) == query.limit:
+            break
     return kept

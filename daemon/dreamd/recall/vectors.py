@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.errors import UsageError
@@ -30,14 +30,17 @@ def require_model(connection: Connection, embedder: Embedder, vectors: Vectors) 
         )
 
 
-def fill_vectors(store: Store, embedder: Embedder) -> int:
+def fill_vectors(store: Store, embedder: Embedder, *, only_memories: bool = False) -> int:
     """Embeds whatever has no vector, and returns how much that was. Each batch commits, so the work can resume."""
+    wanted: dict[Table, ColumnElement[bool]] = {table: table.c.embedding.is_(None) for table in _TABLES}
+    if only_memories:
+        wanted = {passages: wanted[passages] & passages.c.memory_id.is_not(None)}
     with store.transaction() as connection:
-        counts = [select(func.count()).where(table.c.embedding.is_(None)) for table in _TABLES]
+        counts = [select(func.count()).where(lacks_one) for lacks_one in wanted.values()]
         total = sum(connection.execute(count).scalar_one() for count in counts)
     with progress("Embedding", total) as advance:
-        for table in _TABLES:
-            missing = select(table.c.person, table.c.id, table.c.text).where(table.c.embedding.is_(None))
+        for table, lacks_one in wanted.items():
+            missing = select(table.c.person, table.c.id, table.c.text).where(lacks_one)
             fill = update(table).where(
                 table.c.person == bindparam("owner"), table.c.id == bindparam("row"), table.c.text == bindparam("said")
             )

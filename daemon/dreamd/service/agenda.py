@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from sqlalchemy import Connection, func, select, update
+from sqlalchemy import Connection, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Settings
 from dreamd.dream.gates import busy_until
 from dreamd.service.cron import CronTrigger
-from dreamd.store.tables import in_scope, scopes, ticks
+from dreamd.store.tables import affects, in_scope, scopes, ticks
 from dreamd.store.writers import register_writer, require_newest
 
 Phase = Literal["light", "rem", "deep", "lift"]
 PHASES: tuple[Phase, ...] = ("light", "rem", "deep", "lift")
 _FIRST_RETRY, _LAST_RETRY = timedelta(minutes=5), timedelta(hours=4)
+# However often an agent swings a value across its threshold.
+_BETWEEN_EARLY_REMS = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ def _due(connection: Connection, settings: Settings, now: datetime) -> Job | Non
             booked = {"attempts": row.attempts + 1, "due_at": _retry_at(now, row.attempts + 1)}
             connection.execute(update(scopes).where(in_scope(scopes, row.scope)).values(booked))
             return Job("deep", row.scope)
+    if connection.scalar(select(exists().where(affects.c.crossed))):
+        due["rem"] = min(due["rem"], last[tick_name("rem")] + _BETWEEN_EARLY_REMS)
     # The longest overdue goes first, so that a light that always runs late cannot starve the others.
     phase = min((each for each in PHASES if each != "deep"), key=lambda each: due[each])
     if due[phase] > now:

@@ -8,15 +8,19 @@ import structlog
 from sqlalchemy import func, select
 
 from dreamd.config.schema import Settings
+from dreamd.curate.affect import settle
+from dreamd.curate.edits import refresh
 from dreamd.dream.night import Night
 from dreamd.dream.notify import notify
 from dreamd.errors import describe
 from dreamd.intake.ingest import ingest
 from dreamd.interrupts import DeadlinePassed, deadline
+from dreamd.publish.files import was_edited
 from dreamd.service.agenda import Job, finish_job, take_job
 from dreamd.store.database import Store
 from dreamd.store.runs import Run
-from dreamd.store.tables import backlog, scopes
+from dreamd.store.scope_list import known_scopes
+from dreamd.store.tables import affects, backlog, focus, scopes
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ def perform(job: Job, night: Night) -> Failure | None:
             problems = _for_each(_people_with_projects(night.store), night.lift)
         else:
             with deadline(night.settings.budget.deadline_seconds):
-                problems = _light(night) if job.phase == "light" else _for_each(_waiting(night.store), night.foresee)
+                problems = _light(night) if job.phase == "light" else _rem(night)
     except (Exception, DeadlinePassed) as error:
         problems = [describe(error)]
     return Failure("; ".join(problems[:10])) if problems else None
@@ -65,7 +69,17 @@ def _light(night: Night) -> list[str]:
     for problem in intake.problems:
         structlog.get_logger().warning("skipped", place=problem.place, reason=problem.reason)
     problems = _for_each(_waiting(night.store), night.read_idle)
+    with night.store.transaction() as connection:
+        edited = [scope for scope in known_scopes(connection) if was_edited(night.home, scope)]
+    problems += _for_each(edited, lambda scope: refresh(night.desk, scope))
     return [f"could not read {failure}" for failure in intake.failures] + problems
+
+
+def _rem(night: Night) -> list[str]:
+    with night.store.transaction() as connection:
+        for scope in sorted(connection.scalars(select(affects.c.scope).union(select(focus.c.scope)))):
+            settle(connection, night.settings, scope, night.now)
+    return _for_each(_waiting(night.store), night.foresee)
 
 
 def _for_each(names: Iterable[str], work: Callable[[str], Run | None]) -> list[str]:

@@ -7,14 +7,29 @@ from sqlalchemy import Connection, func, select
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
+from dreamd.curate.affect import Note, load_affects, load_focus
 from dreamd.dream.gates import GateReading, read_gates
-from dreamd.dream.locks import holder_of
 from dreamd.dream.setbacks import MOST_TRIES
 from dreamd.dream.stamp import read_stamp
 from dreamd.models.budget import Spend, spend_of
 from dreamd.service.agenda import PHASES, tick_name, trigger_of
+from dreamd.store.inbox import is_waiting
+from dreamd.store.lease import is_dreaming
+from dreamd.store.locks import holder_of
 from dreamd.store.runs import Run, last_success, load_runs
-from dreamd.store.tables import backlog, calls, in_scope, messages, runs, said_at, scopes, setbacks, ticks, writers
+from dreamd.store.tables import (
+    backlog,
+    calls,
+    in_scope,
+    inbox,
+    messages,
+    runs,
+    said_at,
+    scopes,
+    setbacks,
+    ticks,
+    writers,
+)
 
 LATELY = timedelta(days=30)
 
@@ -30,6 +45,10 @@ class PhaseStatus:
 @dataclass(frozen=True)
 class ScopeStatus:
     scope: str
+    dreaming: bool
+    inbox: int
+    affect: dict[str, float]
+    focus: list[Note]
     gates: GateReading
     backlog: int
     waiting_since: datetime | None
@@ -57,6 +76,8 @@ class Writer:
 
 @dataclass(frozen=True)
 class Status:
+    dreaming: bool
+    """A dream is on in one of the scopes. An agent may wish to pause until its memory has settled."""
     mode: str
     spend_24_hours: Spend
     enabled: bool
@@ -87,7 +108,12 @@ def read_status(
     rows = connection.execute(
         select(scopes).where(*([in_scope(scopes, only)] if only else [])).order_by(scopes.c.scope)
     )
+    by_scope = [
+        _scope_status(connection, settings, home, now, row.scope, row.outlook, row.due_at if row.attempts else None)
+        for row in rows.all()
+    ]
     return Status(
+        dreaming=any(each.dreaming for each in by_scope),
         mode=settings.mode,
         spend_24_hours=spend_of(connection, calls.c.time > now - timedelta(days=1)),
         enabled=settings.enabled,
@@ -97,10 +123,7 @@ def read_status(
         intake_30_days=Volume(*connection.execute(select(*volume).where(*chosen, said_at > now - LATELY)).one()),
         intake_by_month={name: Volume(count, sessions) for name, count, sessions in by_month},
         writers=[Writer(*row) for row in connection.execute(seen_lately)],
-        scopes=[
-            _scope_status(connection, settings, home, now, row.scope, row.outlook, row.due_at if row.attempts else None)
-            for row in rows.all()
-        ],
+        scopes=by_scope,
     )
 
 
@@ -127,6 +150,10 @@ def _scope_status(
     stamp = read_stamp(home, scope) or (success.started_at if success else None)
     return ScopeStatus(
         scope=scope,
+        dreaming=is_dreaming(connection, scope),
+        inbox=connection.execute(select(func.count()).where(in_scope(inbox, scope), is_waiting)).scalar_one(),
+        affect=load_affects(connection, scope),
+        focus=load_focus(connection, scope),
         gates=read_gates(connection, settings, scope, stamp, now),
         backlog=count,
         waiting_since=since,

@@ -7,7 +7,7 @@ from datetime import tzinfo
 
 from sqlalchemy import Connection, select
 
-from dreamd.store.records import Source, can_testify
+from dreamd.store.records import FIX, Source, can_testify
 from dreamd.store.tables import among, messages
 from dreamd.text.clean import one_line
 from dreamd.text.compare import content_terms
@@ -40,7 +40,7 @@ def doubt_about_evidence(evidence: Sequence[Source], testimony: Mapping[int, Tes
         message = testimony.get(source.message_id)
         if message is None or one_line(source.quote) not in message.text:
             return "its quote is not in the message that it cites"
-        if not can_testify(message.origin, message.kind):
+        if not can_testify(message.origin, message.kind) and message.kind != FIX:
             return "it rests on something other than a person's words or an agent's own journal"
     return None
 

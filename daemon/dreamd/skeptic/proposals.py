@@ -1,6 +1,7 @@
 """The closed set of things that a phase may ask for."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from dreamd.store.records import Memory, Source
 
@@ -19,6 +20,7 @@ class Reinforce:
     evidence: tuple[Source, ...]
     worth: float
     explicit: bool
+    corrective: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,18 @@ class Supersede:
     memory_id: str
     successor_id: str
     by_model: bool = False
+    doubt: str | None = None
+    """Why a person should look at it first."""
+
+
+@dataclass(frozen=True)
+class Remove:
+    """A person said so in a conversation."""
+
+    memory_id: str
+    status: Literal["disputed", "forgotten"]
+    evidence: tuple[Source, ...]
+    doubt: str | None = None
 
 
 @dataclass(frozen=True)
@@ -89,4 +103,4 @@ class Name:
     entities: tuple[str, ...]
 
 
-Proposal = Add | Reinforce | Revise | Supersede | Relate | Promote | Fade | Merge | Rewrite | Infer | Name
+Proposal = Add | Reinforce | Revise | Supersede | Remove | Relate | Promote | Fade | Merge | Rewrite | Infer | Name

@@ -1,12 +1,13 @@
-"""Turns proposals into changes, or refuses them with a reason."""
+"""Turns proposals into changes, holds them for a person, or refuses them with a reason."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any, Literal, assert_never
 
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.grounding import Testimony, doubt_about_evidence, doubt_about_wording
+from dreamd.skeptic.holds import in_groups, question_of
 from dreamd.skeptic.proposals import (
     Add,
     Fade,
@@ -17,14 +18,16 @@ from dreamd.skeptic.proposals import (
     Proposal,
     Reinforce,
     Relate,
+    Remove,
     Revise,
     Rewrite,
     Supersede,
 )
+from dreamd.skeptic.removals import barred_by, insights_on
 from dreamd.skeptic.rewrites import damage
 from dreamd.skeptic.support import doubt_about_particulars, doubt_about_support
-from dreamd.store.memories import newest_first
-from dreamd.store.records import Change, Memory, Operation, Refusal, Source
+from dreamd.store.memories import one_for_each_message
+from dreamd.store.records import REMOVED, Change, Hold, Memory, Operation, Refusal, Source
 from dreamd.text.compare import content_terms
 
 
@@ -38,9 +41,16 @@ class Review:
         now: datetime,
         zone: tzinfo,
         entails: Entailment | None = None,
+        inherited: Iterable[Memory] = (),
+        asked: Collection[Hashable] = (),
     ) -> None:
+        """`inherited` are the memories of the scopes above, and `asked` what is or was in the inbox."""
         self.memories = {memory.id: memory for memory in memories}
+        self.inherited = {memory.id: memory for memory in inherited}
+        self._asked = set(asked)
+        self._removed = [each for each in (*self.memories.values(), *self.inherited.values()) if each.status in REMOVED]
         self.changes: list[Change] = []
+        self.holds: list[Hold] = []
         self.refusals: list[Refusal] = []
         self._testimony, self._now, self._zone = testimony, now, zone
         self._entails = entails
@@ -52,14 +62,16 @@ class Review:
             return self._add(proposal.memory, proposal.distilled)
         if isinstance(proposal, Infer):
             return self._infer(proposal.memory, proposal.repeats)
-        memory = self.memories[proposal.memory_id]
+        memory = self.memories.get(proposal.memory_id) or self.inherited[proposal.memory_id]
         match proposal:
             case Reinforce():
                 return self._reinforce(memory, proposal)
             case Revise():
                 return self._revise(memory, proposal)
             case Supersede(successor_id=successor_id):
-                return self._supersede(memory, self.memories[successor_id], by_model=proposal.by_model)
+                return self._supersede(memory, self.memories[successor_id], proposal)
+            case Remove():
+                return self._remove(memory, proposal)
             case Merge(other_id=other_id, text=text):
                 return self._absorb("merge", memory, self.memories[other_id], text)
             case Rewrite(evidence_id=evidence_id, text=text):
@@ -83,19 +95,56 @@ class Review:
             case _:
                 assert_never(proposal)
 
+    def hold_back(self, reason_for: Callable[[Sequence[Change]], str | None]) -> None:
+        """Moves to the inbox each group of passed changes for which there is a reason."""
+        for group in in_groups(self.changes):
+            if reason := reason_for(group):
+                self.holds.append(Hold(reason, tuple(group)))
+                for change in reversed(group):
+                    known = self.inherited if change.new.id in self.inherited else self.memories
+                    del known[change.new.id]
+                    known |= {change.old.id: change.old} if change.old else {}
+        held = {id(change) for hold in self.holds for change in hold.changes}
+        self.changes = [change for change in self.changes if id(change) not in held]
+        # A hold that points at a memory which now waits itself could not be applied first.
+        self.holds.sort(key=lambda hold: not any(change.old is None for change in hold.changes))
+
     def _add(self, memory: Memory, distilled: bool) -> bool:
+        if self._is_barred(memory):
+            return False
         if doubt := self._doubt(memory, memory.sources, distilled=distilled):
             return self.refuse("add", memory.text, doubt, memory.sources)
-        memory = replace(memory, sources=_one_for_each_message(memory.sources))
-        self.memories[memory.id] = memory
+        memory = replace(memory, sources=one_for_each_message(memory.sources))
         reason = "it was asked to be remembered" if memory.explicit else "it may matter later"
-        self.changes.append(Change("add", None, memory, reason, memory.sources))
-        return True
+        return self._pass(Change("add", None, memory, reason, memory.sources))
+
+    def _is_barred(self, memory: Memory) -> bool:
+        if removed := barred_by(memory, self._removed):
+            # The diary must not repeat what a person wanted gone.
+            cited = tuple(replace(source, quote="") for source in memory.sources)
+            self.refuse("add", f"a repeat of memory {removed.id}", f"a person had that one {removed.status}", cited)
+        return removed is not None
+
+    def _remove(self, memory: Memory, proposal: Remove) -> bool:
+        if doubt := doubt_about_evidence(proposal.evidence, self._testimony):
+            return self.refuse("forget", memory.text, doubt, proposal.evidence)
+        forgets = proposal.status == "forgotten"
+        reasons = {memory: "it was asked to be forgotten" if forgets else "it was called wrong"}
+        reasons |= dict.fromkeys(insights_on([memory], self.memories.values()), "what it rested on is gone")
+        # From when it was said: whatever the person says after that is new.
+        removed = {"status": proposal.status, "tier": "episodic", "ruled_at": proposal.evidence[0].said_at}
+        changes = [
+            Change.of("forget" if forgets else "dispute", each, reason, proposal.evidence, **removed)
+            for each, reason in reasons.items()
+        ]
+        if passed := self._pass(*changes, risk=proposal.doubt):
+            self._removed += [change.new for change in changes]
+        return passed
 
     def _reinforce(self, memory: Memory, proposal: Reinforce) -> bool:
         if doubt := doubt_about_evidence(proposal.evidence, self._testimony):
             return self.refuse("reinforce", memory.text, doubt, proposal.evidence)
-        sources = _one_for_each_message((*proposal.evidence, *memory.sources))
+        sources = one_for_each_message((*proposal.evidence, *memory.sources))
         if len(sources) == len(memory.sources):
             return False
         return self._change(
@@ -108,6 +157,8 @@ class Review:
             touched_at=self._now,
             worth=max(memory.worth, proposal.worth),
             explicit=memory.explicit or proposal.explicit,
+            corrective=memory.corrective or proposal.corrective,
+            kind="rule" if proposal.corrective else memory.kind,
             status="current" if memory.status == "faded" else memory.status,
         )
 
@@ -120,18 +171,25 @@ class Review:
             return self.refuse("revise", proposal.text, doubt, proposal.evidence)
         return self._change("revise", memory, "it was said more fully", proposal.evidence, text=proposal.text)
 
-    def _supersede(self, memory: Memory, successor: Memory, *, by_model: bool) -> bool:
-        evidence = successor.sources[:1]
+    def _supersede(self, memory: Memory, successor: Memory, proposal: Supersede) -> bool:
+        evidence, risk = successor.sources[:1], proposal.doubt
         doubt = "what would replace it was said earlier" if successor.said_at < memory.said_at else None
-        if by_model:
-            doubt = doubt or self._doubt_about_retiring(memory, successor)
+        if proposal.by_model:
+            doubt = doubt or _doubt_about_retiring(memory, successor)
+            risk = self._risk_of_retiring(memory)
             if not content_terms(memory.statement) & content_terms(successor.statement):
-                doubt = "what would replace it is about something else"
+                risk = "the two have no word in common, so the contradiction is doubtful"
+        elif (
+            memory.ruled_at and (witness := self._testimony.get(evidence[0].message_id)) and witness.origin != "person"
+        ):
+            risk = "an agent's note contradicts what a person set"
         if doubt:
             return self.refuse("supersede", memory.text, doubt, evidence)
-        self._retired_by_model += by_model
         reason = "a later statement says otherwise"
-        return self._change("supersede", memory, reason, evidence, status="superseded", superseded_by=successor.id)
+        change = Change.of("supersede", memory, reason, evidence, status="superseded", superseded_by=successor.id)
+        passed = self._pass(change, risk=risk)
+        self._retired_by_model += passed and proposal.by_model
+        return passed
 
     def _absorb(self, operation: Operation, memory: Memory, other: Memory, statement: str) -> bool:
         """A merge or a model's revision: the memory takes over the other's sources, and perhaps new words."""
@@ -147,7 +205,7 @@ class Review:
         else:
             reasons = damage(memory.statement, statement, [other.statement], self._entails)
             reasons += damage(other.statement, statement, [memory.statement], self._entails, replacing=False)
-        doubt = self._doubt_about_retiring(other, memory) or next(iter(reasons), None)
+        doubt = _doubt_about_retiring(other, memory) or next(iter(reasons), None)
         if any(each.tier == "core" or each.kind == "rule" for each in (memory, other)) and statement not in (
             memory.statement,
             other.statement,
@@ -155,9 +213,8 @@ class Review:
             doubt = "the model may not reword a rule or a core memory"
         if doubt:
             return self.refuse(operation, text, doubt, other.sources[:1])
-        self._retired_by_model += 1
-        sources = _one_for_each_message((*other.sources, *memory.sources))
-        self._change(
+        sources = one_for_each_message((*other.sources, *memory.sources))
+        kept = Change.of(
             operation,
             memory,
             "another memory said the same" if operation == "merge" else "a later statement amends it",
@@ -169,9 +226,12 @@ class Review:
             worth=max(memory.worth, other.worth),
             explicit=memory.explicit or other.explicit,
         )
-        return self._change(
-            "merge", other, "it is now part of another memory", (), status="superseded", superseded_by=memory.id
-        )
+        reason = "it is now part of another memory"
+        absorbed = Change.of("merge", other, reason, (), status="superseded", superseded_by=memory.id)
+        risk = self._risk_of_retiring(other) or (self._risk_of_retiring(memory) if text != memory.text else None)
+        passed = self._pass(kept, absorbed, risk=risk)
+        self._retired_by_model += passed
+        return passed
 
     def _infer(self, insight: Memory, repeats: str | None) -> bool:
         grounds = " ".join(self.memories[key].text for key in insight.related)
@@ -182,11 +242,9 @@ class Review:
             doubt = f"it repeats memory {repeats or insight.id}"
         if doubt:
             return self.refuse("add", insight.text, doubt, insight.sources)
-        self.memories[insight.id] = insight = replace(insight, sources=_one_for_each_message(insight.sources))
-        self.changes.append(
-            Change("add", None, insight, "the model inferred it from several memories", insight.sources)
-        )
-        return True
+        insight = replace(insight, sources=one_for_each_message(insight.sources))
+        reason = "the model inferred it from several memories"
+        return not self._is_barred(insight) and self._pass(Change("add", None, insight, reason, insight.sources))
 
     def bears_out(self, sentence: str, quote: str, said: Sequence[Source], *, translated: bool) -> Source | None:
         """The source for a sentence of a reflection, or None after refusing it."""
@@ -202,11 +260,9 @@ class Review:
             self.refuse("reflect", sentence, doubt, (source,) if source else ())
         return replace(source, quote=quote) if source and not doubt else None
 
-    def _doubt_about_retiring(self, memory: Memory, successor: Memory) -> str | None:
-        if memory.status != "current" or successor.status != "current":
-            return "one of the two is no longer current"
-        if memory.tier == "core":
-            return "the model may not retire a core memory"
+    def _risk_of_retiring(self, memory: Memory) -> str | None:
+        if memory.ruled_at or memory.tier == "core":
+            return "the model wants to change what a person set"
         if self._retired_by_model >= self._most_retired:
             return f"the model has already retired {self._most_retired} memories in this dream"
         return None
@@ -217,8 +273,19 @@ class Review:
         )
 
     def _change(self, operation: Operation, old: Memory, reason: str, evidence: tuple[Source, ...], **new: Any) -> bool:
-        self.memories[old.id] = replace(old, version=old.version + 1, **new)
-        self.changes.append(Change(operation, old, self.memories[old.id], reason, evidence))
+        return self._pass(Change.of(operation, old, reason, evidence, **new))
+
+    def _pass(self, *changes: Change, risk: str | None = None) -> bool:
+        questions = set(map(question_of, changes))
+        if questions & self._asked:
+            return False
+        if risk:
+            self._asked |= questions
+            self.holds.append(Hold(risk, changes))
+            return False
+        for change in changes:
+            (self.inherited if change.new.id in self.inherited else self.memories)[change.new.id] = change.new
+        self.changes += changes
         return True
 
     def refuse(
@@ -228,6 +295,5 @@ class Review:
         return False
 
 
-def _one_for_each_message(sources: Iterable[Source]) -> tuple[Source, ...]:
-    """Of two quotes from one message the later in the list stays."""
-    return newest_first({source.message_id: source for source in sources}.values())
+def _doubt_about_retiring(memory: Memory, successor: Memory) -> str | None:
+    return None if memory.status == successor.status == "current" else "one of the two is no longer current"

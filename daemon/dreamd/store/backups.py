@@ -36,8 +36,13 @@ def write_backup(store: Store, path: Path) -> None:
         raise DreamdError(f"could not write {path}: {error.strerror}") from error
 
 
+def kept_backups(home: Home) -> list[Path]:
+    """Oldest first."""
+    return sorted(home.private_folder("backups").glob(_PATTERN))
+
+
 def prune_backups(home: Home, keep: int) -> None:
-    for path in sorted(home.private_folder("backups").glob(_PATTERN))[:-keep]:
+    for path in kept_backups(home)[:-keep]:
         path.unlink()
 
 

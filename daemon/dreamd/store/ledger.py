@@ -1,19 +1,19 @@
 """The only writer of memories. Each change leaves a row with the memory before and after, and why."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd import __version__
 from dreamd.errors import DreamdError
 from dreamd.scopes import person_of
 from dreamd.store.memories import MEMORY_JSON, SOURCES_JSON
-from dreamd.store.records import Change, Memory
-from dreamd.store.tables import ledger, memories, passages, sources
+from dreamd.store.records import Change, Memory, Source
+from dreamd.store.tables import among, in_scope, ledger, memories, passages, sources
 from dreamd.text.words import search_terms
 
 
@@ -26,12 +26,21 @@ class Entry:
     actor: str
     version: str
     time: datetime
+    gained: tuple[int, ...]
+    """The messages that the memory began to cite."""
+    lost: tuple[Source, ...]
+
+
+def lock(connection: Connection, person: str) -> None:
+    """Until the transaction ends, nobody else who asks for it changes this person's memories."""
+    connection.execute(select(func.pg_advisory_xact_lock(1, func.hashtext(person))))
 
 
 def commit(connection: Connection, changes: Sequence[Change], *, run_id: int | None, actor: str, now: datetime) -> None:
     for change in changes:
         person = person_of(change.new.scope)
         _write_memory(connection, person, change)
+        gained, lost = _write_sources(connection, person, change)
         connection.execute(
             insert(ledger),
             {
@@ -46,6 +55,8 @@ def commit(connection: Connection, changes: Sequence[Change], *, run_id: int | N
                 "actor": actor,
                 "version": __version__,
                 "time": now,
+                "gained": [source.message_id for source in gained],
+                "lost": SOURCES_JSON.dump_python(lost, mode="json"),
             },
         )
 
@@ -64,9 +75,34 @@ def entries(connection: Connection, *conditions: ColumnElement[bool]) -> list[En
             row.actor,
             row.version,
             row.time,
+            tuple(row.gained),
+            SOURCES_JSON.validate_python(row.lost),
         )
         for row in connection.execute(select(ledger).where(*conditions).order_by(ledger.c.id))
     ]
+
+
+def rename_scope(connection: Connection, old: str, new: str) -> None:
+    """The history moves with the memories, so that it still replays to them."""
+    moved = select(memories.c.id).where(in_scope(memories, old))
+    for column in (ledger.c.old, ledger.c.new):
+        renamed = {column: column.concat(func.jsonb_build_object("scope", new))}
+        connection.execute(
+            update(ledger).where(ledger.c.person == person_of(old), ledger.c.memory_id.in_(moved)).values(renamed)
+        )
+    connection.execute(update(memories).where(in_scope(memories, old)).values(scope=new))
+
+
+def erase(connection: Connection, person: str, scrub: Callable[[Any], Any]) -> None:
+    """For a purge, the one thing that rewrites history. `scrub` gives a JSON value without what must go."""
+    for row in connection.execute(select(ledger).where(ledger.c.person == person)).all():
+        stored = {name: getattr(row, name) for name in ("old", "new", "evidence", "lost")}
+        if (scrubbed := scrub(stored)) != stored:
+            connection.execute(update(ledger).where(ledger.c.person == person, ledger.c.id == row.id).values(scrubbed))
+    for row in connection.execute(select(sources).where(sources.c.person == person)).all():
+        if (quote := scrub(row._asdict())["quote"]) != row.quote:
+            its_row = [column == getattr(row, column.name) for column in sources.primary_key]
+            connection.execute(update(sources).where(*its_row).values(quote=quote))
 
 
 def _write_memory(connection: Connection, person: str, change: Change) -> None:
@@ -81,14 +117,26 @@ def _write_memory(connection: Connection, person: str, change: Change) -> None:
         unchanged = (memories.c.person == person) & (memories.c.id == old.id) & (memories.c.version == old.version)
         if not connection.execute(update(memories).where(unchanged).values(values)).rowcount:
             raise DreamdError(f"memory {old.id} was changed by someone else; nothing was committed")
-    cited = {source.message_id for source in old.sources} if old else set()
-    if added := [source for source in new.sources if source.message_id not in cited]:
-        rows = [{"message_id": source.message_id, "quote": source.quote} for source in added]
-        connection.execute(insert(sources).values(person=person, memory_id=new.id), rows)
     if old is None or old.text != new.text:
         indexed = {"text": new.text, "terms": search_terms(new.text), "embedding": None}
         passage = insert(passages).values(person=person, scope=new.scope, memory_id=new.id, **indexed)
         connection.execute(passage.on_conflict_do_update(index_elements=["person", "memory_id"], set_=indexed))
+
+
+def _write_sources(connection: Connection, person: str, change: Change) -> tuple[tuple[Source, ...], ...]:
+    before, after = (
+        {source.message_id: source for source in memory.sources} if memory else {}
+        for memory in (change.old, change.new)
+    )
+    gained = tuple(source for key, source in after.items() if key not in before)
+    lost = tuple(source for key, source in before.items() if key not in after)
+    if gained:
+        rows = [{"message_id": source.message_id, "quote": source.quote} for source in gained]
+        connection.execute(insert(sources).values(person=person, memory_id=change.new.id), rows)
+    if lost:
+        its_own = (sources.c.person == person) & (sources.c.memory_id == change.new.id)
+        connection.execute(delete(sources).where(its_own, among(sources.c.message_id, before.keys() - after.keys())))
+    return gained, lost
 
 
 def _as_json(memory: Memory) -> Any:

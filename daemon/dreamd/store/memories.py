@@ -1,5 +1,6 @@
 """Reads memories. Only the ledger writes them."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
@@ -11,7 +12,7 @@ from sqlalchemy.dialects.postgresql import distinct_on
 
 from dreamd.errors import UsageError
 from dreamd.store.records import Memory, Source
-from dreamd.store.tables import ledger, memories, messages, seen_from, sources
+from dreamd.store.tables import among, ledger, memories, messages, seen_from, sources
 from dreamd.text.clean import clean
 
 MEMORY_JSON = TypeAdapter(Memory)
@@ -25,6 +26,13 @@ SOURCE_COLUMNS = (
     messages.c.seen_at,
     messages.c.kind.label("document_kind"),
 )
+# No vowels and no digits, so that an id never spells a word or looks like a value.
+_ID_LETTERS = "bcdfghjklmnpqrstvwxz"
+
+
+def new_memory_id(scope: str, message_id: int, text: str) -> str:
+    number = int.from_bytes(hashlib.sha256(f"{scope} {message_id} {text}".encode()).digest())
+    return "".join(_ID_LETTERS[number // 20**place % 20] for place in range(10))
 
 
 def source_from(row: Row[*tuple[Any, ...]], quote: str) -> Source:
@@ -36,6 +44,11 @@ def source_from(row: Row[*tuple[Any, ...]], quote: str) -> Source:
 
 def newest_first(cited: Iterable[Source]) -> tuple[Source, ...]:
     return tuple(sorted(cited, key=lambda source: (source.said_at, source.message_id), reverse=True))
+
+
+def one_for_each_message(cited: Iterable[Source]) -> tuple[Source, ...]:
+    """Of two quotes from one message the later in the list stays."""
+    return newest_first({source.message_id: source for source in cited}.values())
 
 
 def load_memories(connection: Connection, *conditions: ColumnElement[bool]) -> list[Memory]:
@@ -61,16 +74,16 @@ def memories_as_of(connection: Connection, person: str, ids: Collection[str], ti
     """As the ledger had them at that time. Those added later are left out."""
     query = (
         select(ledger.c.memory_id, ledger.c.new)
-        .where(ledger.c.person == person, ledger.c.memory_id.in_(ids), ledger.c.time <= time)
+        .where(ledger.c.person == person, among(ledger.c.memory_id, ids), ledger.c.time <= time)
         .ext(distinct_on(ledger.c.memory_id))
         .order_by(ledger.c.memory_id, ledger.c.id.desc())
     )
     then = {row.memory_id: row.new for row in connection.execute(query)}
     return [
         MEMORY_JSON.validate_python(
-            then[memory.id] | {"sources": [source for source in memory.sources if source.said_at <= time]}
+            then[memory.id] | {"sources": [each for each in memory.sources if each.said_at <= time] or memory.sources}
         )
-        for memory in load_memories(connection, memories.c.person == person, memories.c.id.in_(then))
+        for memory in load_memories(connection, memories.c.person == person, among(memories.c.id, then))
     ]
 
 
@@ -78,7 +91,8 @@ def find_memory(connection: Connection, id_or_start: str, scope: str | None) -> 
     """In what the scope sees, or else in the whole store."""
     start = clean(id_or_start).lower()
     visible = [seen_from(memories, scope)] if scope else []
-    found = load_memories(connection, memories.c.id.startswith(start, autoescape=True), *visible) if start else []
+    named = memories.c.id.startswith(start, autoescape=True) & (memories.c.status != "purged")
+    found = load_memories(connection, named, *visible) if start else []
     if len(found) > 1:
         raise UsageError(f"{len(found)} memories have an id that starts with {start!r}; give more of it")
     if not found:

@@ -1,14 +1,38 @@
 """The values that pass between the store and the rest of dreamd."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 Kind = Literal["fact", "preference", "decision", "rule", "event", "insight"]
 Tier = Literal["episodic", "long-term", "core"]
-Status = Literal["current", "superseded", "faded"]
+Status = Literal["current", "superseded", "faded", "disputed", "undone", "forgotten", "rejected", "purged"]
 Origin = Literal["person", "agent", "machine", "untrusted"]
-Operation = Literal["add", "reinforce", "merge", "revise", "supersede", "promote", "fade", "relate"]
+Operation = Literal[
+    "add",
+    "reinforce",
+    "merge",
+    "revise",
+    "supersede",
+    "promote",
+    "fade",
+    "relate",
+    "dispute",
+    "forget",
+    "purge",
+    "undo",
+]
+# What the speaker of a claim means to do with it.
+Intent = Literal["state", "correct", "dispute", "forget", "forget-subject", "drop-subject"]
+
+# A person's removals. Something new that they say can bring back the first two, only a request the others.
+DOUBTED: tuple[Status, ...] = ("disputed", "undone")
+BARRED: tuple[Status, ...] = ("forgotten", "rejected")
+REMOVED: tuple[Status, ...] = (*DOUBTED, *BARRED, "purged")
+PURGED = "[purged]"
+# The kind of message in which intake notes a command that failed and the one that worked.
+FIX = "fix"
 
 ROLES = ("user", "assistant", "tool", "system")
 AUTHORED_KINDS = ("journal", "note")
@@ -62,6 +86,10 @@ class Memory:
     related: tuple[str, ...] = ()
     entities: tuple[str, ...] = ()
     version: int = 1
+    ruled_at: datetime | None = None
+    """When a person last decided on it themselves."""
+    corrective: bool = False
+    """It was said as a correction, or is the fix for a failed command."""
     sources: tuple[Source, ...] = ()
 
     @property
@@ -83,6 +111,18 @@ class Change:
     new: Memory
     reason: str
     evidence: tuple[Source, ...] = ()
+
+    @classmethod
+    def of(cls, operation: Operation, old: Memory, reason: str, evidence: Iterable[Source], **new: Any) -> "Change":
+        return cls(operation, old, replace(old, version=old.version + 1, **new), reason, tuple(evidence))
+
+
+@dataclass(frozen=True)
+class Hold:
+    """Changes that wait for a person, and stand or fall together."""
+
+    reason: str
+    changes: tuple[Change, ...]
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
 
-from sqlalchemy import ColumnElement, Connection, select
+from sqlalchemy import ColumnElement, Connection, Date, cast, exists, select
 from sqlalchemy.dialects.postgresql import insert
 
+from dreamd.store.evidence import is_hidden
 from dreamd.store.memories import SOURCES_JSON
 from dreamd.store.records import Source
 from dreamd.store.runs import Run
-from dreamd.store.tables import reflections
+from dreamd.store.tables import messages, reflections, said_at
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,16 @@ def save_reflections(connection: Connection, run: Run, found: Iterable[Reflectio
 
 
 def load_reflections(connection: Connection, *conditions: ColumnElement[bool]) -> list[Reflection]:
-    """Latest day first, and of one day the nearest scope first."""
-    query = select(reflections).where(*conditions).order_by(reflections.c.day.desc(), reflections.c.scope.desc())
+    """Latest day first, and of one day the nearest scope first. None is of a day at or next to a forgotten session."""
+    near_its_day = cast(said_at, Date).between(reflections.c.day - 1, reflections.c.day + 1)
+    forgotten = exists().where(
+        *(messages.c[key] == reflections.c[key] for key in ("person", "scope")), near_its_day, is_hidden
+    )
+    query = (
+        select(reflections)
+        .where(*conditions, ~forgotten)
+        .order_by(reflections.c.day.desc(), reflections.c.scope.desc())
+    )
     return [
         Reflection(row.day, row.text, SOURCES_JSON.validate_python(row.evidence)) for row in connection.execute(query)
     ]

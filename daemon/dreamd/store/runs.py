@@ -6,15 +6,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, insert, select, update
 
 from dreamd import __version__
+from dreamd.errors import UsageError
 from dreamd.scopes import person_of
 from dreamd.store.memories import SOURCES_JSON
 from dreamd.store.records import Refusal
-from dreamd.store.tables import calls, in_scope, ledger, refusals, runs
+from dreamd.store.tables import calls, in_scope, ledger, refusals, runs, seen_from
 
-Outcome = Literal["running", "dreamed", "quiet", "skipped", "partial", "failed"]
+Outcome = Literal["running", "dreamed", "quiet", "skipped", "partial", "failed", "done"]
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,8 @@ class Run:
     person: str
     id: int
     scope: str
-    kind: Literal["dream", "lift"]
+    kind: str
+    """dream, lift, or what a person did, such as correct. A person's runs have the outcome `done`."""
     outcome: Outcome
     reason: str
     mode: str
@@ -61,6 +63,22 @@ def load_runs(connection: Connection, *conditions: ColumnElement[bool], limit: i
     return [Run(*row) for row in connection.execute(query)]
 
 
+def find_run(connection: Connection, run_id: int, scope: str | None) -> Run:
+    """In what the scope sees, or else in the whole store."""
+    found = load_runs(connection, runs.c.id == run_id, *([seen_from(runs, scope)] if scope else []))
+    if not found:
+        raise UsageError(f"there is no run {run_id}; `dreamd runs` lists them")
+    return found[0]
+
+
+def last_by_hand(connection: Connection, person: str) -> int | None:
+    """The id of the person's own latest change."""
+    found: int | None = connection.scalar(
+        select(func.max(runs.c.id)).where(runs.c.person == person, runs.c.outcome == "done")
+    )
+    return found
+
+
 def last_success(connection: Connection, scope: str) -> Run | None:
     ended_well = runs.c.outcome.in_(("dreamed", "quiet")) & runs.c.seconds.is_not(None)
     return next(iter(load_runs(connection, in_scope(runs, scope), runs.c.kind == "dream", ended_well, limit=1)), None)
@@ -72,9 +90,9 @@ def last_was_partial(connection: Connection, scope: str) -> bool:
 
 
 def prune_runs(connection: Connection, scope: str, before: datetime) -> None:
-    """Never a run with ledger rows, nor the last success, from which the gate stamp is restored."""
+    """Never a run with ledger rows, a person's, or the last success, from which the gate stamp is restored."""
     changed_memory = exists().where(ledger.c.person == runs.c.person, ledger.c.run_id == runs.c.id)
-    old = in_scope(runs, scope) & (runs.c.started_at < before) & ~changed_memory
+    old = in_scope(runs, scope) & (runs.c.started_at < before) & ~changed_memory & (runs.c.outcome != "done")
     if last := last_success(connection, scope):
         old &= runs.c.id != last.id
     of_old = (refusals.c.person == person_of(scope)) & refusals.c.run_id.in_(select(runs.c.id).where(old))

@@ -2,12 +2,17 @@ from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.scopes import person_of
-from dreamd.store.tables import scopes
+from dreamd.store.tables import renames, scopes
 
 
 def known_scopes(connection: Connection) -> list[str]:
     """Every scope that holds anything, each after its ancestors."""
     return sorted(connection.scalars(select(scopes.c.scope)))
+
+
+def present_name(connection: Connection, scope: str) -> str:
+    its_row = (renames.c.person == person_of(scope)) & (renames.c.old == scope)
+    return connection.scalar(select(renames.c.new).where(its_row)) or scope
 
 
 def add_scope(connection: Connection, scope: str) -> None:

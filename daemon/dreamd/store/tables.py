@@ -14,6 +14,7 @@ from sqlalchemy import (
     DateTime,
     Double,
     ForeignKeyConstraint,
+    FromClause,
     Identity,
     Index,
     Integer,
@@ -98,7 +99,10 @@ projects = _table("projects", Column("directory", Text, primary_key=True), _requ
 # Files already read, so that an unchanged one is not opened again.
 files = _table("files", Column("path_digest", Text, primary_key=True), _required("fingerprint"))
 
-# Evidence. Rows are only ever added.
+# Scopes that were renamed, so that transcripts which still name the old one go to the new.
+renames = _table("renames", Column("old", Text, primary_key=True), _required("new"))
+
+# Evidence. Rows are only ever added, and only a purge changes their text.
 messages = _table(
     "messages",
     _serial(),
@@ -115,7 +119,19 @@ messages = _table(
     _required("tags", ARRAY(Text)),
     _required("text"),
     UniqueConstraint("person", "scope", "digest"),
+    Index("messages_session", "person", "scope", "session"),
 )
+
+# Sessions that a person had forgotten. Their messages are neither searched nor dreamed about.
+hidden = _table(
+    "hidden",
+    Column("scope", Text, primary_key=True),
+    Column("session", Text, primary_key=True),
+    _required("purged", Boolean),
+)
+
+# Digests of purged messages and statements, by which intake knows them again.
+erasures = _table("erasures", Column("digest", Text, primary_key=True), _required("time", Time))
 
 # Messages that no published dream has covered.
 backlog = _table(
@@ -140,6 +156,7 @@ claims = _table(
     _required("explicit", Boolean),
     _required("distilled", Boolean),
     Column("doubt", Text),
+    Column("intent", Text, nullable=False, server_default="state"),
     Column("duplicate_of", BigInteger),
     Column("embedding", VECTOR()),
     _refers("message_id", "messages"),
@@ -234,8 +251,45 @@ memories = _table(
     _required("related", ARRAY(Text)),
     _required("entities", ARRAY(Text)),
     _required("version", Integer),
+    Column("ruled_at", Time),
+    Column("corrective", Boolean, nullable=False, server_default="false"),
     Index("memories_scope", "person", "scope"),
 )
+
+# What waits for a person's decision. Rejected items stay, so that they are not proposed again.
+inbox = _table(
+    "inbox",
+    _serial(),
+    _required("scope"),
+    Column("run_id", BigInteger),
+    _required("status"),
+    _required("reason"),
+    _required("changes", JSONB),
+    Column("edit", JSONB(none_as_null=True)),
+    _required("time", Time),
+    Index("inbox_scope", "person", "scope"),
+)
+
+affects = _table(
+    "affects",
+    Column("scope", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    _required("value", Double),
+    _required("time", Time),
+    # It has crossed its threshold since the last REM.
+    _required("crossed", Boolean),
+)
+
+# Each day's highest value of each affect.
+moods = _table(
+    "moods",
+    Column("scope", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("day", Date, primary_key=True),
+    _required("peak", Double),
+)
+
+focus = _table("focus", _serial(), _required("scope"), _required("text"), _required("time", Time))
 
 ledger = _table(
     "ledger",
@@ -250,6 +304,9 @@ ledger = _table(
     _required("actor"),
     _required("version"),
     _required("time", Time),
+    # The messages that the memory began to cite, and the sources that it ceased to.
+    Column("gained", ARRAY(BigInteger), nullable=False, server_default="{}"),
+    Column("lost", JSONB, nullable=False, server_default="[]"),
     _refers("run_id", "runs"),
     _refers("memory_id", "memories"),
     Index("ledger_run", "person", "run_id"),
@@ -304,12 +361,17 @@ said_at = func.coalesce(messages.c.time, messages.c.seen_at)
 active_at = func.least(messages.c.time, messages.c.seen_at)
 
 
-def in_scope(table: Table, scope: str) -> ColumnElement[bool]:
+def in_scope(table: FromClause, scope: str) -> ColumnElement[bool]:
     return (table.c.person == person_of(scope)) & (table.c.scope == scope)
 
 
 def seen_from(table: Table, scope: str) -> ColumnElement[bool]:
     return (table.c.person == person_of(scope)) & table.c.scope.in_(lineage(scope))
+
+
+def at_or_below(table: Table, scope: str) -> ColumnElement[bool]:
+    below = table.c.scope.startswith(f"{scope}/", autoescape=True)
+    return (table.c.person == person_of(scope)) & ((table.c.scope == scope) | below)
 
 
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:

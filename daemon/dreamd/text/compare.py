@@ -69,6 +69,18 @@ def content_terms(text: str) -> frozenset[str]:
     return frozenset(_read(text).terms)
 
 
+def particulars(text: str) -> frozenset[str]:
+    """Its names, numbers and dates, which no paraphrase changes."""
+    reading = _read(text)
+    return frozenset((*reading.names, *reading.values))
+
+
+def same_polarity(first: str, second: str) -> bool:
+    """Of the words that they share, each denies the same ones."""
+    a, b = _read(first), _read(second)
+    return a.denied & set(b.terms) == b.denied & set(a.terms) and not _points_the_other_way(first, second)
+
+
 def says_the_same(first: str, second: str, *, close: bool) -> bool:
     """`close` tells that their vectors are as near as those of paraphrases."""
     a, b = _read(first), _read(second)

@@ -14,3 +14,8 @@ def plain(text: str) -> str:
     """One line of Markdown that shows the text as it is. Only inline code keeps its meaning."""
     escaped = _MARKUP.sub(lambda match: match["code"] or f"\\{match[0]}", one_line(text))
     return _LIST_NUMBER.sub(r"\1\\\2", escaped)
+
+
+def unescaped(line: str) -> str:
+    """The text of which `plain` made this line."""
+    return re.sub(r"(?<![`\\])(`[^`]+`)(?!`)|\\([!-/:-@\[-`{-~])", lambda match: match[1] or match[2], line)

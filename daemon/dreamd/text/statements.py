@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Literal, TypeVar
 
 from dreamd.text.clean import one_line
+from dreamd.text.objections import DENIAL, asks_to_forget
 from dreamd.text.sentences import sentences
 from dreamd.text.words import words
 
@@ -13,7 +15,9 @@ _OPENING = re.compile(
     r"(?:(?:and|but|also|so|oh|ah|ok(?:ay)?|hm+|yeah|btw|by the way|fyi|anyway|actually|please|pls)\b[\s,:;.!-]+"
     r"|(?:no|nope|yes|well|right|again|thanks|great|good|cool|sorry|wait|correction|update|note|important|"
     r"ha(?:ha)*|change of plans?|lessons? learn(?:ed|t)|new rule|rule|decision|reminder|heads[ -]up|"
-    r"as I said|like I said|one more thing|just so you know|that['’]?s (?:wrong|not right))\s*[,:;!–—-]+\s*)*",
+    rf"one more thing|just so you know|nah|ugh|{DENIAL})\s*(?:[,:;!–—-]+\s*|\.?$)"
+    r"|(?:(?:as|like) I(?:['’]ve)? (?:already )?(?:said|told you)|I(?:['’]ve)? (?:already )?told you)"
+    r"(?: before| already| earlier)?(?:\s*[,:;–—-]+\s*| to | that | (?=not )))*",
     re.I,
 )
 _CLOSING = re.compile(r",? (?:by the way|btw|please|thanks|fyi)(?=[.!]*$)", re.I)
@@ -36,7 +40,6 @@ _REQUEST = re.compile(
 _CLOSING_REQUEST = re.compile(
     r"[,;–—-] *(?:so |and )?(?:please )?(?:remember|don['’]?t forget) (?:that|this|it)\W*$", re.I
 )
-_ASKS_TO_FORGET = re.compile(r"forget (?:that|about|what|it)\b", re.I)
 _FROM_NOW_ON = (
     r"from now on|from here on(?: out)?|going forward|in (?:the )?future(?=,| always| never| please| don)|as a rule"
 )
@@ -49,6 +52,9 @@ _NEW_CLAUSE = re.compile(
     r"|,? (?:so |and |but )?(?=(?:can|could) (?:you|we) )|, (?=(?:so )?(?:\w+ ){0,2}let['’]?s )",
     re.I,
 )
+_DESCRIBES = re.compile(r"^(?:\S+ ){1,4}(?:is|are|has|have|am) ", re.I)
+_DIRECTS = re.compile(r"\b(?:always|never|not|no|don'?t|only|should|must|to be|if|when(?:ever)?|before|sure)\b", re.I)
+_Kind = TypeVar("_Kind", bound=str)
 
 
 @dataclass(frozen=True)
@@ -87,12 +93,23 @@ def statements(text: str) -> list[Statement]:
         noted = bool(request and rest.lower().startswith("note that") and len(clauses) > 1)
         if request:
             rest = _after(_STANDING, _after(_OPENING, rest[request.end() :])).rstrip("?")
-        elif rest.endswith(("?", "？", ":", "：")) or _ASKS_TO_FORGET.match(rest):
+        elif rest.endswith(("?", "？", ":", "：")) or asks_to_forget(rest):
             continue
         rest = _CLOSING.sub("", _CLOSING_REQUEST.sub("", re.sub(r"^remember to ", "", rest, flags=re.I)))
         if len(words(rest)) > 1 or (explicit and words(rest)):
             found.append(Statement(quote, _as_sentence(rest), explicit and not noted, standing))
     return found
+
+
+def without_request(text: str) -> str:
+    """Without an opening "remember that"."""
+    rest = _after(_REQUEST, text)
+    return _as_sentence(rest) if rest != text and words(rest) else rest
+
+
+def plain_kind(text: str, guessed: _Kind) -> _Kind | Literal["fact"]:
+    """Rules have slots of their own, so a plain "X is Y" must not pass for one."""
+    return "fact" if guessed == "rule" and _DESCRIBES.search(text) and not _DIRECTS.search(text) else guessed
 
 
 def _clauses(text: str) -> Iterator[str]:

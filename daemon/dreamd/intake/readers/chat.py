@@ -2,10 +2,12 @@
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import texts_of, wrapped_in
+from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
 from dreamd.intake.records import BadRecordError, Record, Transcript
 from dreamd.scopes import parse_scope
 from dreamd.store.records import DOCUMENT_KINDS, ROLES, Origin
@@ -19,6 +21,7 @@ _MACHINE_TEXT = re.compile(
     r"|\[(?:scheduled|cron|heartbeat)\b",
     re.I,
 )
+_EDITING_TOOL = re.compile("edit|write|patch|replace", re.I)
 _COMMAND = re.compile(r"^```\w*(?:bash|sh|command)\b", re.M)
 
 
@@ -44,10 +47,19 @@ class _Conversation:
     def __init__(self, transcript: Transcript, session: str) -> None:
         self._transcript, self._session = transcript, session
         self._output_comes_as_user = self._awaits_output = False
+        self._fixes: defaultdict[str, Fixes] = defaultdict(Fixes)
 
     def take(self, record: Record, number: int, place: str) -> Iterator[Message]:
         with self._transcript.parsing(number):
-            yield self._message(_lower_keys(record), place)
+            fields = _lower_keys(record)
+            yield (message := self._message(fields, place))
+            fixes = self._fixes[message.session]
+            for call in fields.get("tool_calls") or ():
+                function = call.get("function") or {}
+                edits = bool(_EDITING_TOOL.search(str(function.get("name"))))
+                fixes.called(call.get("id"), command_of(function.get("arguments")), edits=edits)
+            if message.role == "tool":
+                yield from fixes.ended(fields.get("tool_call_id"), has_failed(message.text), message)
 
     def _message(self, fields: Record, place: str) -> Message:
         role = str(fields.get("role", "")).strip().lower()

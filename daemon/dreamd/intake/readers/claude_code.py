@@ -5,10 +5,12 @@ from dataclasses import replace
 
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import texts_of, wrapped_in
+from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
 from dreamd.intake.records import Record, Transcript
 
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "last-prompt", "ai-title", "custom-title")
 _MACHINE_FLAGS = ("isMeta", "isCompactSummary", "planContent", "isVisibleInTranscriptOnly")
+_EDITING_TOOLS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _WRAPPERS = wrapped_in(
     "system-reminder",
     r"ide_\w+",
@@ -44,6 +46,8 @@ def read(transcript: Transcript) -> list[Message]:
     branch_points: dict[str, int] = {}
     directory = reply_id = None
     scripted = False
+    fixes = Fixes()
+    noted: list[Message] = []
     for number, record in transcript.records():
         with transcript.parsing(number):
             if record.get("isSidechain") or record.get("type") not in ("user", "assistant", "attachment"):
@@ -51,6 +55,8 @@ def read(transcript: Transcript) -> list[Message]:
             # The first one: later records follow the agent into subfolders.
             directory = directory or record.get("cwd")
             from_agent = record["type"] == "assistant"
+            if not scripted and messages and record["type"] != "attachment":
+                noted += _follow_commands(fixes, record, messages[-1])
             text = _reply(record) if from_agent else _typed(record)
             if text and not from_agent:
                 scripted = _is_scripted(record)
@@ -71,14 +77,26 @@ def read(transcript: Transcript) -> list[Message]:
                 identity=uuid,
             )
             reply_id = record["message"].get("id") if from_agent else None
-            if record["type"] == "user" and not _tool_results(record) and (parent := record.get("parentUuid")):
+            if record["type"] == "user" and not _blocks(record, "tool_result") and (parent := record.get("parentUuid")):
                 # A second prompt under one parent is a rewind, which takes back the first and all after it.
                 if parent in branch_points:
                     del messages[branch_points[parent] :]
                     branch_points = {key: at for key, at in branch_points.items() if at < len(messages)}
                 branch_points[parent] = len(messages)
             messages.append(message)
-    return messages
+    return messages + noted
+
+
+def _follow_commands(fixes: Fixes, record: Record, around: Message) -> list[Message]:
+    for call in _blocks(record, "tool_use"):
+        command = command_of(call.get("input")) if call.get("name") == "Bash" else None
+        fixes.called(call.get("id"), command, edits=call.get("name") in _EDITING_TOOLS)
+    noted = []
+    for result in _blocks(record, "tool_result"):
+        # An error without a status is a refusal or a time-out.
+        failed = has_failed(str(result.get("content"))) if result.get("is_error") else False
+        noted += fixes.ended(result.get("tool_use_id"), failed, around)
+    return noted
 
 
 def _is_scripted(record: Record) -> bool:
@@ -104,16 +122,16 @@ def _typed(record: Record) -> str:
         texts = texts_of(attachment["prompt"]) if queued else []
     else:
         texts = texts_of(record["message"].get("content"))
-        texts += [_typed_in_result(result, record.get("toolUseResult")) for result in _tool_results(record)]
+        texts += [_typed_in_result(result, record.get("toolUseResult")) for result in _blocks(record, "tool_result")]
     # A backslash before a line end is how a terminal types a new line.
     unwrapped = [_TYPED_IN_TAG.sub("", _WRAPPERS.sub("", text)).replace("\\\n", "\n").strip() for text in texts]
     return "\n\n".join(text for text in unwrapped if text and not text.startswith(_NOTICES))
 
 
-def _tool_results(record: Record) -> list[Record]:
+def _blocks(record: Record, kind: str) -> list[Record]:
     content = record["message"].get("content")
     blocks = content if isinstance(content, list) else []
-    return [block for block in blocks if isinstance(block, dict) and block.get("type") == "tool_result"]
+    return [block for block in blocks if isinstance(block, dict) and block.get("type") == kind]
 
 
 def _typed_in_result(result: Record, details: object) -> str:

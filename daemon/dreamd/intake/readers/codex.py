@@ -4,6 +4,7 @@ import re
 
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import texts_of, wrapped_in
+from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
 from dreamd.intake.records import Record, Transcript
 
 _LINE_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
@@ -37,6 +38,8 @@ def read(transcript: Transcript) -> list[Message]:
     header: Record = {}
     first_thread = turn = ""
     prompts = 0
+    fixes = Fixes()
+    noted: list[Message] = []
     for number, record in transcript.records():
         with transcript.parsing(number):
             kind, payload = record.get("type"), record.get("payload") or record
@@ -52,6 +55,15 @@ def read(transcript: Transcript) -> list[Message]:
                 del messages[min(starts[-payload["num_turns"] :], default=len(messages)) :]
             if _is_bare(record) and (found := _DIRECTORY.search("".join(texts_of(record["content"])))):
                 header.setdefault("cwd", found[1])
+
+            if payload.get("type") in ("function_call", "custom_tool_call"):
+                fixes.called(
+                    payload.get("call_id"),
+                    command_of(payload.get("arguments")),
+                    edits=payload.get("name") == "apply_patch",
+                )
+            elif payload.get("type") == "function_call_output" and messages:
+                noted += fixes.ended(payload.get("call_id"), has_failed(str(payload.get("output"))), messages[-1])
 
             role, text = _speech(record, payload)
             if not text:
@@ -72,7 +84,7 @@ def read(transcript: Transcript) -> list[Message]:
                     identity=turn if unique_turn else f"{first_thread or session}:{prompts}",
                 )
             )
-    return messages
+    return messages + noted
 
 
 def _is_bare(record: Record) -> bool:

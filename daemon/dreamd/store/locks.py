@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from dreamd.config.home import Home
 from dreamd.errors import LockedError
 
 
@@ -25,6 +26,10 @@ def pid_lock(folder: Path, name: str, holder: str) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def light_lock(home: Home, scope: str) -> FileLock:
+    return FileLock(home.private_folder("locks") / f"light+{scope.replace('/', '+')}.lock")
 
 
 def holder_of(folder: Path, name: str) -> int | None:

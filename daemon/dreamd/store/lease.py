@@ -12,9 +12,11 @@ import psutil
 from sqlalchemy import ColumnElement, Connection, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from dreamd.config.home import Home
 from dreamd.errors import DreamdError, LockedError
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
+from dreamd.store.locks import pid_lock
 from dreamd.store.tables import in_scope, leases
 
 # By the database's clock, which all hosts share.
@@ -60,6 +62,19 @@ def hold_lease(store: Store, scope: str) -> Iterator[Lease]:
     finally:
         ended.set()
         write(holder=None)
+
+
+@contextmanager
+def alone_in(store: Store, home: Home, scope: str) -> Iterator[Lease]:
+    """Keeps every other dream out of the scope, on this host and on others."""
+    name = f"scope+{scope.replace('/', '+')}"
+    with pid_lock(home.private_folder("locks"), name, f"a dream over {scope}"), hold_lease(store, scope) as lease:
+        yield lease
+
+
+def is_dreaming(connection: Connection, scope: str) -> bool:
+    query = select(leases.c.holder).where(in_scope(leases, scope), leases.c.heartbeat > func.now() - STALE_AFTER)
+    return bool(holder := connection.scalar(query)) and not _is_gone(holder)
 
 
 def _acquire(connection: Connection, scope: str) -> Lease:

@@ -1,0 +1,41 @@
+"""How the commands that change memory by hand end."""
+
+import click
+
+from dreamd.cli.output import Json, change_json, print_json, run_json
+from dreamd.curate.desk import Act, Desk
+from dreamd.curate.edits import refresh
+from dreamd.store.records import PURGED
+
+_MOST_LINES = 20
+
+
+def act_json(act: Act) -> Json:
+    # A purge's changes still hold the text that it erased.
+    changes = [] if act.run.kind == "purge" else list(map(change_json, act.changes))
+    return run_json(act.run) | {"changes": changes, "notes": act.notes}
+
+
+def finish(desk: Desk, act: Act, as_json: bool) -> None:
+    if desk.settings.trust_edits:
+        refresh(desk, act.run.scope)
+    if as_json:
+        print_json(act_json(act))
+    else:
+        print_act(act)
+
+
+def print_act(act: Act) -> None:
+    final = list({change.new.id: change.new for change in act.changes}.values())
+    for memory in final[:_MOST_LINES]:
+        state = memory.tier if memory.status == "current" else memory.status
+        click.echo(f"{memory.id}  {state:10}  {'' if memory.text == PURGED else memory.text}".rstrip())
+    if final[_MOST_LINES:]:
+        click.echo(f"And {len(final) - _MOST_LINES:,} more: see `dreamd diff {act.run.id}`.")
+    undoable = final and act.run.kind not in ("purge", "rename")
+    click.echo(
+        f"Run {act.run.id} in {act.run.scope}: {act.run.reason}."
+        + (f" `dreamd undo {act.run.id}` takes it back." if undoable else "")
+    )
+    for note in act.notes:
+        click.echo(note)

@@ -1,0 +1,90 @@
+from datetime import tzinfo
+
+import click
+
+from dreamd.cli.acts import act_json, print_act
+from dreamd.cli.invocation import Invocation, json_option, scope_option
+from dreamd.cli.output import Json, change_json, minute, print_change, print_json
+from dreamd.curate.desk import Desk
+from dreamd.curate.edits import refresh
+from dreamd.curate.inbox import apply, find_item, reject
+from dreamd.errors import UsageError
+from dreamd.publish.files import was_edited
+from dreamd.store.inbox import Item, is_waiting, load_items
+from dreamd.store.scope_list import known_scopes
+from dreamd.store.tables import inbox, seen_from
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["list", "apply", "reject"], case_sensitive=False), default="list")
+@click.argument("numbers", metavar="[ITEM]...", type=click.IntRange(1, 10**18), nargs=-1)
+@click.option("--all", "everything", is_flag=True, help="Apply or reject all that is listed.")
+@scope_option
+@json_option
+@click.pass_obj
+def command(
+    cli: Invocation, action: str, numbers: tuple[int, ...], everything: bool, scope: str | None, as_json: bool
+) -> None:
+    """Risky proposals and edits of MEMORY.md, of every scope unless one is given. A rejected one does not come back."""
+    if action != "list" and bool(numbers) == everything:
+        raise UsageError(f"give the numbers of the items to {action}, or --all")
+    with cli.open_desk() as desk:
+        if action == "list":
+            _take_in_edits(desk)
+        with desk.store.transaction() as connection:
+            items = [find_item(connection, number, scope) for number in dict.fromkeys(numbers)]
+            items = items or load_items(connection, is_waiting, *([seen_from(inbox, scope)] if scope else []))
+        if action != "list":
+            _decide(desk, action, items, as_json)
+        elif as_json:
+            print_json(list(map(_item_json, items)))
+        else:
+            for item in items:
+                _print_item(item, cli.settings.zone)
+            click.echo(
+                "Decide with `dreamd inbox apply ITEM` or `reject ITEM`." if items else "Nothing waits.", err=True
+            )
+
+
+def _take_in_edits(desk: Desk) -> None:
+    with desk.store.transaction() as connection:
+        scopes = known_scopes(connection)
+    for scope in scopes:
+        if was_edited(desk.home, scope):
+            refresh(desk, scope)
+
+
+def _decide(desk: Desk, action: str, items: list[Item], as_json: bool) -> None:
+    """One that no longer applies does not hold up the rest."""
+    acts, stale = [], []
+    for item in items:
+        try:
+            with desk.act(item.scope, action) as act:
+                (apply if action == "apply" else reject)(act, item.id)
+                act.describe(f"{'applied' if action == 'apply' else 'rejected'} item {item.id}")
+            acts.append(act)
+        except UsageError as error:
+            stale.append(str(error))
+    if as_json:
+        print_json(list(map(act_json, acts)))
+    for act in () if as_json else acts:
+        print_act(act)
+    if stale:
+        raise UsageError("; ".join(stale))
+
+
+def _item_json(item: Item) -> Json:
+    fields = {"id": item.id, "scope": item.scope, "run": item.run_id, "reason": item.reason, "time": item.time}
+    edit = item.edit and {"memory": item.edit.memory_id, "old": item.edit.old, "new": item.edit.new}
+    return fields | {"changes": list(map(change_json, item.changes)), "edit": edit}
+
+
+def _print_item(item: Item, zone: tzinfo) -> None:
+    click.secho(f"{item.id}  {item.scope}  {minute(item.time, zone)}  {item.reason}", bold=True)
+    for change in item.changes:
+        print_change(change, zone)
+    if item.edit and item.edit.old:
+        click.secho(f"- {item.edit.old}", fg="red")
+    if item.edit and item.edit.new:
+        click.secho(f"+ {item.edit.new}", fg="green")
+    click.echo()

@@ -1,0 +1,64 @@
+"""A memory that is wrong is replaced or demoted. Its copies in other words, and insights drawn from it, follow."""
+
+from dataclasses import replace
+from typing import Literal
+
+from dreamd.curate.affect import BY_A_CORRECTION, frustrate
+from dreamd.curate.desk import Act
+from dreamd.curate.remember import require_room_in_core, retire_contradicted, stated, supersede
+from dreamd.errors import UsageError
+from dreamd.skeptic.removals import insights_on, with_copies
+from dreamd.store.records import Change, Memory
+from dreamd.store.tables import at_or_below, in_scope, memories
+from dreamd.text.compare import says_the_same
+
+
+def correct(act: Act, wrong: Memory, text: str) -> Memory:
+    if wrong.superseded_by:
+        raise UsageError(f"memory {wrong.id} was already replaced by {wrong.superseded_by}; correct that one")
+    new = stated(act, wrong.scope, text, kind=None if wrong.kind == "insight" else wrong.kind)
+    if wrong.speaker:
+        new = replace(
+            new, speaker=wrong.speaker, text=f"{wrong.speaker}: {new.text.removeprefix(f'{wrong.speaker}: ')}"
+        )
+    if new.text == wrong.text and wrong.lasting:
+        raise UsageError(f"memory {wrong.id} already says that")
+    others = act.memories(in_scope(memories, wrong.scope))
+    new = replace(new, tier="core" if wrong.tier == "core" else "long-term")
+    act.commit(Change("add", None, new, "a person corrected an earlier memory", new.sources))
+    replaced = [each for each in with_copies(wrong, others, "superseded") if each.status in ("current", "faded")]
+    replaced += [
+        each
+        for each in others
+        if each.status == "current" and each not in replaced and says_the_same(each.text, new.text, close=False)
+    ]
+    for each in replaced:
+        supersede(act, each, new, "a person corrected it", new.sources)
+    for insight in insights_on(replaced, others):
+        _remove(act, insight, "disputed", "what it rested on was corrected")
+    retire_contradicted(act, new)
+    require_room_in_core(act, new.scope)
+    frustrate(act.connection, act.settings, wrong.scope, BY_A_CORRECTION, act.now, act.now)
+    return new
+
+
+def dispute(act: Act, memory: Memory) -> None:
+    if memory.status != "current":
+        raise UsageError(f"memory {memory.id} is {memory.status}, so no agent is told it")
+    remove(act, memory, "disputed", "a person disputed it")
+    frustrate(act.connection, act.settings, memory.scope, BY_A_CORRECTION, act.now, act.now)
+
+
+def remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], reason: str) -> None:
+    # A project may have good reason to hold what is disputed elsewhere. What is forgotten must go from it too.
+    others = act.memories((at_or_below if status == "forgotten" else in_scope)(memories, memory.scope))
+    gone = with_copies(memory, others, status)
+    for each in gone:
+        _remove(act, each, status, reason if each is memory else f"it says what {memory.id} does")
+    for insight in insights_on(gone, others):
+        _remove(act, insight, status, "what it rested on is gone")
+
+
+def _remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], reason: str) -> None:
+    operation: Literal["dispute", "forget"] = "forget" if status == "forgotten" else "dispute"
+    act.change(operation, memory, reason, status=status, tier="episodic", ruled_at=act.now)

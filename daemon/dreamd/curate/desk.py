@@ -1,0 +1,94 @@
+"""One act of a person: a transaction, a run with its ledger rows, and the files written again."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import structlog
+from sqlalchemy import ColumnElement, Connection
+
+from dreamd.config.home import Home
+from dreamd.config.schema import Settings
+from dreamd.errors import DreamdError
+from dreamd.models.embedder import embedder_for
+from dreamd.publish.files import publish
+from dreamd.recall.vectors import fill_vectors
+from dreamd.scopes import person_of
+from dreamd.store import ledger
+from dreamd.store.database import Store
+from dreamd.store.memories import find_memory, load_memories
+from dreamd.store.records import Change, Memory, Operation, Source
+from dreamd.store.runs import Run, start_run, update_run
+from dreamd.store.tables import memories
+
+
+@dataclass
+class Act:
+    connection: Connection
+    settings: Settings
+    run: Run
+    changes: list[Change] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What else the person should know."""
+    scopes: set[str] = field(default_factory=set)
+    """Those whose files are out of date, though none of their memories has changed."""
+
+    @property
+    def now(self) -> datetime:
+        return self.run.started_at
+
+    def memories(self, *conditions: ColumnElement[bool]) -> list[Memory]:
+        return load_memories(self.connection, memories.c.person == self.run.person, *conditions)
+
+    def memory(self, memory_id: str) -> Memory | None:
+        return next(iter(self.memories(memories.c.id == memory_id)), None)
+
+    def commit(self, change: Change) -> Memory:
+        ledger.commit(self.connection, [change], run_id=self.run.id, actor="person", now=self.now)
+        self.changes.append(change)
+        return change.new
+
+    def change(
+        self, operation: Operation, old: Memory, reason: str, evidence: Iterable[Source] = (), **new: Any
+    ) -> Memory:
+        return self.commit(Change.of(operation, old, reason, evidence, **new))
+
+    def describe(self, reason: str, **read: Any) -> None:
+        self.run = update_run(self.connection, self.run, reason=reason, read=self.run.read | read)
+
+
+@dataclass(frozen=True)
+class Desk:
+    store: Store
+    settings: Settings
+    home: Home
+    now: datetime
+
+    @contextmanager
+    def act(self, scope: str, kind: str) -> Iterator[Act]:
+        """An error changes nothing. A dream that is under way sees the act before it commits."""
+        with self.store.transaction() as connection:
+            ledger.lock(connection, person_of(scope))
+            run = start_run(connection, scope, "by hand", self.now, kind)
+            act = Act(connection, self.settings, update_run(connection, run, outcome="done", reason=kind, seconds=0))
+            yield act
+        for changed in sorted({scope, *act.scopes, *(change.new.scope for change in act.changes)}):
+            self.publish(changed)
+        try:
+            fill_vectors(self.store, embedder_for(self.settings.embedding), only_memories=True)
+        except DreamdError as error:
+            structlog.get_logger().warning(
+                "stored, but until the next dream it is found only by its words", cause=str(error)
+            )
+
+    @contextmanager
+    def act_on(self, id_or_start: str, scope: str | None, kind: str) -> Iterator[tuple[Act, Memory]]:
+        with self.store.transaction() as connection:
+            found = find_memory(connection, id_or_start, scope)
+        with self.act(found.scope, kind) as act:
+            yield act, find_memory(act.connection, found.id, found.scope)  # again, now that nobody else can change it
+
+    def publish(self, scope: str) -> None:
+        publish(self.store, self.settings, self.home, scope, self.now)

@@ -1,0 +1,99 @@
+"""Forgetting hides a memory, a session or a scope. It can be undone; a purge cannot."""
+
+from collections.abc import Collection
+
+from sqlalchemy import ColumnElement, Connection, Text, delete, func, literal, select, tuple_
+from sqlalchemy.dialects.postgresql import ARRAY, insert
+
+from dreamd.curate.correct import remove
+from dreamd.curate.desk import Act
+from dreamd.errors import UsageError
+from dreamd.scopes import person_of
+from dreamd.skeptic.removals import insights_on
+from dreamd.store.evidence import BY_HAND, index_messages, queue_messages
+from dreamd.store.inbox import load_items
+from dreamd.store.records import Memory
+from dreamd.store.tables import at_or_below, backlog, claims, hidden, in_scope, inbox, memories, messages, passages
+from dreamd.text.clean import counted
+
+Session = tuple[str, str]
+"""A scope, and a session's name in it."""
+
+
+def forget(act: Act, memory: Memory) -> None:
+    if memory.status == "forgotten":
+        raise UsageError(f"memory {memory.id} is already forgotten; --purge would erase it")
+    remove(act, memory, "forgotten", "a person forgot it")
+
+
+def find_sessions(connection: Connection, scope: str, name: str | None) -> list[Session]:
+    """In the scope and those below it: the one of that name, or else all."""
+    query = select(messages.c.scope, messages.c.session).where(at_or_below(messages, scope)).distinct()
+    query = query if name is None else query.where(messages.c.session == name)
+    if found := sorted((row.scope, row.session) for row in connection.execute(query)):
+        return found
+    raise UsageError(
+        f"{scope} holds nothing" if name is None else f"{scope} has no session {name!r}; `dreamd why ID` names sessions"
+    )
+
+
+def in_sessions(sessions: Collection[Session]) -> ColumnElement[bool]:
+    person = person_of(next(iter(sessions))[0])
+    scopes, names = (list(column) for column in zip(*sessions, strict=True))
+    listed = (
+        func.unnest(literal(scopes, ARRAY(Text)), literal(names, ARRAY(Text)))
+        .table_valued("scope", "name")
+        .render_derived()
+    )
+    return (messages.c.person == person) & tuple_(messages.c.scope, messages.c.session).in_(select(listed))
+
+
+def forget_sessions(act: Act, sessions: Collection[Session]) -> set[int]:
+    """What rests on them alone is forgotten, and the rest ceases to cite them. Returns their messages' ids."""
+    ids = set(act.connection.scalars(select(messages.c.id).where(in_sessions(sessions))))
+    hide(act, sessions)
+    citing = [
+        each
+        for each in act.memories(memories.c.status != "purged")
+        if ids & {source.message_id for source in each.sources}
+    ]
+    gone = [
+        each for each in citing if each.kind == "insight" or all(source.message_id in ids for source in each.sources)
+    ]
+    gone += insights_on(gone, act.memories(memories.c.kind == "insight"))
+    for memory in gone:
+        if memory.status != "forgotten":
+            act.change(
+                "forget", memory, "its session was forgotten", status="forgotten", tier="episodic", ruled_at=act.now
+            )
+    for memory in (each for each in citing if each not in gone):
+        kept = tuple(source for source in memory.sources if source.message_id not in ids)
+        act.change("revise", memory, "one of its sessions was forgotten", sources=kept, said_at=kept[0].said_at)
+    for item in load_items(act.connection, inbox.c.person == act.run.person):
+        if any(source.message_id in ids for change in item.changes for source in change.evidence):
+            act.connection.execute(delete(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id))
+    act.describe(f"forgot {counted(len(sessions), 'session')}")
+    return ids
+
+
+def hide(act: Act, sessions: Collection[Session]) -> None:
+    rows = [{"person": act.run.person, "scope": scope, "session": name, "purged": False} for scope, name in sessions]
+    new = act.connection.execute(insert(hidden).on_conflict_do_nothing().returning(hidden), rows)
+    act.describe(act.run.reason, hid=[[row.scope, row.session] for row in new])
+    for table in (passages, claims, backlog):
+        theirs = table.c.message_id.in_(select(messages.c.id).where(in_sessions(sessions)))
+        act.connection.execute(delete(table).where(table.c.person == act.run.person, theirs))
+
+
+def show(act: Act, sessions: Collection[Session]) -> None:
+    """The next dream reads them again, in case none had before they were hidden."""
+    shown = []
+    for scope, name in sessions:
+        its_row = in_scope(hidden, scope) & (hidden.c.session == name) & ~hidden.c.purged
+        if act.connection.execute(delete(hidden).where(its_row)).rowcount:
+            shown.append([scope, name])
+            said = select(messages).where(in_sessions([(scope, name)]), ~messages.c.tags.contains([BY_HAND]))
+            rows = act.connection.execute(said).all()
+            index_messages(act.connection, rows)
+            queue_messages(act.connection, rows)
+    act.describe(act.run.reason, showed=shown)

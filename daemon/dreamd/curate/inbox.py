@@ -1,0 +1,114 @@
+"""A person's decisions on what waits."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import Connection, delete, update
+
+from dreamd.curate.correct import correct
+from dreamd.curate.desk import Act
+from dreamd.curate.forget import forget
+from dreamd.curate.remember import remember, retire_contradicted
+from dreamd.errors import UsageError
+from dreamd.recall.context import KIND_OF_SECTION
+from dreamd.store.inbox import Edit, Item, is_waiting, load_items
+from dreamd.store.memories import one_for_each_message
+from dreamd.store.records import Change, Memory
+from dreamd.store.tables import inbox, seen_from
+
+_DECIDED_FIELDS = ("text", "kind", "tier", "status", "superseded_by", "ruled_at", "corrective")
+
+
+def find_item(connection: Connection, item_id: int, scope: str | None) -> Item:
+    """In what the scope sees, or else in the whole store."""
+    found = load_items(connection, is_waiting, inbox.c.id == item_id, *([seen_from(inbox, scope)] if scope else []))
+    if not found:
+        raise UsageError(f"nothing waits under the number {item_id}; `dreamd inbox` lists what does")
+    return found[0]
+
+
+def apply(act: Act, item_id: int) -> None:
+    item = find_item(act.connection, item_id, None)
+    if item.edit:
+        _apply_edit(act, item, item.edit)
+    else:
+        _apply_changes(act, item)
+    act.connection.execute(delete(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id))
+
+
+def reject(act: Act, item_id: int) -> None:
+    item = find_item(act.connection, item_id, None)
+    for change in item.changes:
+        if change.old is None and not act.memory(change.new.id):
+            rejected = replace(change.new, status="rejected", ruled_at=act.now)
+            act.commit(Change("add", None, rejected, "a person rejected it", change.evidence))
+    act.connection.execute(
+        update(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id).values(status="rejected")
+    )
+
+
+def _apply_changes(act: Act, item: Item) -> None:
+    for change in item.changes:
+        if change.old is None:
+            act.commit(change)
+        elif current := _as_it_was(act, item, change.old):
+            act.commit(replace(change, old=current, new=_carried_over(change.old, change.new, current)))
+    for memory_id in dict.fromkeys(change.new.superseded_by for change in item.changes if change.new.superseded_by):
+        successor = act.memory(memory_id)
+        if not successor or successor.status not in ("current", "superseded"):
+            raise _stale(item, f"memory {memory_id}, which would take over, is not current")
+    for change in item.changes:
+        # Another item may have been applied since this one was proposed.
+        if change.old is None and (memory := act.memory(change.new.id)) and memory.status == "current":
+            retire_contradicted(act, memory)
+    _promote_heirs(act, item.changes)
+
+
+def _promote_heirs(act: Act, changes: Sequence[Change]) -> None:
+    for change in changes:
+        heir = act.memory(change.new.superseded_by or "")
+        if change.old and change.old.lasting and heir and heir.status == "current" and not heir.lasting:
+            act.change("promote", heir, "it replaces a long-term memory", heir.sources[:1], tier="long-term")
+
+
+def _as_it_was(act: Act, item: Item, old: Memory) -> Memory:
+    current = act.memory(old.id)
+    if not current or (current.text, current.status) != (old.text, old.status):
+        raise _stale(item, f"memory {old.id} has changed since")
+    return current
+
+
+def _carried_over(old: Memory, new: Memory, current: Memory) -> Memory:
+    """The change from old to new, made to the memory as it is now."""
+    sources = one_for_each_message((*(each for each in new.sources if each not in old.sources), *current.sources))
+    return replace(
+        current,
+        **{name: getattr(new, name) for name in _DECIDED_FIELDS if getattr(new, name) != getattr(old, name)},
+        version=current.version + 1,
+        sources=sources,
+        said_at=sources[0].said_at,
+        touched_at=max(new.touched_at, current.touched_at),
+        worth=max(new.worth, current.worth),
+        explicit=new.explicit or current.explicit,
+        related=tuple(dict.fromkeys((*current.related, *new.related))),
+        entities=tuple(dict.fromkeys((*current.entities, *new.entities))),
+    )
+
+
+def _apply_edit(act: Act, item: Item, edit: Edit) -> None:
+    if edit.memory_id is None:
+        remember(
+            act, item.scope, edit.new or "", core=edit.section == "core", kind=KIND_OF_SECTION.get(edit.section or "")
+        )
+        return
+    memory = act.memory(edit.memory_id)
+    if not memory or (memory.text, memory.status) != (edit.old, "current"):
+        raise _stale(item, f"memory {edit.memory_id} has changed since")
+    if edit.new:
+        correct(act, memory, edit.new)
+    else:
+        forget(act, memory)
+
+
+def _stale(item: Item, cause: str) -> UsageError:
+    return UsageError(f"item {item.id} no longer applies: {cause}. `dreamd inbox reject {item.id}` clears it")

@@ -1,0 +1,97 @@
+"""A person's own statement goes straight to long-term memory, or to core."""
+
+from dataclasses import replace
+
+from dreamd.curate.desk import Act
+from dreamd.errors import UsageError
+from dreamd.models.embedder import local_embedder
+from dreamd.models.judge import judge
+from dreamd.recall.context import CORE_BYTES, CORE_LINES
+from dreamd.skeptic.grounding import LONGEST_REQUESTED, doubt_about_wording
+from dreamd.skeptic.matching import about_the_same_person
+from dreamd.store.evidence import store_words
+from dreamd.store.memories import new_memory_id, one_for_each_message
+from dreamd.store.records import Change, Kind, Memory, Source, Tier
+from dreamd.store.tables import at_or_below, in_scope, memories, seen_from
+from dreamd.text.clean import clean, one_line
+from dreamd.text.compare import ends, says_the_same
+from dreamd.text.dates import absolute_dates
+from dreamd.text.redact import redact
+from dreamd.text.statements import plain_kind, without_request
+from dreamd.text.words import words
+
+
+def remember(act: Act, scope: str, text: str, *, core: bool = False, kind: Kind | None = None) -> Memory:
+    """A memory that already says it is affirmed instead, and one that it contradicts is superseded."""
+    new = stated(act, scope, text, kind=kind)
+    current = act.memories(in_scope(memories, scope), memories.c.status == "current")
+    same = next(
+        (each for each in current if not each.speaker and says_the_same(each.text, new.text, close=False)), None
+    )
+    tier: Tier = "core" if core or (same and same.tier == "core") else "long-term"
+    if same:
+        sources = one_for_each_message((*new.sources, *same.sources))
+        affirmed = replace(new, id=same.id, kind=kind or same.kind, tier=tier, version=same.version + 1)
+        affirmed = replace(affirmed, related=same.related, entities=same.entities, sources=sources)
+        memory = act.commit(Change("reinforce", same, affirmed, "a person said it again", new.sources))
+    else:
+        memory = act.commit(Change("add", None, replace(new, tier=tier), "a person asked for it", new.sources))
+    retire_contradicted(act, memory)
+    if core:
+        require_room_in_core(act, scope)
+    return memory
+
+
+def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memory:
+    """Stores the words as evidence, and gives the memory that they make, not yet committed."""
+    if len(text) > 2 * LONGEST_REQUESTED:
+        raise UsageError(f"one memory may have at most {LONGEST_REQUESTED:,} characters")
+    said = redact(one_line(clean(text)))
+    statement = absolute_dates(without_request(said), act.now.astimezone(act.settings.zone).date())
+    if not words(statement):
+        raise UsageError("the text has no words")
+    if doubt := doubt_about_wording(statement, (), act.settings.zone, explicit=True, verbatim=False):
+        raise UsageError(f"this cannot be remembered: {doubt}")
+    source = store_words(act.connection, scope, said, act.run.kind, act.now)
+    return Memory(
+        id=new_memory_id(scope, source.message_id, statement),
+        scope=scope,
+        text=statement,
+        speaker=None,
+        kind=kind or plain_kind(statement, judge([statement], local_embedder().embed([statement]))[0].kind),
+        tier="long-term",
+        status="current",
+        worth=1.0,
+        explicit=True,
+        said_at=act.now,
+        touched_at=act.now,
+        ruled_at=act.now,
+        sources=(source,),
+    )
+
+
+def retire_contradicted(act: Act, memory: Memory) -> None:
+    for other in act.memories(in_scope(memories, memory.scope), memories.c.status == "current"):
+        older, newer = sorted((other, memory), key=lambda each: each.said_at)
+        if other.id == memory.id or not about_the_same_person(older, newer):
+            continue
+        if ends(older.statement, newer.statement, newer_as_said=newer.sources[0].quote):
+            supersede(act, older, newer, "a later statement says otherwise", newer.sources[:1])
+            if older is memory:
+                return
+
+
+def supersede(act: Act, old: Memory, successor: Memory, reason: str, evidence: tuple[Source, ...]) -> None:
+    act.change("supersede", old, reason, evidence, status="superseded", superseded_by=successor.id)
+
+
+def require_room_in_core(act: Act, scope: str) -> None:
+    """Core is always in the prompt, so it must always fit."""
+    together = seen_from(memories, scope) | at_or_below(memories, scope)
+    core = act.memories(together, memories.c.tier == "core", memories.c.status == "current")
+    for below in {memory.scope for memory in core}:
+        seen = [memory for memory in core if f"{below}/".startswith(f"{memory.scope}/")]
+        if len(seen) > CORE_LINES or sum(len(memory.text.encode()) for memory in seen) > CORE_BYTES:
+            raise UsageError(
+                f"the core of {below} is full at {CORE_LINES} memories or {CORE_BYTES:,} bytes; forget one first"
+            )

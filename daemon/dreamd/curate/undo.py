@@ -1,0 +1,108 @@
+"""Takes back a run, as a new run. What has changed since stays, and is named."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from sqlalchemy import delete
+
+from dreamd.curate.desk import Act
+from dreamd.curate.forget import hide, show
+from dreamd.errors import UsageError
+from dreamd.skeptic.holds import in_groups
+from dreamd.skeptic.removals import insights_on
+from dreamd.store import ledger, tables
+from dreamd.store.inbox import is_waiting
+from dreamd.store.ledger import Entry
+from dreamd.store.memories import one_for_each_message
+from dreamd.store.records import REMOVED, Change, Memory
+from dreamd.store.runs import Run, of_run
+from dreamd.store.tables import hidden, memories
+
+_STANDING = ("tier", "worth", "explicit", "corrective")
+_RESTORED = ("text", "kind", "status", "superseded_by", "related", "entities", *_STANDING)
+_FOR_GOOD = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
+
+
+def undo(act: Act, run: Run) -> list[str]:
+    """Returns the conflicts."""
+    if run.kind in _FOR_GOOD:
+        raise UsageError(_FOR_GOOD[run.kind])
+    if run.outcome == "running":
+        raise UsageError(f"run {run.id} has not ended")
+    entries = ledger.entries(act.connection, of_run(tables.ledger, run))
+    withdrawn = act.connection.execute(delete(tables.inbox).where(of_run(tables.inbox, run), is_waiting)).rowcount
+    if not (entries or withdrawn or run.read.get("hid") or run.read.get("showed")):
+        raise UsageError(f"run {run.id} changed nothing")
+    act.describe(f"undid run {run.id}")
+    for sessions, reverse in ((run.read.get("hid"), show), (run.read.get("showed"), hide)):
+        if sessions:
+            reverse(act, [(scope, name) for scope, name in sessions])
+    by_memory: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_memory.setdefault(entry.change.new.id, []).append(entry)
+    current = {memory.id: memory for memory in act.memories(tables.among(memories.c.id, by_memory))}
+    unseen = {
+        (row.scope, row.session) for row in act.connection.execute(hidden.select().where(hidden.c.person == run.person))
+    }
+    conflicts = []
+    for group in in_groups([entry.change for entry in entries]):
+        ids = dict.fromkeys(change.new.id for change in group)
+        found = [f"{key} {cause}" for key in ids if (cause := _conflict(by_memory[key], current[key]))]
+        conflicts += found
+        for key in () if found else ids:
+            restored = _restored(by_memory[key], current[key], unseen)
+            if restored != current[key]:
+                decided = _state(restored) != _state(current[key]) or restored.tier != current[key].tier
+                restored = replace(restored, touched_at=act.now, ruled_at=act.now if decided else restored.ruled_at)
+                act.commit(
+                    Change(
+                        "undo",
+                        current[key],
+                        replace(restored, version=restored.version + 1),
+                        f"run {run.id} was undone",
+                    )
+                )
+    gone = [change.new for change in act.changes if change.new.status in REMOVED]
+    for insight in list(insights_on(gone, act.memories(memories.c.kind == "insight"))):
+        act.change("undo", insight, "what it rested on is gone", status="undone", ruled_at=act.now)
+    if not (act.changes or conflicts or withdrawn or act.run.read.get("hid") or act.run.read.get("showed")):
+        raise UsageError(f"run {run.id} is already undone")
+    act.describe(act.run.reason, conflicts=conflicts)
+    act.notes += [f"Left as it is: {conflict}." for conflict in conflicts]
+    return conflicts
+
+
+def _conflict(entries: Sequence[Entry], current: Memory) -> str | None:
+    before, after = entries[0].change.old, entries[-1].change.new
+    if current.status == "purged":
+        return "was purged"
+    if _state(current) == (_state(before) if before else (after.text, "undone", None)):
+        return None
+    if before and _state(before) == _state(after):
+        return None  # the run only added to its sources, links or standing
+    if _state(current) != _state(after) and current.status != "faded":
+        fate = {after.status: "reworded"}.get(current.status, "restored" if current.lasting else current.status)
+        return f"was {fate} later"
+    cited = {key for entry in entries for key in entry.gained}
+    if before is None and any(source.message_id not in cited for source in current.sources):
+        return "was said again later"
+    return None
+
+
+def _restored(entries: Sequence[Entry], current: Memory, unseen: set[tuple[str, str]]) -> Memory:
+    before, after = entries[0].change.old, entries[-1].change.new
+    if before is None:
+        return replace(current, status="undone", superseded_by=None)
+    fields = [name for name in _RESTORED if getattr(current, name) == getattr(after, name)]
+    if current.said_at > after.said_at:  # said again since, which may have earned it the same standing
+        fields = [name for name in fields if name not in _STANDING or before.lasting]
+    gained = {key for entry in entries for key in entry.gained}
+    kept = [source for source in current.sources if source.message_id not in gained]
+    back = [each for entry in entries for each in entry.lost if (current.scope, each.session) not in unseen]
+    sources = one_for_each_message((*back, *kept)) or current.sources
+    restored = {name: getattr(before, name) for name in fields}
+    return replace(current, **restored, sources=sources, said_at=sources[0].said_at)
+
+
+def _state(memory: Memory) -> tuple[str, str, str | None]:
+    return memory.text, memory.status, memory.superseded_by

@@ -1,0 +1,84 @@
+"""Light with no chat model: picks a person's own sentences, and their objections, out of a conversation."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import tzinfo
+from typing import Any
+
+from dreamd.dream.worth import CLAIM_WORTH, first_worth, kind_of
+from dreamd.models.embedder import local_embedder
+from dreamd.models.judge import judge
+from dreamd.store.evidence import MessageRow
+from dreamd.store.records import FIX, Intent, can_testify
+from dreamd.text.clean import one_line
+from dreamd.text.dates import absolute_dates
+from dreamd.text.objections import denies, directs, forgettings, objects
+from dreamd.text.pasted import own_words, without_quotations
+from dreamd.text.sentences import sentences
+from dreamd.text.statements import Statement, statements
+
+ClaimRow = dict[str, Any]
+# Below what long-term memory takes, so that one correction is not yet a rule.
+_CORRECTION_WORTH = 0.45
+_FOR_GOOD = re.compile(r"\b(?:always|never|ever)\b", re.I)
+_LONGEST_TURN_MEANT = 400
+_SENTENCES_OF_A_CORRECTION = 2
+
+
+def select_claims(
+    rows: Sequence[MessageRow], before: Mapping[int, MessageRow], zone: tzinfo, *, only_direct: bool = False
+) -> list[ClaimRow]:
+    """`before` has the turn before each message. Direct are requests, corrections and fixes, whatever their subject."""
+    said = [(row, each, corrects) for row in rows for each, corrects in _statements(row)]
+    said = [(row, each, corrects) for row, each, corrects in said if each.explicit or corrects or not only_direct]
+    texts = [statement.text for _, statement, _ in said]
+    found = []
+    for (row, statement, corrects), judgement in zip(
+        said, judge(texts, local_embedder().embed(texts)) if texts else (), strict=True
+    ):
+        worth, kind = first_worth(statement, judgement), kind_of(statement, judgement)
+        if corrects and directs(statement.text) and (kind == "rule" or not denies(row.text)):
+            kind = "rule"
+            if not (statement.explicit or statement.standing or _FOR_GOOD.search(statement.text)):
+                worth = min(max(worth, CLAIM_WORTH), _CORRECTION_WORTH)
+        elif corrects and denies(row.text):
+            worth = max(worth, CLAIM_WORTH)
+        if worth >= CLAIM_WORTH:
+            # Without a time, nobody knows which day "yesterday" was.
+            text = absolute_dates(statement.text, row.time.astimezone(zone).date()) if row.time else statement.text
+            claim = _claim(row, "correct" if corrects else "state", text, statement.quote)
+            found.append(claim | {"kind": kind, "worth": worth, "explicit": statement.explicit})
+    for row in rows:
+        if row.kind == FIX:
+            found.append(_claim(row, "correct", row.text, row.text) | {"kind": "rule"})
+        elif _is_spoken(row):
+            found += _objections(row, before.get(row.id))
+    return found
+
+
+def _is_spoken(row: MessageRow) -> bool:
+    return bool(row.origin == "person" and row.kind == "conversation")
+
+
+def _statements(row: MessageRow) -> Iterator[tuple[Statement, bool]]:
+    if can_testify(row.origin, row.kind):
+        # In a note, headings and lists are the author's own. In a conversation they mark a paste.
+        words = own_words(row.text) if row.kind == "conversation" else without_quotations(row.text)
+        corrects = _is_spoken(row) and objects(words)
+        for place, statement in enumerate(statements(words)):
+            yield statement, corrects and place < _SENTENCES_OF_A_CORRECTION
+
+
+def _objections(row: MessageRow, before: MessageRow | None) -> Iterator[ClaimRow]:
+    words = own_words(row.text)
+    meant = one_line(before.text) if before and len(before.text) <= _LONGEST_TURN_MEANT else ""
+    if meant and before and before.origin == "agent" and denies(words):
+        yield _claim(row, "dispute", meant, sentences(words)[0])
+    for request in forgettings(words):
+        if target := request.target or one_line(words.partition(request.quote)[0])[-_LONGEST_TURN_MEANT:] or meant:
+            yield _claim(row, request.intent, target, request.quote)
+
+
+def _claim(row: MessageRow, intent: Intent, text: str, quote: str) -> ClaimRow:
+    plain = {"kind": "fact", "worth": CLAIM_WORTH, "explicit": False, "distilled": False, "doubt": None}
+    return plain | {"message_id": row.id, "intent": intent, "text": text, "quote": quote}

@@ -1,0 +1,58 @@
+"""Stored messages: their search index, and the words that a person gives dreamd directly."""
+
+import secrets
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, exists, insert
+
+from dreamd.scopes import person_of
+from dreamd.store.records import Source, is_searchable
+from dreamd.store.scope_list import add_scope
+from dreamd.store.tables import backlog, hidden, messages, passages
+from dreamd.text import sentences
+from dreamd.text.words import search_terms
+
+MessageRow = Row[*tuple[Any, ...]]
+# The tag of what was typed as a command, and needs no dream.
+BY_HAND = "by hand"
+is_hidden = exists().where(*(hidden.c[key] == messages.c[key] for key in ("person", "scope", "session")))
+
+
+def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
+    indexed = [
+        _keys(row) | {"text": passage, "terms": search_terms(f"{row.speaker or ''} {passage}")}
+        for row in rows
+        if is_searchable(row.origin, row.kind)
+        for passage in sentences.passages(row.text)
+    ]
+    if indexed:
+        connection.execute(insert(passages), indexed)
+
+
+def queue_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
+    """For the next dream."""
+    if waiting := [_keys(row) for row in rows]:
+        connection.execute(insert(backlog).values(extracted=False), waiting)
+
+
+def store_words(
+    connection: Connection, scope: str, text: str, way: str, now: datetime, *, to_dream_on: bool = False
+) -> Source:
+    """What a person typed as a command, as a session of its own. Recall finds the memory made of it instead."""
+    add_scope(connection, scope)
+    digest = secrets.token_hex(16)
+    session = f"{way.replace(' ', '-')}-{digest[:8]}"
+    values = {"person": person_of(scope), "scope": scope, "digest": digest, "session": session, "given_id": session}
+    values |= {"role": "user", "origin": "person", "kind": "note", "text": text}
+    statement = insert(messages).values(**values, time=now, seen_at=now, tags=[] if to_dream_on else [BY_HAND])
+    row = connection.execute(statement.returning(messages)).one()
+    if to_dream_on:
+        queue_messages(connection, [row])
+        index_messages(connection, [row])
+    return Source(row.id, session, session, "user", now, now, "note", text)
+
+
+def _keys(row: MessageRow) -> dict[str, Any]:
+    return {"person": row.person, "scope": row.scope, "message_id": row.id}

@@ -1,0 +1,64 @@
+"""What waits for a person's decision: a dream's changes, or an edit found in MEMORY.md."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, insert, select
+
+from dreamd.scopes import person_of
+from dreamd.store.records import Change, Hold
+from dreamd.store.runs import Run
+from dreamd.store.tables import inbox
+
+is_waiting = inbox.c.status == "waiting"
+
+
+@dataclass(frozen=True)
+class Edit:
+    """A line of MEMORY.md that was added (no memory), deleted (no new text) or reworded."""
+
+    memory_id: str | None
+    old: str | None
+    new: str | None
+    section: str | None = None
+    """The kind or tier that the heading above an added line stands for."""
+
+
+@dataclass(frozen=True)
+class Item:
+    person: str
+    id: int
+    scope: str
+    run_id: int | None
+    status: Literal["waiting", "rejected"]
+    reason: str
+    changes: tuple[Change, ...]
+    edit: Edit | None
+    time: datetime
+
+
+_ITEM, _CHANGES = TypeAdapter(Item), TypeAdapter(tuple[Change, ...])
+
+
+def load_items(connection: Connection, *conditions: ColumnElement[bool]) -> list[Item]:
+    """Oldest first."""
+    rows = connection.execute(select(inbox).where(*conditions).order_by(inbox.c.id))
+    return [_ITEM.validate_python(row._asdict()) for row in rows]
+
+
+def add_holds(connection: Connection, run: Run, holds: Iterable[Hold]) -> None:
+    for hold in holds:
+        changes = _CHANGES.dump_python(hold.changes, mode="json")
+        _add(connection, run.scope, hold.reason, run.started_at, run_id=run.id, changes=changes)
+
+
+def add_edit(connection: Connection, scope: str, edit: Edit, reason: str, now: datetime) -> None:
+    _add(connection, scope, reason, now, changes=[], edit=vars(edit))
+
+
+def _add(connection: Connection, scope: str, reason: str, now: datetime, **values: object) -> None:
+    row = {"person": person_of(scope), "scope": scope, "status": "waiting", "reason": reason, "time": now}
+    connection.execute(insert(inbox), row | values)

@@ -1,0 +1,94 @@
+"""The inbox, removals, affect and focus, and each ledger row's effect on sources."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import postgresql
+
+revision = "0002"
+down_revision = "0001"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "affects",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("value", sa.Double(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("crossed", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope", "name"),
+    )
+    op.create_table(
+        "erasures",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("person", "digest"),
+    )
+    op.create_table(
+        "focus",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("person", "id"),
+    )
+    op.create_table(
+        "hidden",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("session", sa.Text(), nullable=False),
+        sa.Column("purged", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope", "session"),
+    )
+    op.create_table(
+        "inbox",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.BigInteger(), nullable=True),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.Column("changes", postgresql.JSONB(), nullable=False),
+        sa.Column("edit", postgresql.JSONB(none_as_null=True), nullable=True),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("person", "id"),
+    )
+    op.create_index("inbox_scope", "inbox", ["person", "scope"])
+    op.create_table(
+        "moods",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("day", sa.Date(), nullable=False),
+        sa.Column("peak", sa.Double(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope", "name", "day"),
+    )
+    op.create_table(
+        "renames",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("old", sa.Text(), nullable=False),
+        sa.Column("new", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "old"),
+    )
+    op.add_column("claims", sa.Column("intent", sa.Text(), server_default="state", nullable=False))
+    op.add_column("ledger", sa.Column("gained", postgresql.ARRAY(sa.BigInteger()), server_default="{}", nullable=False))
+    op.add_column("ledger", sa.Column("lost", postgresql.JSONB(), server_default="[]", nullable=False))
+    op.add_column("memories", sa.Column("ruled_at", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("memories", sa.Column("corrective", sa.Boolean(), server_default="false", nullable=False))
+    op.create_index("messages_session", "messages", ["person", "scope", "session"])
+
+    # Format 0001 never dropped a source, so a memory gained each one in the first row that names it.
+    op.execute("""
+        WITH firsts AS (
+            SELECT person, min(id) AS id, CAST(source ->> 'message_id' AS bigint) AS message_id
+            FROM ledger, jsonb_array_elements(evidence) AS source
+            WHERE operation IN ('add', 'reinforce', 'merge', 'revise')
+            GROUP BY person, memory_id, message_id
+        )
+        UPDATE ledger SET gained = found.ids
+        FROM (SELECT person, id, array_agg(message_id) AS ids FROM firsts GROUP BY person, id) AS found
+        WHERE (ledger.person, ledger.id) = (found.person, found.id)
+    """)
