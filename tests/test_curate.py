@@ -203,3 +203,33 @@ def test_only_a_thumbs_down_with_words_is_a_rule_and_it_stays_where_it_was_earne
     assert dreamd.texts() == []
     assert [memory["kind"] for memory in dreamd.json("list", "--scope", "me/shop")] == ["rule"]
     assert dreamd.sql("SELECT count(*) FROM messages") == [(3,)]
+
+
+def test_no_undated_message_note_or_project_brings_a_corrected_value_back(dreamd):
+    old = "Remember that the retro is on Mondays."
+    dreamd.dream(said("03-01", old), on="03-02")
+    dreamd.run("correct", dreamd.memory("Mondays")["id"], "The retro is on Fridays.")
+    notes = [said("03-04", words, role="assistant", kind="journal") for words in (old, old.replace("Mon", "Sun"))]
+    dreamd.dream(said("03-03", old, time=None), said("03-01", old, scope="me/shop"), *notes, on="03-05")
+    assert dreamd.texts("--scope", "me/shop") == ["The retro is on Fridays."]
+
+
+def test_a_purge_takes_earlier_wordings_and_spares_another_speaker(dreamd):
+    words = "Remember that I am allergic to peanuts."
+    dreamd.dream(said("03-02", words, speaker="Ana"), said("03-02", words, speaker="Ben"))
+    dreamd.run("correct", dreamd.memory("Ana")["id"], "I am allergic to cashews.")
+    dreamd.run("forget", dreamd.memory("cashews")["id"], "--purge", "--yes")
+    assert [(each["text"], each["sources"][0]["quote"]) for each in dreamd.json("list", "--all")] == [
+        ("Ben: I am allergic to peanuts.", words)
+    ]
+    assert "ana: i am" not in everything_kept(dreamd)
+    assert dreamd.dream()[0]["audit"] == []
+
+
+def test_a_purged_session_takes_its_words_out_of_a_memory_that_stays(dreamd):
+    words = "Remember that I take my heart pills every morning before breakfast"
+    dreamd.dream(said("03-02", words))
+    dreamd.dream(said("03-03", f"{words}, reluctantly."))
+    assert "reluctantly" in dreamd.file("MEMORY.md")
+    dreamd.run("forget", "--session", "s-03-03", "--purge", "--yes")
+    assert (len(dreamd.texts()), "reluctantly" in everything_kept(dreamd)) == (1, False)

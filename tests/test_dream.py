@@ -105,14 +105,14 @@ def episodic(dreamd, store):
     """A memory that one telling is not enough for, whatever the classifier makes of it."""
     dreamd.run("ingest", dreamd.transcript(said("05-30", "Our invoices are archived in the Zurich office basement.")))
     light(store, local_embedder(), dreamd.settings, "me", idle_since=None)
-    dreamd.sql("UPDATE claims SET worth = 0.55")
+    dreamd.sql("UPDATE claims SET worth = 0.35")
     dreamd.dream()
     assert dreamd.memory("Zurich")["tier"] == "episodic"
     return dreamd.memory("Zurich")["id"]
 
 
 def test_why_names_the_gate_that_holds_a_memory_back(dreamd, episodic):
-    assert "worth 0.55 of the" in dreamd.json("why", episodic[:6])["held_back"]
+    assert "worth 0.35 of the" in dreamd.json("why", episodic[:6])["held_back"]
     assert "Zurich office basement" in dreamd.run("why", episodic).stdout
     assert "no memory has the id" in dreamd.run("why", "%", exits=2).stderr
 

@@ -91,7 +91,7 @@ def test_an_emptied_file_is_written_again(dreamd, emptied):
 def test_a_large_deletion_waits_even_when_edits_are_trusted(dreamd):
     dreamd.configure("trust_edits = true")
     dreamd.dream(*[said("03-02", f"Remember that shelf {number} holds box {number}.") for number in range(9)])
-    edit(dreamd, lambda text: "\n".join(text.split("\n")[:5]))
+    edit(dreamd, lambda text: next(line for line in text.split("\n") if line.startswith("- ")))
     assert (len(dreamd.json("inbox")), len(dreamd.texts())) == (8, 9)
 
 
@@ -134,3 +134,22 @@ def test_an_undone_promotion_is_not_made_again(dreamd):
     (run,) = dreamd.dream(said("03-02", "No, use pnpm, not npm."), on="03-03")
     dreamd.run("undo", run["id"])
     assert (dreamd.dream(on="03-04")[0]["outcome"], dreamd.texts()) == ("quiet", [])
+
+
+def test_deleting_the_newest_line_is_an_edit_and_an_old_copy_is_not_trusted(dreamd):
+    dreamd.configure("trust_edits = true")
+    dreamd.run("remember", "I row.")
+    dreamd.run("remember", "I owe Quill money.")
+    old_copy = dreamd.file("MEMORY.md")
+    edit(dreamd, lambda text: "".join(line for line in text.splitlines(True) if "Quill" not in line))
+    assert (dreamd.json("inbox"), dreamd.texts()) == ([], ["I row."])
+    edit(dreamd, lambda _: old_copy)
+    assert (len(dreamd.json("inbox")), dreamd.texts()) == (1, ["I row."])
+
+
+def test_undo_does_not_restore_what_has_been_contradicted_since(dreamd):
+    dreamd.dream(said("03-01", "Remember that the retro is on Mondays."), on="03-02")
+    run = dreamd.json("forget", dreamd.memory("Mondays")["id"])
+    dreamd.dream(said("03-03", "Remember that the retro is on Fridays."), on="03-04")
+    assert "is contradicted by the later" in dreamd.run("undo", run["id"]).stdout
+    assert dreamd.texts() == ["The retro is on Fridays."]

@@ -50,3 +50,42 @@ def test_limit_and_budget_hold(recall):
 def test_each_line_of_stdin_gets_a_line(dreamd, recall):
     lines = dreamd.run("recall", "-", "--json", stdin="penicillin\n\nretro\n").stdout.splitlines()
     assert [bool(json.loads(line)) for line in lines] == [True, False, True]
+
+
+def first(dreamd, query):
+    return dreamd.json("recall", query)[0]["text"]
+
+
+def test_the_answer_to_a_question_is_found_by_the_question(dreamd):
+    talk = [
+        said("03-02", "Which name did you give the puppy?", speaker="Ben"),
+        said("03-02", "Biscuit!", speaker="Ana"),
+    ]
+    dreamd.dream(*talk, said("03-02", "ok, bye", speaker="Ben"))
+    assert {result["text"] for result in dreamd.json("recall", "puppy name")} == {each["text"] for each in talk}
+
+
+def test_the_speaker_and_the_days_that_a_query_names_come_first(dreamd):
+    trips = [("02-10", "Ana", "Rome"), ("02-11", "Ben Ito", "Bergen"), ("04-20", "Ana", "Turku")]
+    dreamd.run("ingest", dreamd.transcript(*[said(day, f"We went to {to}.", speaker=who) for day, who, to in trips]))
+    assert "Bergen" in first(dreamd, "Where did ben go?")
+    assert "Rome" in first(dreamd, "Where did Ana go in February?")
+    assert "Turku" in first(dreamd, "Where did Ana go on 2026-04-19?")
+
+
+def test_a_later_word_on_the_same_thing_goes_first_but_an_idle_maybe_does_not(dreamd):
+    talk = {"03-02": "My best parkrun time is 27:12.", "04-02": "Phew, got my best parkrun time down to 25:50 at last."}
+    talk["05-02"] = "I might go for a best parkrun time some day."
+    dreamd.dream(*[said(day, words) for day, words in talk.items()])
+    assert "25:50" in first(dreamd, "What is my best parkrun time?")
+
+
+def test_one_chinese_character_is_a_word(dreamd):
+    dreamd.dream(said("03-02", "请记住：我家的猫叫豆豆。"))
+    assert "豆豆" in first(dreamd, "猫")
+
+
+def test_a_small_scope_beside_a_large_one_loses_no_row(dreamd):
+    crowd = [said("03-02", f"kettle {number}", scope="me/large") for number in range(150)]
+    dreamd.dream(*crowd, said("03-02", "where is the teapot", scope="me/small"))
+    assert len(dreamd.json("recall", "kettle for tea", "--scope", "me/small")) == 1

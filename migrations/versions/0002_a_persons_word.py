@@ -1,4 +1,4 @@
-"""The inbox, removals, affect and focus, and each ledger row's effect on sources."""
+"""The inbox, removals, affect and focus, indexes for recall, and each ledger row's effect on sources."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -77,8 +77,15 @@ def upgrade() -> None:
     op.add_column("ledger", sa.Column("gained", postgresql.ARRAY(sa.BigInteger()), server_default="{}", nullable=False))
     op.add_column("ledger", sa.Column("lost", postgresql.JSONB(), server_default="[]", nullable=False))
     op.add_column("memories", sa.Column("ruled_at", sa.DateTime(timezone=True), nullable=True))
+    op.add_column("memories", sa.Column("true_until", sa.DateTime(timezone=True), nullable=True))
     op.add_column("memories", sa.Column("corrective", sa.Boolean(), server_default="false", nullable=False))
-    op.create_index("messages_session", "messages", ["person", "scope", "session"])
+    op.create_index("messages_session", "messages", ["person", "scope", "session", "id"])
+    op.create_index(
+        "messages_speaker",
+        "messages",
+        ["person", "scope", sa.literal_column("lower(split_part(speaker, ' ', 1))")],
+        postgresql_where=sa.text("speaker IS NOT NULL"),
+    )
 
     # Format 0001 never dropped a source, so a memory gained each one in the first row that names it.
     op.execute("""
@@ -91,4 +98,13 @@ def upgrade() -> None:
         UPDATE ledger SET gained = found.ids
         FROM (SELECT person, id, array_agg(message_id) AS ids FROM firsts GROUP BY person, id) AS found
         WHERE (ledger.person, ledger.id) = (found.person, found.id)
+    """)
+    # What was superseded ended when its successor was said. The ledger must still replay to the table.
+    op.execute("""
+        UPDATE memories SET true_until = successor.said_at FROM memories successor
+        WHERE (successor.person, successor.id) = (memories.person, memories.superseded_by)
+    """)
+    op.execute("""
+        UPDATE ledger SET new = new || jsonb_build_object('true_until', memories.true_until) FROM memories
+        WHERE (memories.person, memories.id) = (ledger.person, ledger.memory_id) AND new ->> 'superseded_by' IS NOT NULL
     """)

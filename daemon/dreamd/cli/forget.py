@@ -6,7 +6,7 @@ from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.forget import find_sessions, forget, forget_sessions
-from dreamd.curate.purge import purge, purge_sessions, purging
+from dreamd.curate.purge import purge, purge_scope, purge_sessions, purging
 from dreamd.errors import UsageError
 from dreamd.store.memories import find_memory
 from dreamd.text.clean import counted
@@ -66,5 +66,5 @@ def _sessions(desk: Desk, scope: str, name: str | None, erase: bool, yes: bool) 
     if erase and not yes:
         click.confirm(f"Erase {counted(len(sessions), 'session')} of {scope} for good?", abort=True, err=True)
     with purging(desk, scope) if erase else desk.act(scope, "forget") as act:
-        (purge_sessions if erase else forget_sessions)(act, sessions)
+        (forget_sessions if not erase else purge_scope if name is None else purge_sessions)(act, sessions)
     return act

@@ -44,7 +44,10 @@ def source_json(source: Source) -> Json:
 
 
 def memory_json(memory: Memory) -> Json:
-    return _state_json(memory) | {"sources": [source_json(source) for source in memory.sources]}
+    return _state_json(memory) | {
+        "true_from": memory.true_from,
+        "sources": [source_json(source) for source in memory.sources],
+    }
 
 
 def _state_json(memory: Memory) -> Json:
@@ -61,6 +64,7 @@ def _state_json(memory: Memory) -> Json:
         "related",
         "entities",
         "ruled_at",
+        "true_until",
     )
     return {name: getattr(memory, name) for name in names}
 

@@ -7,7 +7,8 @@ from dreamd.cli import Time
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import Json, print_json, source_json, source_line
 from dreamd.models.embedder import embedder_for
-from dreamd.recall.search import Query, Result, recall, record_use
+from dreamd.recall.results import Result
+from dreamd.recall.search import Query, recall, record_use
 from dreamd.text.clean import one_line
 
 

@@ -28,13 +28,16 @@ def command(cli: Invocation, memory_id: str, scope: str | None, as_json: bool) -
         related = load_memories(connection, tables.in_scope(memories, memory.scope), linked)
     scores = standing(memory, uses, cli.now, zone)
     waiting = memory.status == "current" and memory.tier == "episodic"
-    held_back = ("the next dream will promote it" if scores.promotion else scores.shortfall) if waiting else None
+    promise = "the next dream will promote it" + (", if MEMORY.md has a free slot" if scores.needs_a_slot else "")
+    held_back = (promise if scores.promotion else scores.shortfall) if waiting else None
     if as_json:
         details = {"history": list(map(entry_json, history)), "scores": asdict(scores), "held_back": held_back}
         print_json(memory_json(memory) | details | {"related": [other.id for other in related]})
         return
     status = f"superseded by {memory.superseded_by}" if memory.status == "superseded" else memory.status
     click.echo(f"{memory.text}\n{memory.id}: {memory.tier} {memory.kind} in {memory.scope}, {status}")
+    until = f" until {memory.true_until.astimezone(zone).date()}" if memory.true_until else ""
+    click.echo(f"True from {memory.true_from.astimezone(zone).date()}{until}")
     sections = {
         "Sources": [quote_line(source, zone) for source in memory.sources],
         "History": [

@@ -218,6 +218,13 @@ class Memory(Table):
     """An episodic memory fades after this long without being said again or recalled."""
 
 
+class Recall(Table):
+    """How `dreamd recall` orders what it finds."""
+
+    rerank: bool = False
+    """Let a local cross-encoder read the best 30 again. It is far slower, and needs the extra `nli`."""
+
+
 class Affect(Table):
     """Named values from 0 to 1 that an agent reports. Corrections and thumbs down raise `frustration`."""
 
@@ -307,6 +314,7 @@ class Settings(Table):
     database: Database = Database()
     embedding: Embedding = Embedding()
     memory: Memory = Memory()
+    recall: Recall = Recall()
     affect: Affect = Affect()
     retention: Retention = Retention()
     http: Http = Http()

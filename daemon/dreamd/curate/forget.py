@@ -10,11 +10,15 @@ from dreamd.curate.desk import Act
 from dreamd.errors import UsageError
 from dreamd.scopes import person_of
 from dreamd.skeptic.removals import insights_on
+from dreamd.store import ledger, tables
 from dreamd.store.evidence import BY_HAND, index_messages, queue_messages
 from dreamd.store.inbox import load_items
 from dreamd.store.records import Memory
 from dreamd.store.tables import at_or_below, backlog, claims, hidden, in_scope, inbox, memories, messages, passages
-from dreamd.text.clean import counted
+from dreamd.text.clean import counted, one_line
+from dreamd.text.compare import content_terms
+from dreamd.text.dates import absolute_dates
+from dreamd.text.statements import without_request
 
 Session = tuple[str, str]
 """A scope, and a session's name in it."""
@@ -68,12 +72,34 @@ def forget_sessions(act: Act, sessions: Collection[Session]) -> set[int]:
             )
     for memory in (each for each in citing if each not in gone):
         kept = tuple(source for source in memory.sources if source.message_id not in ids)
-        act.change("revise", memory, "one of its sessions was forgotten", sources=kept, said_at=kept[0].said_at)
+        text = _wording_without(act, memory, ids)
+        act.change(
+            "revise", memory, "one of its sessions was forgotten", text=text, sources=kept, said_at=kept[0].said_at
+        )
     for item in load_items(act.connection, inbox.c.person == act.run.person):
         if any(source.message_id in ids for change in item.changes for source in change.evidence):
             act.connection.execute(delete(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id))
     act.describe(f"forgot {counted(len(sessions), 'session')}")
     return ids
+
+
+def _wording_without(act: Act, memory: Memory, message_ids: set[int]) -> str:
+    """As it was before those messages reworded it. If it began with them, in the words of a source that remains."""
+    for entry in ledger.entries(
+        act.connection, tables.ledger.c.person == act.run.person, tables.ledger.c.memory_id == memory.id
+    ):
+        old, new = entry.change.old, entry.change.new
+        if (not old or old.text != new.text) and message_ids & {source.message_id for source in entry.change.evidence}:
+            if old:
+                return old.text
+            source = next(each for each in memory.sources if each.message_id not in message_ids)
+            if not content_terms(memory.statement) <= content_terms(source.quote):
+                words = without_request(one_line(source.quote))
+                words = (
+                    absolute_dates(words, source.time.astimezone(act.settings.zone).date()) if source.time else words
+                )
+                return f"{memory.speaker}: {words}" if memory.speaker else words
+    return memory.text
 
 
 def hide(act: Act, sessions: Collection[Session]) -> None:

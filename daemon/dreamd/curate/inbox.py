@@ -16,7 +16,7 @@ from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import Change, Memory
 from dreamd.store.tables import inbox, seen_from
 
-_DECIDED_FIELDS = ("text", "kind", "tier", "status", "superseded_by", "ruled_at", "corrective")
+_DECIDED_FIELDS = ("text", "kind", "tier", "status", "superseded_by", "true_until", "ruled_at", "corrective")
 
 
 def find_item(connection: Connection, item_id: int, scope: str | None) -> Item:

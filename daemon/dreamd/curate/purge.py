@@ -23,8 +23,20 @@ from dreamd.store.lease import alone_in
 from dreamd.store.locks import light_lock
 from dreamd.store.records import PURGED, Memory
 from dreamd.store.scope_list import known_scopes
-from dreamd.store.tables import among, claims, erasures, hidden, in_scope, inbox, memories, messages, passages
+from dreamd.store.tables import (
+    among,
+    at_or_below,
+    claims,
+    erasures,
+    hidden,
+    in_scope,
+    inbox,
+    memories,
+    messages,
+    passages,
+)
 from dreamd.text.clean import counted
+from dreamd.text.compare import is_first_person
 from dreamd.text.words import search_terms
 
 
@@ -58,22 +70,26 @@ def purging(desk: Desk, scope: str) -> Iterator[Act]:
 
 
 def purge(act: Act, memory: Memory) -> None:
-    history = ledger.entries(
-        act.connection, tables.ledger.c.person == act.run.person, tables.ledger.c.memory_id == memory.id
-    )
-    traces = Traces(
-        {
-            memory.statement,
-            *(entry.change.new.statement for entry in history),
-            *(source.quote for source in memory.sources),
-        }
-        - {PURGED}
-    )
-    others = act.memories(memories.c.id != memory.id, memories.c.status != "purged")
-    purged = [memory, *(other for other in others if traces.shows(other.statement))]
-    purged += insights_on(purged, others)
+    """With the memories that it replaced, which are earlier states of the same fact."""
+    others = act.memories(memories.c.status != "purged")
+    line = [memory]
+    for each in line:
+        line += [other for other in others if other.superseded_by == each.id and other not in line]
+    of_line = among(tables.ledger.c.memory_id, (each.id for each in line))
+    history = ledger.entries(act.connection, tables.ledger.c.person == act.run.person, of_line)
+    wordings = {entry.change.new.statement for entry in history}
+    traces = Traces((wordings | {source.quote for each in line for source in each.sources}) - {PURGED})
     said = list(messages_with(act.connection, act.run.person, traces.statements))
-    traces.telling = telling_terms(said, [memory], (other for other in others if other not in purged), traces)
+    if memory.speaker and is_first_person(memory.statement):
+        traces.spared = {each.id for each in others if each.speaker not in (None, memory.speaker)}
+        traces.spared |= {
+            row.id for row in said if row.origin == "person" and row.speaker not in (None, memory.speaker)
+        }
+    said = [row for row in said if row.id not in traces.spared]
+    others = [other for other in others if other not in line and other.id not in traces.spared]
+    purged = [*line, *(other for other in others if traces.shows(other.statement))]
+    purged += list(insights_on(purged, others))
+    traces.telling = telling_terms(said, line, (other for other in others if other not in purged), traces)
     texts = {row.id: traces.without(row.text) for row in said}
     for source in (source for each in purged if each.kind != "insight" for source in each.sources):
         # A quote may span sentences, or have no word that a search could find.
@@ -84,12 +100,13 @@ def purge(act: Act, memory: Memory) -> None:
         texts[row.id] = traces.without(re.sub(r"\s+".join(map(re.escape, source.quote.split())), PURGED, row.text))
     changed = {row.id: texts[row.id] for row in said if texts[row.id] != row.text}
     _erase(act, purged, changed, traces)
-    if prints := {fingerprint(statement) for statement in traces.statements} - {None}:
+    if prints := {fingerprint(statement, memory.speaker) for statement in traces.statements} - {None}:
         _note_erasures(act, prints)
 
 
 def purge_sessions(act: Act, sessions: Collection[Session]) -> None:
     traces = Traces(message_ids=forget_sessions(act, sessions))
+    traces.wordings = {each.old.text for each in act.changes if each.old and each.old.text != each.new.text}
     forgotten = act.memories(memories.c.status == "forgotten")
     purged = [each for each in forgotten if all(source.message_id in traces.message_ids for source in each.sources)]
     ids = {each.id for each in purged}
@@ -113,6 +130,15 @@ def purge_sessions(act: Act, sessions: Collection[Session]) -> None:
         near = tables.reflections.c.day.between(day - timedelta(days=1), day + timedelta(days=1))  # in any time zone
         act.connection.execute(delete(tables.reflections).where(in_scope(tables.reflections, scope), near))
     _erase(act, purged, dict.fromkeys(traces.message_ids, PURGED), traces)
+
+
+def purge_scope(act: Act, sessions: Collection[Session]) -> None:
+    """All of the act's scope and those below it, even what no session holds."""
+    purge_sessions(act, sessions)
+    for table in (tables.focus, tables.affects, tables.moods, tables.refusals, inbox):
+        its_runs = select(tables.runs.c.id).where(at_or_below(tables.runs, act.run.scope))
+        theirs = at_or_below(table, act.run.scope) if "scope" in table.c else table.c.run_id.in_(its_runs)
+        act.connection.execute(delete(table).where(theirs))
 
 
 def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: Traces) -> None:

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from dreamd.curate.desk import Act
 from dreamd.errors import UsageError
-from dreamd.models.embedder import local_embedder
 from dreamd.models.judge import judge
+from dreamd.models.meaning import replaces
 from dreamd.recall.context import CORE_BYTES, CORE_LINES
 from dreamd.skeptic.grounding import LONGEST_REQUESTED, doubt_about_wording
 from dreamd.skeptic.matching import about_the_same_person
@@ -14,11 +14,13 @@ from dreamd.store.memories import new_memory_id, one_for_each_message
 from dreamd.store.records import Change, Kind, Memory, Source, Tier
 from dreamd.store.tables import at_or_below, in_scope, memories, seen_from
 from dreamd.text.clean import clean, one_line
-from dreamd.text.compare import ends, says_the_same
+from dreamd.text.compare import content_terms, says_the_same
 from dreamd.text.dates import absolute_dates
 from dreamd.text.redact import redact
 from dreamd.text.statements import plain_kind, without_request
 from dreamd.text.words import words
+
+_LIKEST = 5
 
 
 def remember(act: Act, scope: str, text: str, *, core: bool = False, kind: Kind | None = None) -> Memory:
@@ -58,7 +60,7 @@ def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memo
         scope=scope,
         text=statement,
         speaker=None,
-        kind=kind or plain_kind(statement, judge([statement], local_embedder().embed([statement]))[0].kind),
+        kind=kind or plain_kind(statement, judge([statement], [set()])[0].kind),
         tier="long-term",
         status="current",
         worth=1.0,
@@ -71,18 +73,29 @@ def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memo
 
 
 def retire_contradicted(act: Act, memory: Memory) -> None:
-    for other in act.memories(in_scope(memories, memory.scope), memories.c.status == "current"):
+    for other in likest(act, memory):
         older, newer = sorted((other, memory), key=lambda each: each.said_at)
-        if other.id == memory.id or not about_the_same_person(older, newer):
+        if not about_the_same_person(older, newer):
             continue
-        if ends(older.statement, newer.statement, newer_as_said=newer.sources[0].quote):
+        if replaces(older.statement, newer.statement, newer.sources[0].quote) == "surely":
             supersede(act, older, newer, "a later statement says otherwise", newer.sources[:1])
             if older is memory:
                 return
 
 
+def likest(act: Act, memory: Memory) -> list[Memory]:
+    """The current memories of its scope that share the most of their words with it."""
+    terms = content_terms(memory.statement)
+
+    def overlap(other: Memory) -> float:
+        return len(terms & content_terms(other.statement)) / max(1, len(terms | content_terms(other.statement)))
+
+    current = act.memories(in_scope(memories, memory.scope), memories.c.status == "current", memories.c.id != memory.id)
+    return sorted(filter(overlap, current), key=overlap, reverse=True)[:_LIKEST]
+
+
 def supersede(act: Act, old: Memory, successor: Memory, reason: str, evidence: tuple[Source, ...]) -> None:
-    act.change("supersede", old, reason, evidence, status="superseded", superseded_by=successor.id)
+    act.change("supersede", old, reason, evidence, **old.ended_by(successor))
 
 
 def require_room_in_core(act: Act, scope: str) -> None:

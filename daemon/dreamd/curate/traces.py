@@ -31,6 +31,11 @@ class Traces:
     message_ids: set[int] = field(default_factory=set)
     """Messages that go whole."""
 
+    spared: set[object] = field(default_factory=set)
+    """Ids of the memories and messages in which somebody else says the same of themselves."""
+    wordings: set[str] = field(default_factory=set)
+    """Exact texts that go, though their memory stays."""
+
     def shows(self, text: str) -> bool:
         terms = content_terms(text)
         return bool(terms & self.telling) or any(
@@ -45,10 +50,10 @@ class Traces:
     def scrub(self, value: Any, *, is_text: bool = False, whole: bool = False) -> Any:
         """Any stored JSON: memories, sources, changes, themes, or rows that hold them."""
         if isinstance(value, str):
-            return value if not is_text else PURGED if whole else self.without(value)
+            return value if not is_text else PURGED if whole or value in self.wordings else self.without(value)
         if isinstance(value, list):
             return [self.scrub(each, is_text=is_text, whole=whole) for each in value]
-        if not isinstance(value, dict):
+        if not isinstance(value, dict) or value.get("message_id", str(value.get("id"))) in self.spared:
             return value
         own = value.get("memory_id", value.get("id")) in self.memory_ids or value.get("message_id") in self.message_ids
         own |= isinstance(value.get("new"), dict) and value["new"]["id"] in self.memory_ids

@@ -1,25 +1,27 @@
 """Takes back a run, as a new run. What has changed since stays, and is named."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlalchemy import delete
+from sqlalchemy import select, update
 
 from dreamd.curate.desk import Act
 from dreamd.curate.forget import hide, show
+from dreamd.curate.remember import likest
 from dreamd.errors import UsageError
+from dreamd.models.meaning import replaces
 from dreamd.skeptic.holds import in_groups
 from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
-from dreamd.store.inbox import is_waiting
 from dreamd.store.ledger import Entry
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import REMOVED, Change, Memory
 from dreamd.store.runs import Run, of_run
+from dreamd.store.scope_list import present_name
 from dreamd.store.tables import hidden, memories
 
 _STANDING = ("tier", "worth", "explicit", "corrective")
-_RESTORED = ("text", "kind", "status", "superseded_by", "related", "entities", *_STANDING)
+_RESTORED = ("text", "kind", "status", "superseded_by", "true_until", "related", "entities", *_STANDING)
 _FOR_GOOD = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
 
 
@@ -30,13 +32,13 @@ def undo(act: Act, run: Run) -> list[str]:
     if run.outcome == "running":
         raise UsageError(f"run {run.id} has not ended")
     entries = ledger.entries(act.connection, of_run(tables.ledger, run))
-    withdrawn = act.connection.execute(delete(tables.inbox).where(of_run(tables.inbox, run), is_waiting)).rowcount
+    withdrawn = _move_items(act, run)
     if not (entries or withdrawn or run.read.get("hid") or run.read.get("showed")):
         raise UsageError(f"run {run.id} changed nothing")
     act.describe(f"undid run {run.id}")
     for sessions, reverse in ((run.read.get("hid"), show), (run.read.get("showed"), hide)):
         if sessions:
-            reverse(act, [(scope, name) for scope, name in sessions])
+            reverse(act, [(present_name(act.connection, scope), name) for scope, name in sessions])
     by_memory: dict[str, list[Entry]] = {}
     for entry in entries:
         by_memory.setdefault(entry.change.new.id, []).append(entry)
@@ -47,7 +49,14 @@ def undo(act: Act, run: Run) -> list[str]:
     conflicts = []
     for group in in_groups([entry.change for entry in entries]):
         ids = dict.fromkeys(change.new.id for change in group)
-        found = [f"{key} {cause}" for key in ids if (cause := _conflict(by_memory[key], current[key]))]
+        found = [
+            f"{key} {cause}"
+            for key in ids
+            if (
+                cause := _conflict(by_memory[key], current[key])
+                or _overtaken(act, by_memory[key], current[key], by_memory)
+            )
+        ]
         conflicts += found
         for key in () if found else ids:
             restored = _restored(by_memory[key], current[key], unseen)
@@ -72,6 +81,24 @@ def undo(act: Act, run: Run) -> list[str]:
     return conflicts
 
 
+def _move_items(act: Act, run: Run) -> bool:
+    """What the run put into the inbox leaves it, and what it took out, if it was an undo, returns."""
+    inbox, moved = tables.inbox, {}
+    theirs = (inbox.c.person == run.person) & (inbox.c.run_id == run.id) | tables.among(
+        inbox.c.id, run.read.get("items", ())
+    )
+    for item in act.connection.execute(select(inbox.c.id, inbox.c.status).where(theirs, inbox.c.status != "rejected")):
+        moved[item.id] = "withdrawn" if item.status == "waiting" else "waiting"
+    if run.kind != "undo":
+        moved = {key: status for key, status in moved.items() if status == "withdrawn"}
+    for key, status in moved.items():
+        act.connection.execute(
+            update(inbox).where(inbox.c.person == run.person, inbox.c.id == key).values(status=status)
+        )
+    act.describe(act.run.reason, items=list(moved))
+    return bool(moved)
+
+
 def _conflict(entries: Sequence[Entry], current: Memory) -> str | None:
     before, after = entries[0].change.old, entries[-1].change.new
     if current.status == "purged":
@@ -86,6 +113,24 @@ def _conflict(entries: Sequence[Entry], current: Memory) -> str | None:
     cited = {key for entry in entries for key in entry.gained}
     if before is None and any(source.message_id not in cited for source in current.sources):
         return "was said again later"
+    return None
+
+
+def _overtaken(act: Act, entries: Sequence[Entry], current: Memory, of_the_run: Collection[str]) -> str | None:
+    """While it was out of the way, something else may have taken its place."""
+    before = entries[0].change.old
+    if not before or before.status != "current" or current.status == "current":
+        return None
+    for other in likest(act, current):
+        is_later = (
+            other.id not in of_the_run and other.touched_at >= entries[-1].time and other.said_at > before.said_at
+        )
+        if (
+            is_later
+            and other.id != current.superseded_by
+            and replaces(before.statement, other.statement, other.sources[0].quote) == "surely"
+        ):
+            return f"is contradicted by the later {other.id}"
     return None
 
 

@@ -36,11 +36,6 @@ class Claim:
         return self.intent in ("state", "correct")
 
     @property
-    def as_said(self) -> str:
-        """With the words that tell of a change, which the statement has lost."""
-        return f"Correction: {self.sources[0].quote}" if self.intent == "correct" else self.sources[0].quote
-
-    @property
     def text(self) -> str:
         return f"{self.speaker}: {self.statement}" if self.speaker else self.statement
 

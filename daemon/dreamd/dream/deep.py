@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime, time, timedelta
 from typing import Any
 
 from sqlalchemy import Connection, delete
@@ -21,7 +21,7 @@ from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import Embedder
 from dreamd.models.entailment import entailment
 from dreamd.skeptic.holds import is_bookkeeping
-from dreamd.skeptic.proposals import Fade, Promote, Proposal, Relate
+from dreamd.skeptic.proposals import Expire, Fade, Promote, Proposal, Relate
 from dreamd.skeptic.review import Review
 from dreamd.store import ledger
 from dreamd.store.inbox import add_holds
@@ -30,6 +30,7 @@ from dreamd.store.reflections import Reflection, save_reflections
 from dreamd.store.runs import Run, record_refusals, update_run
 from dreamd.store.tables import among, claims, in_scope
 from dreamd.text.clean import counted
+from dreamd.text.plans import last_day
 
 # On a long backlog, the earlier days get a reflection from their themes.
 _DAYS_FOR_THE_MODEL = 3
@@ -76,8 +77,12 @@ def deliberate(
             review.refuse("reflect", "the rest of REM", f"after two failed dreams it was left out, as {error}", ())
     reflected = {reflection.day for reflection in night.reflections}
     night.reflections += [from_themes(day, said) for day, said in snapshot.days.items() if day not in reflected]
-    for proposal in _promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
+    for proposal in _expiries(list(review.memories.values()), settings, now):
         review.consider(proposal)
+    contested = review.contested
+    for proposal in _promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
+        if not (isinstance(proposal, Promote) and proposal.memory_id in contested):
+            review.consider(proposal)
     hold_for_review(review, settings)
     return night
 
@@ -132,19 +137,35 @@ def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
     )
 
 
+def _expiries(memories: Sequence[Memory], settings: Settings, now: datetime) -> Iterator[Expire]:
+    for memory in memories:
+        dated = next((source.time for source in reversed(memory.sources) if source.time), None)
+        if memory.status != "current" or memory.tier == "core" or not dated:
+            continue
+        if day := last_day(memory.statement, dated.astimezone(settings.zone).date()):
+            ended_at = datetime.combine(day, time.max, settings.zone).replace(microsecond=0)
+            if max(memory.said_at, memory.ruled_at or dated) <= ended_at < now:
+                yield Expire(memory.id, ended_at)
+
+
 def _promotions_and_fadings(
     memories: Sequence[Memory], uses: Mapping[str, Sequence[Use]], settings: Settings, now: datetime
 ) -> Iterator[Proposal]:
     heirs = _heirs(memories)
-    for memory in memories:
-        if memory.status != "current" or memory.tier != "episodic":
-            continue
-        used = uses.get(memory.id, ())
-        untouched = now - max([memory.touched_at, *(use.time for use in used)])
-        if reason := standing(memory, used, now, settings.zone).promotion:
+    episodic = [memory for memory in memories if memory.status == "current" and memory.tier == "episodic"]
+    standings = {memory.id: standing(memory, uses.get(memory.id, ()), now, settings.zone) for memory in episodic}
+    free = settings.memory.slots - sum(memory.lasting for memory in memories)
+    for memory in sorted(
+        episodic, key=lambda each: (standings[each.id].needs_a_slot and each.id not in heirs, -standings[each.id].worth)
+    ):
+        scores = standings[memory.id]
+        reason = scores.promotion if free > 0 or not scores.needs_a_slot else None
+        if memory.id in heirs and not memory.ruled_at:
+            reason = reason or "it replaces a long-term memory"
+        untouched = now - max([memory.touched_at, *(use.time for use in uses.get(memory.id, ()))])
+        if reason:
+            free -= 1
             yield Promote(memory.id, reason)
-        elif memory.id in heirs and not memory.ruled_at:
-            yield Promote(memory.id, "it replaces a long-term memory")
         elif untouched > timedelta(days=settings.memory.fade_days):
             yield Fade(memory.id, f"it was neither said again nor recalled for {untouched.days} days")
 
@@ -164,15 +185,16 @@ def _heirs(memories: Sequence[Memory]) -> set[str]:
 def summary(review: Review) -> str:
     changed = {
         operation: {change.new.id for change in review.changes if change.operation == operation}
-        for operation in ("add", "promote", "reinforce", "supersede", "fade", "dispute", "forget")
+        for operation in ("add", "promote", "reinforce", "supersede", "fade", "expire", "dispute", "forget")
     }
     absorbed = {change.new.id for change in review.changes if change.operation == "merge" and change.new.superseded_by}
     counts = {
         "kept": len(changed["promote"]),
-        "noted": len(changed["add"] - changed["promote"] - changed["supersede"] - absorbed),
+        "noted": len(changed["add"] - changed["promote"] - changed["supersede"] - changed["expire"] - absorbed),
         "merged": len(changed["reinforce"] | absorbed),
         "superseded": len(changed["supersede"]),
         "faded": len(changed["fade"]),
+        "expired": len(changed["expire"]),
         "disputed": len(changed["dispute"]),
         "forgot": len(changed["forget"]),
         "refused": len(review.refusals),

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from dreamd.dream.claims import Claim
-from dreamd.models.meaning import mentions, restates
+from dreamd.models.meaning import mentions, replaces, restates
 from dreamd.skeptic.matching import about_the_same_person
 from dreamd.skeptic.proposals import Remove
 from dreamd.store.records import BARRED, Memory
-from dreamd.text.compare import content_terms, ends
+from dreamd.text.compare import content_terms
 from dreamd.text.sentences import sentences
 
 _MOST_AT_ONCE = 3
@@ -50,6 +50,6 @@ def corrections_above(claim: Claim, inherited: Iterable[Memory]) -> Iterator[Rem
     """A correction made in a project may hold only there, so a person decides what it means for the wider scope."""
     for memory in inherited:
         applies = memory.lasting and memory.said_at <= claim.said_at and about_the_same_person(memory, claim)
-        if applies and ends(memory.statement, claim.statement, newer_as_said=claim.as_said):
+        if applies and replaces(memory.statement, claim.statement, claim.sources[0].quote, corrects=True):
             doubt = f"it holds in all of {memory.scope}, but was corrected here"
             yield Remove(memory.id, "disputed", claim.sources, doubt)

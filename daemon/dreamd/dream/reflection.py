@@ -51,7 +51,7 @@ def load_days(connection: Connection, scope: str, days: Iterable[date], settings
         return found
     start = datetime.combine(min(found), time(), settings.zone)
     end = datetime.combine(max(found) + timedelta(days=1), time(), settings.zone)
-    query = select(*SOURCE_COLUMNS, messages.c.origin, messages.c.text).where(
+    query = select(*SOURCE_COLUMNS, messages.c.text).where(
         in_scope(messages, scope), said_at >= start, said_at < end, ~is_hidden, ~messages.c.tags.contains([BY_HAND])
     )
     for row in connection.execute(query.order_by(messages.c.id).execution_options(yield_per=500)):

@@ -7,15 +7,18 @@ from dreamd.config.schema import Embedding
 from dreamd.dream.claims import Claim
 from dreamd.dream.objections import corrections_above, removals
 from dreamd.models.embedder import Vectors
-from dreamd.models.meaning import restates
+from dreamd.models.meaning import repeats, replaces, restates
+from dreamd.scopes import lineage
 from dreamd.skeptic.matching import Neighbours, about_the_same_person
 from dreamd.skeptic.proposals import Add, Proposal, Reinforce, Relate, Revise, Supersede
 from dreamd.skeptic.review import Review
 from dreamd.store.memories import new_memory_id
-from dreamd.store.records import FIX, REMOVED, Memory
-from dreamd.text.compare import content_terms, ends, says_the_same
+from dreamd.store.records import FIX, REMOVED, Memory, is_news
+from dreamd.text.compare import announces_a_change, content_terms, ends, says_the_same
 
 _MOST_RELATIONS = 3
+# Beyond these, only the words are compared: each further pair is one more chance of a wrong guess.
+_NEAREST_JUDGED = 3
 # A passing remark must not retire what a person meant to last.
 _WORTH_TO_REPLACE = 0.5
 
@@ -66,7 +69,9 @@ def propose(
             continue
         yield from _contradictions(claim, memory_id, [memory.id for memory, _ in near if memory is not same], memories)
         if claim.intent == "correct":
-            yield from corrections_above(claim, review.inherited.values())
+            yield from corrections_above(
+                claim, (each for each in review.inherited.values() if each.scope in lineage(scope))
+            )
         if not same and memories[memory_id].status == "current":
             related = [memory.id for memory, cosine in near if cosine >= thresholds.related_above]
             for other_id in [key for key in related if memories[key].status == "current"][:_MOST_RELATIONS]:
@@ -81,8 +86,9 @@ def _repeated_by(
     claim: Claim, near: Sequence[tuple[Memory, float]], memories: Mapping[str, Memory], thresholds: Embedding
 ) -> Memory | None:
     near = [(memory, cosine) for memory, cosine in near if not _returns_to(claim, memory, memories)]
-    for memory, cosine in near:
-        if says_the_same(memory.statement, claim.statement, close=cosine >= thresholds.same_above):
+    for place, (memory, cosine) in enumerate(near):
+        judge = repeats if place < _NEAREST_JUDGED and claim.sources[0].kind != FIX else says_the_same
+        if judge(memory.statement, claim.statement, close=cosine >= thresholds.same_above):
             return memory
     # Looser where a miss costs more: a stale statement would be current again, or a rule would get a copy.
     for memory, _ in near:
@@ -98,26 +104,41 @@ def _repeated_by(
 
 def _returns_to(claim: Claim, memory: Memory, memories: Mapping[str, Memory]) -> bool:
     """Going back to an old value starts a new memory; an old statement read late only joins the old one."""
-    return memory.superseded_by is not None and claim.said_at >= memories[memory.superseded_by].said_at
+    successor = memories.get(memory.superseded_by or "")
+    if successor and successor.ruled_at and successor.explicit:
+        return is_news(claim.sources, successor.said_at)
+    ended_at = successor.said_at if successor else memory.true_until
+    return ended_at is not None and claim.said_at >= ended_at
 
 
 def _contradictions(
     claim: Claim, memory_id: str, others: Sequence[str], memories: Mapping[str, Memory]
 ) -> Iterator[Supersede]:
-    """Newer wins, by when it was said and not by when it was read."""
+    """Newer wins, by when it was said and not by when it was read. `others` are nearest first."""
     for other_id in sorted(others, key=lambda key: memories[key].said_at):
         older, newer = sorted((memories[other_id], memories[memory_id]), key=lambda memory: memory.said_at)
-        is_claim = newer.id == memory_id
-        as_said = claim.as_said if is_claim else newer.sources[0].quote
-        if older.status != "current" or newer.superseded_by == older.id or newer.sources[0].kind == FIX:
+        if older.status != "current" or older.id in _successors(newer, memories) or newer.sources[0].kind == FIX:
             continue
-        if ends(
-            older.statement, newer.statement, newer_as_said=f"Correction: {as_said}" if newer.ruled_at else as_said
-        ):
-            if newer.worth >= min(older.worth, _WORTH_TO_REPLACE) or (is_claim and claim.intent == "correct"):
-                yield Supersede(older.id, newer.id)
-            elif older.lasting:
-                yield Supersede(older.id, newer.id, doubt="what contradicts it was only said in passing")
+        corrects = claim.intent == "correct" if newer.id == memory_id else bool(newer.ruled_at)
+        as_said = newer.sources[0].quote
+        # Two sentences of one message seldom take each other back.
+        if other_id in others[:_NEAREST_JUDGED] and older.sources[0].message_id != newer.sources[0].message_id:
+            verdict = replaces(older.statement, newer.statement, as_said, corrects=corrects and other_id == others[0])
+        else:
+            verdict = "surely" if ends(older.statement, newer.statement, newer_as_said=as_said) else None
+        in_earnest = corrects or newer.worth >= min(older.worth, _WORTH_TO_REPLACE) or announces_a_change(as_said)
+        if verdict == "surely" and in_earnest:
+            yield Supersede(older.id, newer.id)
+        elif older.lasting and (verdict == "surely" or (verdict and in_earnest)):
+            yield Supersede(older.id, newer.id, doubt="the two may contradict each other, or may both be true")
+
+
+def _successors(memory: Memory, memories: Mapping[str, Memory]) -> set[str]:
+    found: set[str] = set()
+    while (key := memory.superseded_by or "") in memories and key not in found:
+        memory = memories[key]
+        found.add(memory.id)
+    return found
 
 
 def _memory_of(claim: Claim, memory_id: str, scope: str, now: datetime) -> Memory:

@@ -14,7 +14,9 @@ from dreamd.store.tables import memories, recalls
 from dreamd.text.clean import counted
 from dreamd.text.compare import content_terms
 
-LONG_TERM_WORTH = 0.7
+LONG_TERM_WORTH = 0.5
+# Below this, a statement is kept for its worth only while MEMORY.md has a free slot.
+SURE_WORTH = 0.9
 USE_SCORE, USE_RECALLS, USE_QUERIES = 0.75, 3, 3
 _USE_WEIGHTS = {
     "relevance": 0.30,
@@ -49,6 +51,7 @@ class Standing:
     signals: dict[str, float]
     promotion: str | None
     """Why it belongs in long-term memory, if it does."""
+    needs_a_slot: bool
 
     @property
     def shortfall(self) -> str:
@@ -68,6 +71,9 @@ def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -
     signals = _use_signals(memory, uses, now, zone)
     use = sum(_USE_WEIGHTS[name] * value for name, value in signals.items())
     queries = len({each.query_digest for each in uses})
+    sessions = len({source.session for source in memory.sources})
+    is_lesson = memory.corrective and sessions > 1
+    is_used = use >= USE_SCORE and len(uses) >= USE_RECALLS and queries >= USE_QUERIES
     promotion = None
     if memory.explicit:
         promotion = "it was asked to be remembered"
@@ -77,16 +83,17 @@ def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -
             "decision": "it is a decision",
             "event": "it is a notable event",
         }.get(memory.kind, f"it is a lasting {memory.kind}")
-    elif memory.corrective and (sessions := len({source.session for source in memory.sources})) > 1:
+    elif is_lesson:
         fixed = "the same command failed" if memory.sources[0].kind == FIX else "the same correction was made"
         promotion = f"{fixed} in {sessions} sessions"
     elif worth >= LONG_TERM_WORTH:
         promotion = f"it was said on {days} different days"
-    elif use >= USE_SCORE and len(uses) >= USE_RECALLS and queries >= USE_QUERIES:
+    elif is_used:
         promotion = f"it was recalled {len(uses)} times, by {queries} different queries"
     if memory.ruled_at and memory.tier == "episodic" and memory.said_at <= memory.ruled_at:
         promotion = None  # a person took the promotion back, and nothing has been said since
-    return Standing(worth, days, use, len(uses), queries, signals, promotion)
+    needs_a_slot = worth < SURE_WORTH and not (memory.explicit or is_lesson or is_used)
+    return Standing(worth, days, use, len(uses), queries, signals, promotion, needs_a_slot)
 
 
 def load_uses(connection: Connection, *conditions: ColumnElement[bool]) -> dict[str, list[Use]]:

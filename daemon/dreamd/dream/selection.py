@@ -3,16 +3,16 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 
-from dreamd.dream.worth import CLAIM_WORTH, first_worth, kind_of
-from dreamd.models.embedder import local_embedder
-from dreamd.models.judge import judge
+from dreamd.dream.worth import CLAIM_WORTH, first_worth, kind_of, tells_of_a_change
+from dreamd.models.cutter import cut_out
+from dreamd.models.judge import judge, setting_marks
 from dreamd.store.evidence import MessageRow
 from dreamd.store.records import FIX, Intent, can_testify
 from dreamd.text.clean import one_line
 from dreamd.text.dates import absolute_dates
-from dreamd.text.objections import denies, directs, forgettings, objects
+from dreamd.text.objections import denies, directs, forgettings, objects, turns_down
 from dreamd.text.pasted import own_words, without_quotations
 from dreamd.text.sentences import sentences
 from dreamd.text.statements import Statement, statements
@@ -25,23 +25,28 @@ _LONGEST_TURN_MEANT = 400
 _SENTENCES_OF_A_CORRECTION = 2
 
 
+class _Said(NamedTuple):
+    row: MessageRow
+    statement: Statement
+    corrects: bool
+    setting: set[str]
+
+
 def select_claims(
     rows: Sequence[MessageRow], before: Mapping[int, MessageRow], zone: tzinfo, *, only_direct: bool = False
 ) -> list[ClaimRow]:
     """`before` has the turn before each message. Direct are requests, corrections and fixes, whatever their subject."""
-    said = [(row, each, corrects) for row in rows for each, corrects in _statements(row)]
-    said = [(row, each, corrects) for row, each, corrects in said if each.explicit or corrects or not only_direct]
-    texts = [statement.text for _, statement, _ in said]
+    said = [each for row in rows for each in _statements(row, before.get(row.id))]
+    said = [each for each in said if each.statement.explicit or each.corrects or not only_direct]
+    judgements = judge([each.statement.text for each in said], [each.setting for each in said])
     found = []
-    for (row, statement, corrects), judgement in zip(
-        said, judge(texts, local_embedder().embed(texts)) if texts else (), strict=True
-    ):
+    for (row, statement, corrects, _), judgement in zip(said, judgements, strict=True):
         worth, kind = first_worth(statement, judgement), kind_of(statement, judgement)
         if corrects and directs(statement.text) and (kind == "rule" or not denies(row.text)):
             kind = "rule"
             if not (statement.explicit or statement.standing or _FOR_GOOD.search(statement.text)):
                 worth = min(max(worth, CLAIM_WORTH), _CORRECTION_WORTH)
-        elif corrects and denies(row.text):
+        elif (corrects and denies(row.text)) or tells_of_a_change(statement):
             worth = max(worth, CLAIM_WORTH)
         if worth >= CLAIM_WORTH:
             # Without a time, nobody knows which day "yesterday" was.
@@ -60,13 +65,19 @@ def _is_spoken(row: MessageRow) -> bool:
     return bool(row.origin == "person" and row.kind == "conversation")
 
 
-def _statements(row: MessageRow) -> Iterator[tuple[Statement, bool]]:
+def _statements(row: MessageRow, before: MessageRow | None) -> Iterator[_Said]:
     if can_testify(row.origin, row.kind):
         # In a note, headings and lists are the author's own. In a conversation they mark a paste.
         words = own_words(row.text) if row.kind == "conversation" else without_quotations(row.text)
-        corrects = _is_spoken(row) and objects(words)
-        for place, statement in enumerate(statements(words)):
-            yield statement, corrects and place < _SENTENCES_OF_A_CORRECTION
+        reply = before.text if before and before.origin == "agent" else ""
+        corrects = _is_spoken(row) and (objects(words) or turns_down(words, reply))
+        found = list(filter(None, map(cut_out, statements(words, questions=True))))
+        for place, statement in enumerate(found):
+            # A note is no turn in a conversation, and was written to be kept.
+            setting = (
+                setting_marks(row.text, place, len(found), before.text if before else "") if _is_spoken(row) else set()
+            )
+            yield _Said(row, statement, corrects and place < _SENTENCES_OF_A_CORRECTION, setting)
 
 
 def _objections(row: MessageRow, before: MessageRow | None) -> Iterator[ClaimRow]:

@@ -1,13 +1,12 @@
 """All that a dream looks at, read once. Nothing here counts as a use of a memory."""
 
 from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, or_, select
 
 from dreamd.config.schema import Settings
 from dreamd.dream.claims import Claim, load_claims
@@ -18,12 +17,24 @@ from dreamd.dream.themes import find_themes
 from dreamd.models.embedder import Vectors
 from dreamd.scopes import person_of
 from dreamd.skeptic.grounding import Testimony, load_testimony
-from dreamd.skeptic.holds import questions_asked
+from dreamd.skeptic.holds import Question, questions_asked
 from dreamd.store.inbox import load_items
 from dreamd.store.memories import load_memories
 from dreamd.store.records import SPECULATIVE_KINDS, Memory, Source, can_testify
 from dreamd.store.runs import last_by_hand, last_success, load_runs
-from dreamd.store.tables import backlog, in_scope, inbox, ledger, memories, messages, passages, runs, said_at, seen_from
+from dreamd.store.tables import (
+    at_or_below,
+    backlog,
+    in_scope,
+    inbox,
+    ledger,
+    memories,
+    messages,
+    passages,
+    runs,
+    said_at,
+    seen_from,
+)
 
 
 @dataclass(frozen=True)
@@ -36,8 +47,8 @@ class Snapshot:
     testimony: dict[int, Testimony]
     memories: list[Memory]
     inherited: list[Memory]
-    """Those of the scopes above."""
-    asked: set[Hashable]
+    """Those of the scopes above, and if something is to be forgotten of those below."""
+    asked: set[Question]
     last_by_hand: int | None
     vectors: dict[str, Vectors]
     uses: dict[str, list[Use]]
@@ -67,6 +78,7 @@ def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Sna
     )
 
     claims = load_claims(connection, scope)
+    below = [at_or_below(memories, scope)] if any(claim.intent.startswith("forget") for claim in claims) else []
     ended = (in_scope(runs, scope), runs.c.kind == "dream", runs.c.outcome.not_in(("running", "skipped")))
     return Snapshot(
         message_ids=[row.id for row in rows],
@@ -84,7 +96,7 @@ def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Sna
         ),
         vectors=memory_vectors(connection, scope),
         memories=load_memories(connection, in_scope(memories, scope)),
-        inherited=load_memories(connection, seen_from(memories, scope), memories.c.scope != scope),
+        inherited=load_memories(connection, or_(seen_from(memories, scope), *below), memories.c.scope != scope),
         asked=questions_asked(load_items(connection, in_scope(inbox, scope))),
         last_by_hand=by_hand,
         keeps_failing=[run.outcome for run in load_runs(connection, *ended, limit=2)] == ["failed", "failed"],

@@ -112,7 +112,10 @@ def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]],
             rows.append(
                 {name: getattr(message, name) for name in ("session", "time", "role", "origin", "speaker", "kind")}
                 | {"person": person, "scope": scope, "digest": digest, "given_id": message.id, "seen_at": now}
-                | {"tags": list(message.tags), "text": without_erased(message.text, message.time, erased[person])}
+                | {
+                    "tags": list(message.tags),
+                    "text": without_erased(message.text, message.speaker, message.time, erased[person]),
+                }
             )
     if not rows:
         return 0

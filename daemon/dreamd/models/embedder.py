@@ -84,6 +84,8 @@ class LocalEmbedder:
         return onnxruntime.InferenceSession(self._file("onnx/model.onnx"), options, ["CPUExecutionProvider"])
 
     def _file(self, name: str) -> str:
+        # Otherwise the library asks the hub about its caller, even for a file that is cached.
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from huggingface_hub import hf_hub_download
 
         try:

@@ -1,24 +1,61 @@
-"""Whether one text says what another does, in any wording. It always asks the local model, so it works offline."""
+"""What one statement means for another, in any wording. It always asks the local model, so it works offline.
+
+Words settle the plain cases, and a classifier of pairs the rest. In doubt both statements stand.
+"""
 
 from functools import lru_cache
+from typing import Literal
 
-from dreamd.models.embedder import Vectors, local_embedder
-from dreamd.text.compare import content_terms, particulars, same_polarity
+from dreamd.models.embedder import local_embedder
+from dreamd.models.linear import shares
+from dreamd.models.pair_features import marks, measures, vector_of
+from dreamd.text.compare import adds, content_terms, ends, particulars, same_polarity, says_the_same
+from dreamd.text.words import words
 
-# The cosine that is needed, by the least share of the statement's words that the text has.
-_NEEDED = ((1.0, 0.4), (0.6, 0.72), (0.3, 0.8))
+_MOST_OF_IT = 0.6
+# The cosine that a mention needs, by the least share of the statement's words that it has.
+_NEEDED = ((1.0, 0.4), (_MOST_OF_IT, 0.72), (0.3, 0.8))
+_SURE, _LIKELY, _POSSIBLE, _UNLIKELY = 0.9, 0.75, 0.45, 0.15
+# The classifier has seen only short, related statements.
+_MOST_TERMS, _LEAST_COSINE = 10, 0.4
+
+
+def repeats(first: str, second: str, *, close: bool) -> bool:
+    """Surely enough to keep only one. `close` tells that their vectors are as near as those of paraphrases."""
+    if says_the_same(first, second, close=close):
+        return True
+    alike = particulars(first) == particulars(second) and same_polarity(first, second)
+    return alike and _odds(first, second, second).get("same", 0) >= _SURE
+
+
+def replaces(older: str, newer: str, as_said: str, *, corrects: bool = False) -> Literal["surely", "perhaps"] | None:
+    """`as_said` is the newer with its "from now on". `corrects` tells that its speaker called something wrong."""
+    if adds(as_said):
+        return None
+    by_words = ends(older, newer, newer_as_said=f"Correction: {as_said}" if corrects else as_said)
+    odds = _odds(older, newer, as_said).get("replaces")
+    if odds is None or (by_words and not same_polarity(older, newer)):
+        return "surely" if by_words else None
+    if odds >= (_UNLIKELY if by_words else _POSSIBLE if corrects else _SURE):
+        return "surely"
+    return "perhaps" if by_words or odds >= _LIKELY else None
 
 
 def mentions(text: str, statement: str) -> bool:
     """The text may say more than the statement, or ask or deny it."""
     wanted, found = content_terms(statement), content_terms(text)
-    if not wanted or not particulars(statement) <= found:
+    if not wanted & found or not particulars(statement) <= found:
         return not wanted and statement.casefold() == text.casefold()
     share = len(wanted & found) / len(wanted)
-    needed = next((cosine for least, cosine in _NEEDED if share >= least), None)
-    return needed is not None and (
-        (share == 1 and len(wanted) > 2) or float(_vector(text) @ _vector(statement)) >= needed
-    )
+    if share == 1 and len(wanted) > 2:
+        return True
+    same = _odds(statement, text, text).get("same")
+    if same is not None and share < 1 and len(found) == len(wanted) and same < _UNLIKELY:
+        return False  # one word for another, as breakfast for lunch
+    if found < wanted and share < _MOST_OF_IT:
+        return False  # it names only the subject
+    needed = next((cosine for least, cosine in _NEEDED if share >= least), 1.0)
+    return (same or 0) >= _POSSIBLE or float(vector_of(text) @ vector_of(statement)) >= needed
 
 
 def restates(text: str, statement: str) -> bool:
@@ -30,6 +67,18 @@ def paraphrases(first: str, second: str) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _vector(text: str) -> Vectors:
-    vector: Vectors = local_embedder().embed([text])[0]
-    return vector
+def _odds(older: str, newer: str, as_said: str) -> dict[str, float]:
+    """Empty where the classifier cannot judge."""
+    terms = content_terms(older), content_terms(newer)
+    if not terms[0] & terms[1] or max(map(len, terms)) > _MOST_TERMS or not (_is_english(older) and _is_english(newer)):
+        return {}
+    if vector_of(older) @ vector_of(newer) < _LEAST_COSINE:
+        return {}
+    return shares("pairs", measures(older, newer, as_said), marks(older, newer, as_said))
+
+
+@lru_cache(maxsize=8192)
+def _is_english(text: str) -> bool:
+    """The local model's vocabulary has most English words whole. Names prove nothing."""
+    plain = [word for word in words(text) if word.isalpha() and not word[0].isupper()]
+    return 2 * sum(word.isascii() and local_embedder().pieces(word) == 1 for word in plain) > len(plain)

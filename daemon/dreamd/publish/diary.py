@@ -155,6 +155,7 @@ def _sections(
     noted.sort(key=lambda change: -change.new.worth)
     waiting = [told(change.new, "It may matter, if it comes up again.", change.evidence) for change in noted]
     yield "Noted, but not yet kept", waiting, _MOST_MINOR_LINES
+    yield "Now in the past", [with_reason(change) for change in of("expire")], _MOST_LINES
     yield "Faded", [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
     yield "Refused", [_refused(refusal, zone) for refusal in refusals], _MOST_LINES
 
@@ -167,7 +168,7 @@ def _by_hand(change: Change) -> str:
 
 def _held(item: Item) -> str:
     change = next((each for each in item.changes if each.old), item.changes[0])
-    fate = f"`dreamd inbox` has it as {item.id}" if item.status == "waiting" else "It was rejected"
+    fate = f"`dreamd inbox` has it as {item.id}" if item.status == "waiting" else f"It was {item.status}"
     return f"To {change.operation} “{plain(change.new.text)}”: {plain(item.reason)}. {fate}."
 
 

@@ -6,14 +6,15 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from difflib import SequenceMatcher
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, delete, select
 
 from dreamd.recall.context import HEADINGS
 from dreamd.scopes import person_of
+from dreamd.store.erasures import fingerprint, load_erasures
 from dreamd.store.inbox import Edit, add_edit, is_waiting, load_items
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
-from dreamd.store.tables import among, in_scope, inbox, memories
+from dreamd.store.tables import among, in_scope, inbox, memories, seen_from
 from dreamd.text.clean import clean, one_line
 from dreamd.text.markdown import unescaped
 from dreamd.text.redact import redact
@@ -21,8 +22,8 @@ from dreamd.text.words import words
 
 EDITED = "MEMORY.md was edited"
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])(?: +|$)")
-_DATE = re.compile(r" *\(said \d{4}-\d\d-\d\d\)$")
-_OWN_LINE = re.compile(r"`dreamd recall` can find |<!--|</?dreamd-memory>")
+_DATE = re.compile(r" *\(said \d{4}-\d\d-\d\d\)")
+_OWN_LINE = re.compile(r"`dreamd recall` can find |</?dreamd-memory>")
 _LIKE_A_REWORDING = 0.5
 _SECTIONS = {heading.lower(): section for section, heading in HEADINGS.items()}
 
@@ -33,27 +34,40 @@ def line_digest(text: str) -> str:
 
 def queue_edits(connection: Connection, scope: str, content: str, written: Mapping[str, str], now: datetime) -> None:
     """`written` has the id of the memory for the digest of each line that dreamd wrote."""
+    erased = load_erasures(connection, person_of(scope))
     lines = {text: (section, dated) for text, section, dated in _lines(content)}
-    if not lines:
+    if not lines and (len(written) > 1 or not content.strip()):
         return  # an emptied file is an accident, not a wish to forget everything
-    missing = [key for digest, key in written.items() if digest not in set(map(line_digest, lines))]
+    present = set(map(line_digest, lines))
+    missing = [key for digest, key in written.items() if digest not in present]
     gone = load_memories(connection, memories.c.person == person_of(scope), among(memories.c.id, missing))
     gone = [memory for memory in gone if memory.status != "purged"]
     added = {text: dated for text, (_, dated) in lines.items() if line_digest(text) not in written}
+    purged = {text for text in added if fingerprint(text, None) in erased}
+    retired = select(memories.c.id).where(
+        seen_from(memories, scope), memories.c.status != "current", among(memories.c.text, added)
+    )
+    stale = bool(purged or connection.scalar(retired.limit(1)))
+    added = {text: dated for text, dated in added.items() if text not in purged}
     reworded = _rewordings(gone, added)
     edits = [Edit(memory.id, memory.text, reworded.get(memory.id)) for memory in gone]
     edits += [Edit(None, None, text, lines[text][0]) for text in added if text not in reworded.values()]
     deleted = len(gone) - len(reworded)
+    # Of two edits of one line, the later is meant.
+    overtaken = inbox.c.edit["memory_id"].astext.in_([memory.id for memory in gone])
+    connection.execute(delete(inbox).where(in_scope(inbox, scope), is_waiting, overtaken))
     waiting = {item.edit for item in load_items(connection, in_scope(inbox, scope), is_waiting)}
-    for edit in edits:
-        large = edit.new is None and deleted > max(5, len(written) // 4)
-        if edit not in waiting:
-            add_edit(connection, scope, edit, f"{EDITED}, and lost {deleted} lines at once" if large else EDITED, now)
+    for edit in (edit for edit in edits if edit not in waiting):
+        doubt = ", perhaps from an old copy" if stale else ""
+        if edit.new is None and deleted > max(5, len(written) // 4):
+            doubt = f", and lost {deleted} lines at once"
+        add_edit(connection, scope, edit, EDITED + doubt, now)
 
 
 def _lines(content: str) -> Iterator[tuple[str, str | None, bool]]:
     """Each statement with its section, and whether it still has the date that dreamd put after it."""
     section = None
+    content = re.sub(r"(?<!\\)<!--.*?(?:-->|\Z)", "", content, flags=re.S)
     # An editor may have wrapped a long line.
     for line in map(one_line, re.sub(r"(?<=\S) *\n {2,}(?![-*+\s])", " ", redact(clean(content))).split("\n")):
         if re.match(r"#+ ", line):

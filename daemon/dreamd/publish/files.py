@@ -50,10 +50,7 @@ def was_edited(home: Home, scope: str) -> bool:
 
 
 def drop_kept_copies(home: Home, scope: str) -> None:
-    """All that is left of earlier versions of MEMORY.md."""
-    folder = home.scope_folder(scope)
-    (folder / _PREVIOUS).unlink(missing_ok=True)
-    _replace(folder / _WRITTEN, json.dumps(_versions(folder)[:1]).encode())
+    (home.scope_folder(scope) / _PREVIOUS).unlink(missing_ok=True)
 
 
 def unpublish(home: Home, scope: str) -> None:
@@ -72,18 +69,18 @@ def _publish_memory(store: Store, settings: Settings, path: Path, scope: str, no
             context = context_for(connection, settings, scope)
             content = context.text.encode()
             if found and versions and _digest(found) not in [version["digest"] for version in versions]:
-                queue_edits(connection, scope, _edited_text(path, found), versions[0]["lines"], now)
+                queue_edits(connection, scope, _edited_text(path, found), versions[-1]["lines"], now)
         version = {"digest": _digest(content), "lines": {line_digest(each.text): each.id for each in context.memories}}
-        if found == content and versions[:1] == [version]:
+        if found == content and versions == [version]:
             return
         if found and found != content:
             _replace(path.with_name(_PREVIOUS), found)
-        # With the version before, so that a crash between the two files does not look like an edit.
-        kept = [each for each in versions if each != version][:1]
-        _replace(path.with_name(_WRITTEN), json.dumps([version, *kept]).encode())
-        if found == content or _replace(path, content, unless=lambda: _read(path) != found):  # noqa: B023
+        # Both versions count until the file is replaced, so that a crash in between does not look like an edit.
+        _replace(path.with_name(_WRITTEN), json.dumps([version, *versions[-1:]]).encode())
+        done = found == content or _replace(path, content, unless=lambda: _read(path) != found)  # noqa: B023
+        _replace(path.with_name(_WRITTEN), json.dumps([version] if done else versions).encode())
+        if done:
             return
-        _replace(path.with_name(_WRITTEN), json.dumps(versions).encode())
 
 
 def _edited_text(path: Path, content: bytes) -> str:
@@ -96,7 +93,7 @@ def _edited_text(path: Path, content: bytes) -> str:
 
 
 def _versions(folder: Path) -> list[dict[str, Any]]:
-    """Digests of the last two that dreamd wrote, and of their lines. Without them no edit can be told."""
+    """Digests of what dreamd wrote, and of its lines. Without them no edit can be told."""
     try:
         return list(json.loads(_read(folder / _WRITTEN) or "[]"))
     except ValueError:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, update
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.errors import UsageError
@@ -58,7 +58,17 @@ def fill_vectors(store: Store, embedder: Embedder, *, only_memories: bool = Fals
                     ]
                     connection.execute(fill, values)
                 advance(len(rows))
+    if total:
+        with store.transaction() as connection:
+            _refresh_statistics(connection, total)
     return total
+
+
+def _refresh_statistics(connection: Connection, new_rows: int) -> None:
+    """The embedded server seldom runs long enough for autovacuum, and stale statistics make recall slow."""
+    known = connection.execute(text("SELECT reltuples FROM pg_class WHERE oid = 'passages'::regclass")).scalar_one()
+    if new_rows >= max(50, known / 20):
+        connection.execute(text("ANALYZE (SKIP_LOCKED) passages, messages, memories, sources"))
 
 
 def reembed(store: Store, embedder: Embedder) -> int:
@@ -78,5 +88,5 @@ def _label(embedder: Embedder, vectors: Vectors) -> str:
 
 
 def _embed_each_once(embedder: Embedder, texts: Sequence[str]) -> Vectors:
-    places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-    return embedder.embed(list(places))[[places[text] for text in texts]]
+    places = {each: place for place, each in enumerate(dict.fromkeys(texts))}
+    return embedder.embed(list(places))[[places[each] for each in texts]]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 from dreamd.store.inbox import Item
 from dreamd.store.records import Change
@@ -33,15 +34,26 @@ def is_bookkeeping(change: Change) -> bool:
     return old is not None and (old.text, old.tier, old.status) == (new.text, new.tier, new.status)
 
 
-def question_of(change: Change) -> Hashable:
-    """Equal for two changes that would put the same question to a person."""
+class Question(NamedTuple):
+    """Equal for two changes that would ask a person the same."""
+
+    operation: str
+    about: Hashable
+    memory_id: str = ""
+    successor_id: str | None = None
+
+
+def question_of(change: Change) -> Question:
     new = change.new
     if change.operation == "add":
-        return new.speaker, content_terms(new.statement), new.explicit
-    return change.operation, new.id, new.text, new.superseded_by, new.said_at if change.operation == "promote" else None
+        return Question("add", (new.speaker, content_terms(new.statement), new.explicit))
+    # A rejection settles an agent's note for good, but not what the person may say themselves.
+    vouched = any(source.origin == "person" and source.time for source in change.evidence)
+    about = new.said_at if change.operation == "promote" else (new.text, vouched)
+    return Question(change.operation, about, new.id, new.superseded_by)
 
 
-def questions_asked(items: Iterable[Item]) -> set[Hashable]:
+def questions_asked(items: Iterable[Item]) -> set[Question]:
     """A rejected addition is left out: it has become a memory that bars its paraphrases."""
     return {
         question_of(change)

@@ -1,6 +1,7 @@
 """The closed set of things that a phase may ask for."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Literal
 
 from dreamd.store.records import Memory, Source
@@ -71,6 +72,14 @@ class Fade:
 
 
 @dataclass(frozen=True)
+class Expire:
+    """The date that it looked ahead to has gone."""
+
+    memory_id: str
+    ended_at: datetime
+
+
+@dataclass(frozen=True)
 class Merge:
     """The model says that two memories are one. Without a text, the first keeps its own."""
 
@@ -103,4 +112,6 @@ class Name:
     entities: tuple[str, ...]
 
 
-Proposal = Add | Reinforce | Revise | Supersede | Remove | Relate | Promote | Fade | Merge | Rewrite | Infer | Name
+Proposal = (
+    Add | Reinforce | Revise | Supersede | Remove | Relate | Promote | Fade | Expire | Merge | Rewrite | Infer | Name
+)

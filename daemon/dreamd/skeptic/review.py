@@ -1,15 +1,16 @@
 """Turns proposals into changes, holds them for a person, or refuses them with a reason."""
 
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, tzinfo
 from typing import Any, Literal, assert_never
 
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.grounding import Testimony, doubt_about_evidence, doubt_about_wording
-from dreamd.skeptic.holds import in_groups, question_of
+from dreamd.skeptic.holds import Question, in_groups, question_of
 from dreamd.skeptic.proposals import (
     Add,
+    Expire,
     Fade,
     Infer,
     Merge,
@@ -23,11 +24,11 @@ from dreamd.skeptic.proposals import (
     Rewrite,
     Supersede,
 )
-from dreamd.skeptic.removals import barred_by, insights_on
+from dreamd.skeptic.removals import barred_by, bars, insights_on
 from dreamd.skeptic.rewrites import damage
 from dreamd.skeptic.support import doubt_about_particulars, doubt_about_support
 from dreamd.store.memories import one_for_each_message
-from dreamd.store.records import REMOVED, Change, Hold, Memory, Operation, Refusal, Source
+from dreamd.store.records import Change, Hold, Memory, Operation, Refusal, Source, is_news
 from dreamd.text.compare import content_terms
 
 
@@ -42,13 +43,13 @@ class Review:
         zone: tzinfo,
         entails: Entailment | None = None,
         inherited: Iterable[Memory] = (),
-        asked: Collection[Hashable] = (),
+        asked: Collection[Question] = (),
     ) -> None:
-        """`inherited` are the memories of the scopes above, and `asked` what is or was in the inbox."""
+        """`inherited` are memories of the scopes above and below, and `asked` what is or was in the inbox."""
         self.memories = {memory.id: memory for memory in memories}
         self.inherited = {memory.id: memory for memory in inherited}
         self._asked = set(asked)
-        self._removed = [each for each in (*self.memories.values(), *self.inherited.values()) if each.status in REMOVED]
+        self._removed = bars(self.memories, self.inherited)
         self.changes: list[Change] = []
         self.holds: list[Hold] = []
         self.refusals: list[Refusal] = []
@@ -92,8 +93,20 @@ class Review:
                 if memory.tier != "episodic":
                     return self.refuse("fade", memory.text, "only episodic memories fade", memory.sources[:1])
                 return self._change("fade", memory, reason, memory.sources[:1], status="faded")
+            case Expire(ended_at=ended_at):
+                return self._change(
+                    "expire", memory, "its date has gone", memory.sources[:1], status="expired", true_until=ended_at
+                )
             case _:
                 assert_never(proposal)
+
+    @property
+    def contested(self) -> set[str]:
+        """The memories that would replace what a person set, had that person agreed."""
+        pairs = [(each.memory_id, each.successor_id) for each in self._asked if each.successor_id]
+        return {
+            new for old, new in pairs if (each := self.memories.get(old)) and each.ruled_at and each.status == "current"
+        }
 
     def hold_back(self, reason_for: Callable[[Sequence[Change]], str | None]) -> None:
         """Moves to the inbox each group of passed changes for which there is a reason."""
@@ -122,7 +135,7 @@ class Review:
         if removed := barred_by(memory, self._removed):
             # The diary must not repeat what a person wanted gone.
             cited = tuple(replace(source, quote="") for source in memory.sources)
-            self.refuse("add", f"a repeat of memory {removed.id}", f"a person had that one {removed.status}", cited)
+            self.refuse("add", f"a repeat of memory {removed.id}", "a person had set that one aside", cited)
         return removed is not None
 
     def _remove(self, memory: Memory, proposal: Remove) -> bool:
@@ -180,13 +193,13 @@ class Review:
             if not content_terms(memory.statement) & content_terms(successor.statement):
                 risk = "the two have no word in common, so the contradiction is doubtful"
         elif (
-            memory.ruled_at and (witness := self._testimony.get(evidence[0].message_id)) and witness.origin != "person"
+            memory.ruled_at and not is_news(successor.sources, memory.ruled_at) and successor.said_at > memory.ruled_at
         ):
-            risk = "an agent's note contradicts what a person set"
+            risk = "an agent's note or an undated message contradicts what a person set"
         if doubt:
             return self.refuse("supersede", memory.text, doubt, evidence)
         reason = "a later statement says otherwise"
-        change = Change.of("supersede", memory, reason, evidence, status="superseded", superseded_by=successor.id)
+        change = Change.of("supersede", memory, reason, evidence, **memory.ended_by(successor))
         passed = self._pass(change, risk=risk)
         self._retired_by_model += passed and proposal.by_model
         return passed

@@ -12,7 +12,7 @@ from dreamd.store.records import Source, is_searchable
 from dreamd.store.scope_list import add_scope
 from dreamd.store.tables import backlog, hidden, messages, passages
 from dreamd.text import sentences
-from dreamd.text.words import search_terms
+from dreamd.text.words import index_terms
 
 MessageRow = Row[*tuple[Any, ...]]
 # The tag of what was typed as a command, and needs no dream.
@@ -22,7 +22,7 @@ is_hidden = exists().where(*(hidden.c[key] == messages.c[key] for key in ("perso
 
 def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
     indexed = [
-        _keys(row) | {"text": passage, "terms": search_terms(f"{row.speaker or ''} {passage}")}
+        _keys(row) | {"text": passage, "terms": index_terms(f"{row.speaker or ''} {passage}")}
         for row in rows
         if is_searchable(row.origin, row.kind)
         for passage in sentences.passages(row.text)

@@ -33,7 +33,7 @@ class Item:
     id: int
     scope: str
     run_id: int | None
-    status: Literal["waiting", "rejected"]
+    status: Literal["waiting", "rejected", "withdrawn"]
     reason: str
     changes: tuple[Change, ...]
     edit: Edit | None

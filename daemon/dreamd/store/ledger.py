@@ -14,7 +14,7 @@ from dreamd.scopes import person_of
 from dreamd.store.memories import MEMORY_JSON, SOURCES_JSON
 from dreamd.store.records import Change, Memory, Source
 from dreamd.store.tables import among, in_scope, ledger, memories, passages, sources
-from dreamd.text.words import search_terms
+from dreamd.text.words import index_terms
 
 
 @dataclass(frozen=True)
@@ -118,7 +118,7 @@ def _write_memory(connection: Connection, person: str, change: Change) -> None:
         if not connection.execute(update(memories).where(unchanged).values(values)).rowcount:
             raise DreamdError(f"memory {old.id} was changed by someone else; nothing was committed")
     if old is None or old.text != new.text:
-        indexed = {"text": new.text, "terms": search_terms(new.text), "embedding": None}
+        indexed = {"text": new.text, "terms": index_terms(new.text), "embedding": None}
         passage = insert(passages).values(person=person, scope=new.scope, memory_id=new.id, **indexed)
         connection.execute(passage.on_conflict_do_update(index_elements=["person", "memory_id"], set_=indexed))
 

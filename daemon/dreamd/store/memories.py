@@ -25,6 +25,7 @@ SOURCE_COLUMNS = (
     messages.c.time,
     messages.c.seen_at,
     messages.c.kind.label("document_kind"),
+    messages.c.origin,
 )
 # No vowels and no digits, so that an id never spells a word or looks like a value.
 _ID_LETTERS = "bcdfghjklmnpqrstvwxz"
@@ -38,7 +39,15 @@ def new_memory_id(scope: str, message_id: int, text: str) -> str:
 def source_from(row: Row[*tuple[Any, ...]], quote: str) -> Source:
     """From a row that has SOURCE_COLUMNS."""
     return Source(
-        row.message_id, row.session, row.given_id, row.said_by, row.time, row.seen_at, row.document_kind, quote
+        row.message_id,
+        row.session,
+        row.given_id,
+        row.said_by,
+        row.time,
+        row.seen_at,
+        row.document_kind,
+        quote,
+        row.origin,
     )
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import UTC, datetime, time
 from typing import Any, Literal
+
+from dreamd.text.plans import first_day
 
 Kind = Literal["fact", "preference", "decision", "rule", "event", "insight"]
 Tier = Literal["episodic", "long-term", "core"]
-Status = Literal["current", "superseded", "faded", "disputed", "undone", "forgotten", "rejected", "purged"]
+Status = Literal["current", "superseded", "faded", "expired", "disputed", "undone", "forgotten", "rejected", "purged"]
 Origin = Literal["person", "agent", "machine", "untrusted"]
 Operation = Literal[
     "add",
@@ -17,6 +19,7 @@ Operation = Literal[
     "supersede",
     "promote",
     "fade",
+    "expire",
     "relate",
     "dispute",
     "forget",
@@ -61,10 +64,16 @@ class Source:
     seen_at: datetime
     kind: str
     quote: str
+    origin: str = "person"
 
     @property
     def said_at(self) -> datetime:
         return self.time or self.seen_at
+
+
+def is_news(cited: Iterable[Source], since: datetime) -> bool:
+    """Whether a person has said it since. An undated message may be of any age, and an agent is no person."""
+    return any(source.origin == "person" and source.time and source.time > since for source in cited)
 
 
 @dataclass(frozen=True)
@@ -90,7 +99,20 @@ class Memory:
     """When a person last decided on it themselves."""
     corrective: bool = False
     """It was said as a correction, or is the fix for a failed command."""
+    true_until: datetime | None = None
     sources: tuple[Source, ...] = ()
+
+    @property
+    def true_from(self) -> datetime:
+        """The day that it names as its beginning, else when it was first said."""
+        said = min((source.said_at for source in self.sources), default=self.said_at)
+        day = first_day(self.statement, said.date())
+        return datetime.combine(day, time(12), UTC) if day and day != said.date() else said
+
+    def ended_by(self, successor: "Memory") -> dict[str, Any]:
+        """The fields that change when it is superseded."""
+        until = successor.true_from if successor.true_from > self.true_from else successor.said_at
+        return {"status": "superseded", "superseded_by": successor.id, "true_until": until}
 
     @property
     def statement(self) -> str:

@@ -25,6 +25,7 @@ from sqlalchemy import (
     any_,
     func,
     literal,
+    literal_column,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
@@ -119,7 +120,15 @@ messages = _table(
     _required("tags", ARRAY(Text)),
     _required("text"),
     UniqueConstraint("person", "scope", "digest"),
-    Index("messages_session", "person", "scope", "session"),
+    Index("messages_session", "person", "scope", "session", "id"),
+)
+first_name = func.lower(func.split_part(messages.c.speaker, literal_column("' '"), literal_column("1")))
+Index(
+    "messages_speaker",
+    messages.c.person,
+    messages.c.scope,
+    first_name,
+    postgresql_where=messages.c.speaker.is_not(None),
 )
 
 # Sessions that a person had forgotten. Their messages are neither searched nor dreamed about.
@@ -252,6 +261,7 @@ memories = _table(
     _required("entities", ARRAY(Text)),
     _required("version", Integer),
     Column("ruled_at", Time),
+    Column("true_until", Time),
     Column("corrective", Boolean, nullable=False, server_default="false"),
     Index("memories_scope", "person", "scope"),
 )

@@ -23,10 +23,10 @@ _PREFERRED_OVER = re.compile(r"(\b(?:prefer|favou?r|cho+se)\w* [^,]{1,80}) over 
 _CHANGE = re.compile(
     r"\b(?:now(?:adays)?|these days|any ?more|no longer|instead|actually|wrong|correction|moved|switched|changed|"
     r"migrated|upgraded|increased|reduced|postponed|slipped|rescheduled|renamed|"
-    r"raised|lowered|went (?:up|down)|going forward|new)\b",
+    r"stopped|quit|dropped|sold|g[ia]ven? up|ha(?:s|ve) left|raised|lowered|went (?:up|down)|going forward|new)\b",
     re.I,
 )
-_ADDITION = re.compile(r"\b(?:also|too|as well|another|second|additionally)\b", re.I)
+_ADDITION = re.compile(r"(?<=\w )also\b|\b(?:too(?=\W*$|,)|as well|another|a second|additionally)\b", re.I)
 _REASON = re.compile(r",? (?:because|so that|, since|, so) .*", re.I)
 _FIRST_PERSON = re.compile(r"\b(?:I|my|me|mine|im)\b|我(?!们)", re.I)
 # Words that can come and go without changing what is said.
@@ -49,7 +49,7 @@ _MANY_AT_A_TIME = _stems(
 
 
 @dataclass(frozen=True)
-class _Reading:
+class Reading:
     terms: tuple[str, ...]
     """Content words in order."""
     denied: frozenset[str]
@@ -66,24 +66,33 @@ def is_first_person(text: str) -> bool:
 
 
 def content_terms(text: str) -> frozenset[str]:
-    return frozenset(_read(text).terms)
+    return frozenset(read(text).terms)
 
 
 def particulars(text: str) -> frozenset[str]:
     """Its names, numbers and dates, which no paraphrase changes."""
-    reading = _read(text)
+    reading = read(text)
     return frozenset((*reading.names, *reading.values))
 
 
 def same_polarity(first: str, second: str) -> bool:
     """Of the words that they share, each denies the same ones."""
-    a, b = _read(first), _read(second)
+    a, b = read(first), read(second)
     return a.denied & set(b.terms) == b.denied & set(a.terms) and not _points_the_other_way(first, second)
+
+
+def announces_a_change(as_said: str) -> bool:
+    return bool(_CHANGE.search(as_said))
+
+
+def adds(as_said: str) -> bool:
+    """Whether it says that it comes on top of something, as a second role does."""
+    return bool(_ADDITION.search(as_said))
 
 
 def says_the_same(first: str, second: str, *, close: bool) -> bool:
     """`close` tells that their vectors are as near as those of paraphrases."""
-    a, b = _read(first), _read(second)
+    a, b = read(first), read(second)
     shared = set(a.terms) & set(b.terms)
     if not shared or a.values != b.values or a.denied != b.denied:
         return False
@@ -103,11 +112,11 @@ def says_the_same(first: str, second: str, *, close: bool) -> bool:
 
 def ends(older: str, newer: str, *, newer_as_said: str) -> bool:
     """Whether the newer statement makes the older untrue. `newer_as_said` still has words such as "from now on"."""
-    old, new = _read(_REASON.sub("", older)), _read(_REASON.sub("", newer))
+    old, new = read(_REASON.sub("", older)), read(_REASON.sub("", newer))
     old_terms, new_terms = set(old.terms), set(new.terms)
-    if not old_terms & new_terms or _ADDITION.search(newer_as_said):
+    if not old_terms & new_terms or adds(newer_as_said):
         return False
-    announced = bool(_CHANGE.search(newer_as_said))
+    announced = announces_a_change(newer_as_said)
     if old_terms == new_terms and _points_the_other_way(older, newer) and not (old.names and new.names):
         return True
     if old.denied != new.denied:
@@ -140,7 +149,7 @@ def ends(older: str, newer: str, *, newer_as_said: str) -> bool:
     )
 
 
-def _reverses(old: _Reading, new: _Reading, announced: bool) -> bool:
+def _reverses(old: Reading, new: Reading, announced: bool) -> bool:
     old_terms, new_terms = set(old.terms), set(new.terms)
     newly_denied, newly_allowed = (new.denied - old.denied) & old_terms, (old.denied - new.denied) & new_terms
     if newly_denied and new_terms <= old_terms:
@@ -189,7 +198,7 @@ def _preposition(text: str, value: set[str]) -> str:
 
 
 @lru_cache(maxsize=20_000)
-def _read(text: str) -> _Reading:
+def read(text: str) -> Reading:
     terms: list[str] = []
     subject: set[str] = set()
     values, names, denied, after_copula = [], [], set(), set()
@@ -214,7 +223,7 @@ def _read(text: str) -> _Reading:
                     names += [term] if place or len(terms) > 1 or _may_open_with_a_name(clause) else []
                 denied |= {term} if negated else set()
                 after_copula |= {term} if follows_copula else set()
-    return _Reading(
+    return Reading(
         tuple(terms), frozenset(denied), tuple(values), tuple(names), frozenset(after_copula), frozenset(subject)
     )
 

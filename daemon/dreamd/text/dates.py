@@ -38,14 +38,31 @@ _PHRASE = re.compile(
 )
 # "Tokens expire in 30 days" is a duration; "I'm moving in two weeks" is a date.
 _PLAN = re.compile(r"\bwill\b|['’]ll\b|(?:\b(?:am|is|are|im)|['’](?:m|re|s)) (?:\w+ing|due|off)\b", re.I)
+# In "always list what I did yesterday", yesterday is a different day each time.
+_HABIT = re.compile(r"^(?:always|never|whenever|each|every)\b", re.I)
+_FROM_OR_UNTIL = ("from ", "since ", "starting ", "until ", "till ", "after ", "before ")
+
+
+def is_plan(text: str) -> bool:
+    return bool(_PLAN.search(text))
 
 
 def absolute_dates(text: str, said_on: date) -> str:
-    is_plan = bool(_PLAN.search(text))
+    planned, habitual = is_plan(text), bool(_HABIT.search(text))
 
     def replace(match: re.Match[str]) -> str:
+        relative = match["named"] or match["direction"] or match["ago"] or match["ahead"]
+        if relative and habitual and (match["lead"] or "").lower() not in _FROM_OR_UNTIL:
+            return match[0]
+        if (
+            relative
+            and relative[0].isupper()
+            and re.search(r"\w $", text[: match.end() - len(match[0]) + len(match["lead"] or "")])
+            and not text.isupper()
+        ):
+            return match[0]  # a title, such as USA Today
         try:
-            resolved = _resolve(match, said_on, is_plan)
+            resolved = _resolve(match, said_on, planned)
         except (ValueError, OverflowError):  # 30 February
             return match[0]
         if resolved is None:
@@ -57,7 +74,7 @@ def absolute_dates(text: str, said_on: date) -> str:
     return _PHRASE.sub(replace, text)
 
 
-def _resolve(match: re.Match[str], today: date, is_plan: bool) -> tuple[str, str] | None:
+def _resolve(match: re.Match[str], today: date, planned: bool) -> tuple[str, str] | None:
     """The preposition that the date needs, and the date."""
     found = {name: value.lower() for name, value in match.groupdict().items() if value}
     if "named" in found:
@@ -72,7 +89,7 @@ def _resolve(match: re.Match[str], today: date, is_plan: bool) -> tuple[str, str
         return _shift(today, _DIRECTIONS[found["direction"]], found["period"])
     if "ago" in found:
         return _shift(today, -_count(found["ago"]), found["ago_unit"])
-    if "ahead" in found and ("from_now" in found or is_plan):
+    if "ahead" in found and ("from_now" in found or planned):
         return _shift(today, _count(found["ahead"]), found["ahead_unit"])
     if month := found.get("month") or found.get("month_first"):
         year, day_of_month = found.get("year") or found["year_last"], found.get("day") or found["day_second"]

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dreamd.text.clean import one_line
+from dreamd.text.compare import read
 from dreamd.text.sentences import sentences
+from dreamd.text.words import search_terms
 
 DENIAL = (
     r"(?:(?:that|this|it)(?:['’]?s| is| was)|you(?:['’]?re| are| got (?:that|it)| have (?:that|it))) "
@@ -25,6 +27,10 @@ _DIRECTS = re.compile(
     r"\b(?:us(?:e|ing)|not|don['’]?t|never|always|stop|instead|rather|only|before|after|first|without|should|must)\b",
     re.I,
 )
+_RETORT = re.compile(
+    r"^not \w+(?: \w+)?[.,!]|, not\b|\binstead\b|\brather than\b|^(?:please )?don['’]?t [^,.]+[,.;] ", re.I
+)
+_LONGEST_RETORT = 150
 _FORGET = re.compile(
     rf"{_LEAD}(?:(?:can|could|would|will) you (?:please )?|you can |I (?:want|need|['’]d like) you to |just )?"
     r"(?:forget|(?:do not|don['’]?t) remember|stop remembering)"
@@ -34,7 +40,7 @@ _FORGET = re.compile(
     r"\s*(?:I (?:ever )?(?:said|told you|mentioned)(?: that)? ?)?(?P<target>(?:[^,;?!–—]|,(?=\d))*)",
     re.I,
 )
-_FOR_NOW = re.compile(r"\b(?:for (?:now|today|the moment|a (?:sec\w*|moment|minute))|this time)\b", re.I)
+_FOR_NOW = re.compile(r"\b(?:for (?:now|today|the moment|a (?:sec\w*|moment|minute))|this time|this once|yet)\b", re.I)
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,13 @@ def denies(message: str) -> bool:
 
 def objects(message: str) -> bool:
     return denies(message) or bool(_OBJECTS.match(message.lstrip()))
+
+
+def turns_down(message: str, reply: str) -> bool:
+    """A short "not that, this" about something in the assistant's last reply."""
+    if len(message) > _LONGEST_RETORT or not _RETORT.search(message) or _FOR_NOW.search(message):
+        return False
+    return bool(read(message).denied.intersection(search_terms(reply[-2000:])))
 
 
 def directs(statement: str) -> bool:

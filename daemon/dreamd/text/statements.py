@@ -7,12 +7,14 @@ from typing import Literal, TypeVar
 
 from dreamd.text.clean import one_line
 from dreamd.text.objections import DENIAL, asks_to_forget
+from dreamd.text.requests import CLOSING_REQUEST, OPENING_REQUEST
 from dreamd.text.sentences import sentences
 from dreamd.text.words import words
 
 _BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+(?:\[[ x]\]\s+)?")
 _OPENING = re.compile(
-    r"(?:(?:and|but|also|so|oh|ah|ok(?:ay)?|hm+|yeah|btw|by the way|fyi|anyway|actually|please|pls)\b[\s,:;.!-]+"
+    r"(?:(?:and|but|also|so|oh|ah|ok(?:ay)?|hm+|yeah|btw|by the way|fyi|anyway|actually|please|pls)\b"
+    r"(?:[,:;.!-]*\s+(?:[,:;.!-]+\s+)*|[,:;!]+|\.+(?=\w|$))"
     r"|(?:no|nope|yes|well|right|again|thanks|great|good|cool|sorry|wait|correction|update|note|important|"
     r"ha(?:ha)*|change of plans?|lessons? learn(?:ed|t)|new rule|rule|decision|reminder|heads[ -]up|"
     rf"one more thing|just so you know|nah|ugh|{DENIAL})\s*(?:[,:;!–—-]+\s*|\.?$)"
@@ -21,25 +23,6 @@ _OPENING = re.compile(
     re.I,
 )
 _CLOSING = re.compile(r",? (?:by the way|btw|please|thanks|fyi)(?=[.!]*$)", re.I)
-_ASKS_TO_REMEMBER = (
-    r"(?:(?:can|could|would|will) you (?:please )?|I (?:want|need|would like|['’]d like) you to |just |do )?"
-    r"(?:remember|memori[sz]e|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget"
-    r"|(?:make a|take) note(?: of)?|note down"
-    r"|note(?= that | for )(?: for (?:later|next time|the future))?"
-    r"|for (?:future reference|the record|the future)|(?:save|add) (?:this )?to (?:your )?memory)"
-    r"(?: (?:this|that|these(?: \w+)?|the following)(?=\s*(?:[:.!]|$|for )))?"
-    r"(?: for (?:later|next time|the future|future sessions))?"
-)
-_REQUEST = re.compile(
-    rf"{_ASKS_TO_REMEMBER}(?:\s*[:,.!–—-]+\s*(?:that )?| that |$| (?!(?:to|when|what|how|why|where|who|if|me)\b))"
-    r"|(?:bitte )?merke? dir(?: bitte)?\s*[:,]\s*(?:dass )?|(?:retiens|souviens-toi|rappelle-toi)(?: que |\s*:\s*)"
-    r"|(?:recuerda|lembre-se|lembra)(?:(?: de)? que |\s*:\s*)|ricorda(?:ti)?(?: che |\s*:\s*)"
-    r"|запомни(?:те)?\s*[:,]\s*(?:что )?|[请請]?[记記]住[：:，,]?\s*|覚えておいて(?:ください)?[：:、]\s*",
-    re.I,
-)
-_CLOSING_REQUEST = re.compile(
-    r"[,;–—-] *(?:so |and )?(?:please )?(?:remember|don['’]?t forget) (?:that|this|it)\W*$", re.I
-)
 _FROM_NOW_ON = (
     r"from now on|from here on(?: out)?|going forward|in (?:the )?future(?=,| always| never| please| don)|as a rule"
 )
@@ -50,6 +33,13 @@ _NEW_CLAUSE = re.compile(
     r"(?=(?:also |please )?(?:remember that|remember:|from now on|going forward)\b)"
     r"|(?:, and|, but|;) (?=(?:also |please )?(?:always|never)\b)"
     r"|,? (?:so |and |but )?(?=(?:can|could) (?:you|we) )|, (?=(?:so )?(?:\w+ ){0,2}let['’]?s )",
+    re.I,
+)
+# A heading, a shell line or a tagged line of a log.
+_NOT_SPEECH = re.compile(r"[#$❯➜] |\[[\w-]+:[\w-]+\] |.*<<-?['\"]?[A-Z]+['\"]?$")
+_INTERROGATIVE = re.compile(
+    r"(?:wh(?:at|ich|o|y|ere)|how|any|should|shall|can|could|would|will|is|are|am|was|were|do|does|did|have|has|may)"
+    r"(?:n['’]?t|['’]?s)?\b",
     re.I,
 )
 _DESCRIBES = re.compile(r"^(?:\S+ ){1,4}(?:is|are|has|have|am) ", re.I)
@@ -67,9 +57,11 @@ class Statement:
     """The speaker asked for it to be remembered."""
     standing: bool
     """The speaker said that it holds from now on."""
+    asks: bool = False
+    """It is a question, which may hold a statement."""
 
 
-def statements(text: str) -> list[Statement]:
+def statements(text: str, *, questions: bool = False) -> list[Statement]:
     found: list[Statement] = []
     announced = in_announced_list = False
     clauses = list(_clauses(text))
@@ -80,31 +72,39 @@ def statements(text: str) -> list[Statement]:
         rest = _after(_STANDING, rest)
         # "Remember the outage last week?" asks a question. "Can you remember that ...?" asks a favour.
         asks = rest.endswith(("?", "？")) and not re.match(r"(?:can|could|would|will) you", rest, re.I)
-        request = None if asks else _REQUEST.match(rest)
+        request = None if asks else OPENING_REQUEST.match(rest)
         if request and not words(rest[request.end() :]):
-            announced = rest.endswith((":", "："))
+            # Alone at the start, as in "覚えておいて。", it can only mean what follows.
+            announced = rest.endswith((":", "：")) or (not found and not rest.isascii())
             if found and not announced:  # "I am vegan. Remember that."
                 found[-1] = replace(found[-1], explicit=True)
             continue
         in_announced_list = bool(bullet) and (announced or in_announced_list)
-        explicit = bool(request) or announced or in_announced_list or bool(_CLOSING_REQUEST.search(rest))
+        announced &= not asks
+        explicit = bool(request) or announced or in_announced_list or bool(CLOSING_REQUEST.search(rest))
         announced = False
         # In the middle of a task, "note that" points at something for now.
         noted = bool(request and rest.lower().startswith("note that") and len(clauses) > 1)
         if request:
             rest = _after(_STANDING, _after(_OPENING, rest[request.end() :])).rstrip("?")
-        elif rest.endswith(("?", "？", ":", "：")) or asks_to_forget(rest):
+        elif rest.endswith((":", "：")) or asks_to_forget(rest) or (rest.endswith(("?", "？")) and not questions):
             continue
-        rest = _CLOSING.sub("", _CLOSING_REQUEST.sub("", re.sub(r"^remember to ", "", rest, flags=re.I)))
+        rest = _CLOSING.sub("", CLOSING_REQUEST.sub("", re.sub(r"^remember to ", "", rest, flags=re.I)))
         if len(words(rest)) > 1 or (explicit and words(rest)):
-            found.append(Statement(quote, _as_sentence(rest), explicit and not noted, standing))
+            found.append(
+                Statement(quote, as_sentence(rest), explicit and not noted, standing, rest.endswith(("?", "？")))
+            )
     return found
+
+
+def opens_a_question(text: str) -> bool:
+    return bool(_INTERROGATIVE.match(text))
 
 
 def without_request(text: str) -> str:
     """Without an opening "remember that"."""
-    rest = _after(_REQUEST, text)
-    return _as_sentence(rest) if rest != text and words(rest) else rest
+    rest = _after(OPENING_REQUEST, text)
+    return as_sentence(rest) if rest != text and words(rest) else rest
 
 
 def plain_kind(text: str, guessed: _Kind) -> _Kind | Literal["fact"]:
@@ -114,7 +114,7 @@ def plain_kind(text: str, guessed: _Kind) -> _Kind | Literal["fact"]:
 
 def _clauses(text: str) -> Iterator[str]:
     for sentence in sentences(text):
-        if not sentence.startswith("# "):
+        if not _NOT_SPEECH.match(sentence):
             yield from filter(None, map(str.strip, _NEW_CLAUSE.split(sentence)))
 
 
@@ -123,7 +123,7 @@ def _after(pattern: re.Pattern[str], text: str) -> str:
     return text[match.end() :] if match else text
 
 
-def _as_sentence(text: str) -> str:
+def as_sentence(text: str) -> str:
     # Only a plain English opening gets a capital: "pnpm" and "iOS" are names.
     if re.match(r"(?:i|we|my|our|the|a|an|all|every|always|never|do|don't|use|keep|you|when|if|in|for|no)[ ',]", text):
         text = text[0].upper() + text[1:]

@@ -1,7 +1,7 @@
 """Words as search and matching see them."""
 
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import snowballstemmer
 
@@ -16,6 +16,13 @@ STOP_WORDS = frozenset(
     us very was we we'd we'll we're we've were what what's when where which who whom whose why will with would you
     you'll you're you've your yours""".split()
 )
+_IRREGULAR = """become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
+    child/children choose/chose/chosen come/came draw/drew/drawn drink/drank drive/drove/driven eat/ate/eaten feel/felt
+    find/found fly/flew/flown forget/forgot/forgotten get/got give/gave/given go/goes/went/gone grow/grew/grown
+    hear/heard hold/held keep/kept know/knew/known lead/led leave/left lose/lost make/made meet/met pay/paid
+    person/people ride/rode run/ran say/said see/saw/seen sell/sold send/sent sing/sang/sung sleep/slept
+    speak/spoke/spoken spend/spent swim/swam take/took/taken teach/taught tell/told think/thought wear/wore/worn win/won
+    write/wrote/written"""
 
 
 def words(text: str) -> list[str]:
@@ -37,3 +44,19 @@ def stem(word: str) -> str:
 
 def search_terms(text: str) -> list[str]:
     return [stem(word) for word in words(text) if word.casefold() not in STOP_WORDS]
+
+
+def index_terms(text: str) -> list[str]:
+    """A Chinese character can be a word by itself."""
+    return search_terms(text) + re.findall("[\u3400-\u4dbf\u4e00-\u9fff]", text)
+
+
+def other_forms(term: str) -> frozenset[str]:
+    """What no stemmer joins to it: "Where did she go?" is answered with "went"."""
+    return _irregular().get(term, frozenset())
+
+
+@cache
+def _irregular() -> dict[str, frozenset[str]]:
+    families = [frozenset(map(stem, family.split("/"))) for family in _IRREGULAR.split()]
+    return {term: family for family in families for term in family}

@@ -1,0 +1,78 @@
+"""What a driver is given, and the timing that all drivers share. Each imports this, so it needs no packages."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from time import perf_counter
+from typing import Any, Self
+
+Json = dict[str, Any]
+Search = Callable[[str, str], Iterable[str]]
+"""From a scope and a question to message ids, best first."""
+
+PLACES = 10
+_WARM_UP_QUESTION = "What did Ana plant in the garden last May?"
+_WARM_UP_TURN = {
+    "scope": "warm-up",
+    "session": "warm-up",
+    "id": "warm-up",
+    "time": "2020-05-01T12:00:00Z",
+    "role": "user",
+    "speaker": "Ana",
+    "text": "I planted tomatoes in the garden yesterday.",
+}
+
+
+def read_jsonl(path: Path) -> list[Json]:
+    with path.open(encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines if line.strip()]
+
+
+def spoken(turn: Json) -> str:
+    """The peers have no field for a speaker, whom most questions name."""
+    return f"{turn['speaker']}: {turn['text']}" if turn.get("speaker") else turn["text"]
+
+
+@dataclass(frozen=True)
+class Job:
+    messages: str
+    questions: list[Json]
+    """Each has a number, a scope and a question, but not its evidence."""
+    now: str
+    out: str
+
+    @classmethod
+    def given(cls) -> Self:
+        return cls(**json.loads(Path(sys.argv[1]).read_text(encoding="utf-8")))
+
+    def write(self, path: Path) -> None:
+        path.write_text(json.dumps(asdict(self)), encoding="utf-8")
+
+    def time_ingest(self, add: Callable[[Path], None], search: Search) -> Json:
+        """`add` returns once all of a file is searchable. One turn goes first, to load models and make tables."""
+        warm_up = Path("warm-up.jsonl").absolute()
+        warm_up.write_text(json.dumps(_WARM_UP_TURN) + "\n", encoding="utf-8")
+        add(warm_up)
+        if _WARM_UP_TURN["id"] not in search(_WARM_UP_TURN["scope"], _WARM_UP_QUESTION):
+            raise RuntimeError("a turn that was just added is not found")
+        start = perf_counter()
+        add(Path(self.messages))
+        return {"ingest_seconds": perf_counter() - start}
+
+    def time_searches(self, search: Search) -> Json:
+        # Warmed with another question, so that no cache of results can help. Its time shows work put off at ingest.
+        scopes = sorted({question["scope"] for question in self.questions})
+        first = [_timed(search, scope, _WARM_UP_QUESTION)["ms"] for scope in scopes]
+        answers = [{"number": q["number"], **_timed(search, q["scope"], q["question"])} for q in self.questions]
+        return {"first_search_ms": max(first), "answers": answers}
+
+    def finish(self, *measurements: Json) -> None:
+        Path(self.out).write_text(json.dumps(measurements), encoding="utf-8")
+
+
+def _timed(search: Search, scope: str, question: str) -> Json:
+    start = perf_counter()
+    cited = list(search(scope, question))
+    return {"ms": 1000 * (perf_counter() - start), "cited": cited}

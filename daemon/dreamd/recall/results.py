@@ -1,0 +1,173 @@
+"""Turns scored hits into results: memories and messages in one order, the current before the outdated."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, tzinfo
+
+from sqlalchemy import Connection, select
+
+from dreamd.recall.question import Question
+from dreamd.recall.ranking import Scored, alone, fit
+from dreamd.store.memories import SOURCE_COLUMNS, load_memories, memories_as_of, source_from
+from dreamd.store.records import Memory, Source
+from dreamd.store.tables import among, memories, messages, sources
+from dreamd.text.clean import one_line
+from dreamd.text.words import search_terms
+
+_OUT_OF_DATE = ("superseded", "disputed")
+# What was distilled goes before raw talk, and a person's words before a reply.
+_LASTING, _OUTDATED, _REPLY, _RELATED = 1.1, 0.7, 0.85, 0.5
+_MEMORIES_WITH_RELATIONS = 3
+_LONGEST_SUCCESSION = 100
+# A memory stands for its message unless the rest of the message fits the question much better.
+_MATCH_TO_STAND_FOR = 0.8
+
+
+@dataclass(frozen=True)
+class Result:
+    text: str
+    score: float
+    sources: tuple[Source, ...]
+    memory: Memory | None
+    superseded: bool
+    cosine: float
+    match: float = 0.0
+    day: date | None = None
+    """Set for a reflection."""
+
+
+@dataclass(frozen=True)
+class Assembly:
+    connection: Connection
+    person: str
+    question: Question
+    as_of: datetime | None
+    zone: tzinfo
+
+    def results(self, scored: Sequence[Scored], most: int) -> list[Result]:
+        """Best first."""
+        turns = {each.hit.message_id: each for each in scored if each.hit.message_id}
+        leading = sorted((each for each in scored if each.hit.memory_id), key=lambda each: -each.match)[: most // 2]
+        hits = {each.hit.memory_id or "": each for each in leading}
+        found = _without_repeats(list(self._memories(hits, turns)), list(self._messages(turns, most)))
+        newest = sorted(found, key=lambda result: max(source.said_at for source in result.sources), reverse=True)
+        distinct: dict[str, Result] = {}
+        for result in sorted(newest, key=lambda result: -result.score):
+            distinct.setdefault(result.text, result)
+        return list(distinct.values())
+
+    def _messages(self, turns: dict[int, Scored], most: int) -> Iterator[Result]:
+        scores = {
+            key: each.match
+            + each.around
+            + fit(self.question, each.hit.text, each.hit.speaker, [each.hit.said_at], self.zone)
+            for key, each in turns.items()
+            if each.hit.said_at
+        }
+        best = sorted(scores, key=lambda key: -scores[key])[:most]
+        cited = select(sources.c.message_id, sources.c.quote, memories.c.status).join(memories)
+        cited = cited.where(sources.c.person == self.person, among(sources.c.message_id, best))
+        retired = [row for row in self.connection.execute(cited) if row.status in _OUT_OF_DATE and not self.as_of]
+        outdated = {
+            row.message_id for row in retired if self._is_asked_about(row.quote, turns[row.message_id].hit.text)
+        }
+        rows = select(*SOURCE_COLUMNS).where(messages.c.person == self.person, among(messages.c.id, best))
+        for row in self.connection.execute(rows):
+            hit, superseded = turns[row.message_id].hit, row.message_id in outdated
+            weight = (
+                self._outdated_weight
+                if superseded
+                else _REPLY
+                if hit.origin == "agent" and row.document_kind == "conversation"
+                else 1.0
+            )
+            score, match = scores[row.message_id] * weight, turns[row.message_id].match
+            yield Result(hit.text, score, (source_from(row, hit.text),), None, superseded, hit.cosine, match)
+
+    def _is_asked_about(self, quote: str, passage: str) -> bool:
+        """One outdated sentence does not outdate the rest of a long message."""
+        asked = self.question.terms.keys() & search_terms(quote)
+        return one_line(quote) in one_line(passage) and (bool(asked) or 2 * len(quote) >= len(passage))
+
+    @property
+    def _outdated_weight(self) -> float:
+        return _OUTDATED if self.question.wants_the_latest else 1.0
+
+    def _memories(self, hits: dict[str, Scored], turns: dict[int, Scored]) -> Iterator[Result]:
+        found = self._load(set(hits))
+        scores = {key: self._score(memory, hits[key], turns) for key, memory in found.items()}
+        leading = sorted(scores, key=lambda key: -scores[key])[:_MEMORIES_WITH_RELATIONS]
+        linked = {other: scores[key] * _RELATED for key in leading[::-1] for other in found[key].related}
+        found |= self._load(linked.keys() - found.keys())
+        scores |= {key: max(score, scores.get(key, 0)) for key, score in linked.items() if key in found}
+        for _ in range(_LONGEST_SUCCESSION):
+            # A query that fits the old wording best is still asking for the current answer.
+            heirs = {
+                found[key].superseded_by or "": score
+                for key, score in sorted(scores.items(), key=lambda each: each[1])
+                if found[key].status == "superseded"
+            }
+            found |= self._load(heirs.keys() - found.keys())
+            if not (
+                raised := {key: score for key, score in heirs.items() if key in found and score > scores.get(key, 0)}
+            ):
+                break
+            scores |= raised
+        for key, score in scores.items():
+            memory = found[key]
+            if memory.status in ("current", "expired", *_OUT_OF_DATE):
+                outdated = memory.status != "current"
+                weight = self._outdated_weight if outdated else _LASTING if memory.lasting else 1.0
+                best_first = sorted(
+                    memory.sources,
+                    key=lambda source: -turns[source.message_id].match if source.message_id in turns else 0,
+                )
+                cosine, match = (hits[key].hit.cosine, hits[key].match) if key in hits else (0.0, 0.0)
+                yield Result(memory.text, score * weight, tuple(best_first), memory, outdated, cosine, match)
+
+    def _score(self, memory: Memory, own: Scored, turns: dict[int, Scored]) -> float:
+        around = [turns[source.message_id].around for source in memory.sources if source.message_id in turns]
+        times = [source.said_at for source in memory.sources]
+        return (
+            own.match
+            + max(around, default=alone(own.match))
+            + fit(self.question, memory.text, memory.speaker, times, self.zone)
+        )
+
+    def _load(self, ids: set[str]) -> dict[str, Memory]:
+        if not ids:
+            return {}
+        if self.as_of:
+            return {each.id: each for each in memories_as_of(self.connection, self.person, ids, self.as_of)}
+        return {
+            each.id: each
+            for each in load_memories(self.connection, memories.c.person == self.person, among(memories.c.id, ids))
+        }
+
+
+def _without_repeats(remembered: list[Result], said: list[Result]) -> list[Result]:
+    """Of a message and the memories drawn from it, the one that fits better takes the other's place in the order."""
+    kept = []
+    for message in said:
+        key = message.sources[0].message_id
+        drawn = [
+            place
+            for place, each in enumerate(remembered)
+            if any(
+                source.message_id == key and one_line(source.quote) in one_line(message.text) for source in each.sources
+            )
+        ]
+        best = max(drawn, key=lambda place: remembered[place].match, default=None)
+        if best is not None and remembered[best].match >= _MATCH_TO_STAND_FOR * message.match:
+            score = message.score if message.superseded == remembered[best].superseded else 0
+            remembered[best] = replace(remembered[best], score=max(remembered[best].score, score))
+        else:
+            kept.append(message)
+            remembered = [
+                each
+                for place, each in enumerate(remembered)
+                if place not in drawn
+                or len(each.sources) > 1
+                or (each.memory and each.memory.lasting and not each.match)
+            ]
+    return remembered + kept

@@ -1,0 +1,74 @@
+"""The days that a text names, as a span."""
+
+import calendar
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from dreamd.text.dates import MONTHS, absolute_dates
+
+_MONTH = "|".join(MONTHS)
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_NAMED = re.compile(
+    rf"""(?<![\w/.-])(?:
+      (?P<span>week|weekend)\sof\s(?P<start>\d{{4}}-\d\d-\d\d)
+     |(?P<iso>(?:19|20)\d\d-\d\d(?:-\d\d)?)
+     |(?P<day>{_DAY})\s(?:of\s)?(?P<month>{_MONTH})(?:,?\s(?P<year>\d{{4}}))?
+     |(?P<month_first>{_MONTH})\s(?P<day_second>{_DAY})(?:,?\s(?P<year_last>\d{{4}}))?
+     |(?P<whole_month>{_MONTH}),?\s(?P<its_year>\d{{4}})
+     |(?:in|during|of|since|until|by|last|this|next|early|late|mid)[\s-](?P<bare_month>{_MONTH})(?!,?\s\d)
+     |(?:in|during|of)\s(?P<whole_year>(?:19|20)\d\d)
+    )(?![\w/-])""",
+    re.X | re.I,
+)
+
+
+@dataclass(frozen=True)
+class Period:
+    first: date
+    last: date
+    year_known: bool = True
+
+    def in_year(self, year: int) -> "Period":
+        """For one whose year was not named."""
+        days = date(year, self.first.month, 1) - self.first.replace(day=1)
+        return Period(self.first + days, self.last + days, year_known=False)
+
+
+def periods_in(text: str, today: date) -> list[Period]:
+    """One without a year is put in today's."""
+    found = []
+    for match in _NAMED.finditer(absolute_dates(text, today)):
+        with suppress(ValueError, OverflowError):  # 30 February, or 2026-40
+            found.append(_period({name: value.lower() for name, value in match.groupdict().items() if value}, today))
+    return [period for period in found if 1900 < period.first.year < 3000]
+
+
+def period_in(text: str, today: date) -> Period | None:
+    """From the first day named to the last. One without a year is the latest that has begun."""
+    found = [
+        each.in_year(today.year - 1) if not each.year_known and each.first > today else each
+        for each in periods_in(text, today)
+    ]
+    if not found:
+        return None
+    return Period(
+        min(each.first for each in found), max(each.last for each in found), all(each.year_known for each in found)
+    )
+
+
+def _period(found: dict[str, str], today: date) -> Period:
+    if "span" in found:
+        first = date.fromisoformat(found["start"])
+        return Period(first, first + timedelta(days=6 if found["span"] == "week" else 1))
+    if "whole_year" in found:
+        return Period(date(int(found["whole_year"]), 1, 1), date(int(found["whole_year"]), 12, 31))
+    if "iso" in found:
+        year, month, day = [*map(int, found["iso"].split("-")), 0][:3]
+    else:
+        year = int(found.get("year") or found.get("year_last") or found.get("its_year") or 0)
+        month = MONTHS.index(next(value for name, value in found.items() if "month" in name)) + 1
+        day = int((found.get("day") or found.get("day_second") or "0").rstrip("stndrh"))
+    first = date(year or today.year, month, day or 1)
+    return Period(first, first if day else first.replace(day=calendar.monthrange(first.year, month)[1]), bool(year))

@@ -1,0 +1,54 @@
+"""How people ask for something to be remembered."""
+
+import re
+
+_IN_ENGLISH = (
+    r"(?:(?:can|could|would|will) you (?:please )?|I (?:want|need|would like|['’]d like) you to |just |do )?"
+    r"(?:remember|memori[sz]e|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget"
+    r"|(?:make a|take) note(?: of)?|note down"
+    r"|note(?= that | for )(?: for (?:later|next time|the future))?"
+    r"|for (?:future reference|the record|the future)|(?:save|add) (?:this )?to (?:your )?memory)"
+    r"(?: (?:this|that|these(?: \w+)?|the following)(?=\s*(?:[:.!]|$|for )))?"
+    r"(?: for (?:later|next time|the future|future sessions))?"
+    r"(?:\s*[:,.!–—-]+\s*(?:that )?| that |$| (?!(?:to|when|what|how|why|where|who|if|me)\b))"
+)
+_PLEASE = r"(?:bitte|por favor|s['’]il (?:te|vous) pla[îi]t|per favore|пожалуйста|будь ласка|proszę|lütfen|tolong|hãy)"
+# For each language: the verbs, and its "that".
+_VERBS = (
+    (r"merke? dir|merken sie sich|denke? (?:daran|dran)|vergiss nicht|merken", "dass"),
+    (r"retiens|retenez|souviens-toi|souvenez-vous|rappelle-toi|rappelez-vous|n['’]oubliez? pas", "que |qu['’]"),
+    (
+        r"recuerd[ae]|acuérdate|no olvides|ten en cuenta|lembre(?:-se)?|lembra(?:-te)?|não (?:se )?esqueça",
+        "(?:de )?que",
+    ),
+    (r"ricorda(?:ti)?|non dimenticare|tieni a mente", "che"),
+    (r"onthoud?|vergeet niet", "dat"),
+    (r"kom ihåg|husk", "att?"),
+    (r"muista", "että"),
+    (r"(?:za)?pamiętaj|(?:za)?pamatuj si", "[żž]e"),
+    (r"(?:за)?помни(?:те)?|не забудь(?:те)?|(?:за)?пам['’ʼ]ятай(?:те)?", "что|що"),
+    (r"(?:şunu )?(?:unutma|hatırla|aklında tut)", "ki"),
+    (r"ingat(?:lah)?", "bahwa"),
+    (r"(?:ghi )?nhớ", "rằng|là"),
+    (r"تذكّ?ر|لا تنسَ?ى?", "أنّ?"),
+    (r"याद (?:रखो|रखें|रखना|रखिए)", "कि"),
+)
+_IN_OTHERS = "|".join(
+    rf"(?:{_PLEASE},? )?(?:{verbs})(?:,? {_PLEASE})?(?:,? (?:{that})(?: |(?<=[ '’]))|\s*[:,،]\s*)"
+    for verbs, that in _VERBS
+)
+_JAPANESE = r"(?:覚えて|おぼえて|記憶して)(?:おいて|いて)?(?:ください|下さい|ね)?|忘れないで(?:ください)?"
+_KOREAN = r"(?:꼭 )?기억(?:해 ?(?:줘|둬|두세요|주세요)?|하세요)요?|잊지 ?마(?:세요)?"
+_UNSPACED = (
+    r"[请請]?(?:[帮幫]我|你要|要)?(?:[记記](?:住|一下|下)|[别別]忘(?:了|[记記]))[：:，,]?\s*"
+    rf"|(?:{_JAPANESE}|{_KOREAN})\s*[：:、,]\s*|(?:ช่วย|โปรด|กรุณา)?จำ(?:ไว้|เอาไว้)(?:ด้วย|นะ)*\s*(?:ว่า|:)\s*"
+)
+_ALONE = rf"(?:{_JAPANESE}|{_KOREAN}|(?:bitte )?merke? dir das(?: bitte)?|recuérdalo|запомни(?: это)?)\W*$"
+
+OPENING_REQUEST = re.compile(f"{_IN_ENGLISH}|{_ALONE}|{_IN_OTHERS}|{_UNSPACED}", re.I)
+CLOSING_REQUEST = re.compile(
+    r"(?:[,;–—-] *(?:so |and )?(?:please )?(?:remember|don['’]?t forget) (?:that|this|it)"
+    rf"|(?:と(?:いうことを)?|ことを|のを|を|ので)?、?(?:{_JAPANESE})"
+    rf"|(?: (?:것을|걸|거))?,? ?(?:{_KOREAN})|[，,][请請]?[记記]住)[\s.!。！]*$",
+    re.I,
+)
