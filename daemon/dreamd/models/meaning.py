@@ -3,13 +3,14 @@
 Words settle the plain cases, and a classifier of pairs the rest. In doubt both statements stand.
 """
 
+import re
 from functools import lru_cache
 from typing import Literal
 
 from dreamd.models.embedder import local_embedder
 from dreamd.models.linear import shares
 from dreamd.models.pair_features import marks, measures, vector_of
-from dreamd.text.compare import adds, content_terms, ends, particulars, same_polarity, says_the_same
+from dreamd.text.compare import adds, announces_a_change, content_terms, ends, particulars, same_polarity, says_the_same
 from dreamd.text.words import words
 
 _MOST_OF_IT = 0.6
@@ -18,13 +19,16 @@ _NEEDED = ((1.0, 0.4), (_MOST_OF_IT, 0.72), (0.3, 0.8))
 _SURE, _LIKELY, _POSSIBLE, _UNLIKELY = 0.9, 0.75, 0.45, 0.15
 # The classifier has seen only short, related statements.
 _MOST_TERMS, _LEAST_COSINE = 10, 0.4
+_DATED = re.compile(r"\d{4}-\d\d")
 
 
 def repeats(first: str, second: str, *, close: bool) -> bool:
     """Surely enough to keep only one. `close` tells that their vectors are as near as those of paraphrases."""
     if says_the_same(first, second, close=close):
         return True
-    alike = particulars(first) == particulars(second) and same_polarity(first, second)
+    a, b = content_terms(first), content_terms(second)
+    alike = len(a - b) <= 1 >= len(b - a) and len(a & b) > 1
+    alike = alike and particulars(first) == particulars(second) and same_polarity(first, second)
     return alike and _odds(first, second, second).get("same", 0) >= _SURE
 
 
@@ -33,12 +37,24 @@ def replaces(older: str, newer: str, as_said: str, *, corrects: bool = False) ->
     if adds(as_said):
         return None
     by_words = ends(older, newer, newer_as_said=f"Correction: {as_said}" if corrects else as_said)
+    if not (by_words or _shows_a_change(older, newer, as_said, corrects)):
+        return None
     odds = _odds(older, newer, as_said).get("replaces")
     if odds is None or (by_words and not same_polarity(older, newer)):
         return "surely" if by_words else None
     if odds >= (_UNLIKELY if by_words else _POSSIBLE if corrects else _SURE):
         return "surely"
     return "perhaps" if by_words or odds >= _LIKELY else None
+
+
+def _shows_a_change(older: str, newer: str, as_said: str, corrects: bool) -> bool:
+    """Loose talk on one topic looks like a replacement to the classifier, so it is asked only where words agree."""
+    old, new = content_terms(older), content_terms(newer)
+    # Of two events that each have their date, both have happened.
+    if 2 * len(old & new) < min(len(old), len(new)) or len(new) > 2 * len(old) + 1 or _DATED.search(older):
+        return False
+    swapped = particulars(older) - new and particulars(newer) - old
+    return corrects or announces_a_change(as_said) or bool(swapped) or not same_polarity(older, newer)
 
 
 def mentions(text: str, statement: str) -> bool:
@@ -55,7 +71,7 @@ def mentions(text: str, statement: str) -> bool:
     if found < wanted and share < _MOST_OF_IT:
         return False  # it names only the subject
     needed = next((cosine for least, cosine in _NEEDED if share >= least), 1.0)
-    return (same or 0) >= _POSSIBLE or float(vector_of(text) @ vector_of(statement)) >= needed
+    return (share >= 0.5 and (same or 0) >= _POSSIBLE) or float(vector_of(text) @ vector_of(statement)) >= needed
 
 
 def restates(text: str, statement: str) -> bool:

@@ -29,12 +29,10 @@ WITH visible AS NOT MATERIALIZED (
     SELECT CAST(count(*) AS float) AS size, CAST(greatest(avg(cardinality(terms)), 1) AS float) AS mean_length
     FROM visible
 ), occurrences AS (
-    SELECT id, cardinality(terms) AS length, frequency, count(*) OVER (PARTITION BY term) AS holders
-    FROM (
-        SELECT id, terms, term, sum(cardinality(array_positions(terms, form))) AS frequency
-        FROM unnest(CAST(:forms AS text[]), CAST(:terms AS text[])) AS wanted(form, term)
-        JOIN visible ON terms @> ARRAY[form] GROUP BY id, terms, term
-    ) AS found
+    SELECT id, min(cardinality(terms)) AS length, sum(cardinality(array_positions(terms, form))) AS frequency,
+           count(*) OVER (PARTITION BY term) AS holders
+    FROM unnest(CAST(:forms AS text[]), CAST(:terms AS text[])) AS wanted(form, term)
+    JOIN visible ON terms @> ARRAY[form] GROUP BY term, id
 ), by_words AS (
     SELECT id, sum(ln(1 + (size - holders + 0.5) / (holders + 0.5))
                    * frequency * 2.2 / (frequency + 1.2 * (0.5 + 0.5 * length / mean_length))) AS bm25

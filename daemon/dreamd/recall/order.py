@@ -6,15 +6,16 @@ from datetime import datetime
 from functools import lru_cache
 
 from dreamd.recall.results import Result
-from dreamd.text.compare import content_terms
-from dreamd.text.sentences import sentences
+from dreamd.text.words import search_terms
 
 # Two results answer the same thing if each fits nearly as well, and both state something of what was asked.
 _NEARLY_AS_WELL = 0.5
 _SHARED_TERMS = 2
 # A question, or all that follows a hedge.
 _UNSETTLED = re.compile(
-    r"^(?:wh\w+|how|is|are|do|does|should)\b.*\?$|\b(?:might|could|would|maybe|perhaps|suppose|imagine|if)\b.*", re.I
+    r"(?:^|(?<=[.!?] ))(?:wh\w+|how|is|are|do|does|should)\b[^.!?\n]*\?"
+    r"|\b(?:might|could|would|maybe|perhaps|suppose|imagine|if)\b[^.!?\n]*",
+    re.I | re.M,
 )
 
 
@@ -38,13 +39,11 @@ def _replaces(result: Result, other: Result) -> bool:
 
 def _updates(result: Result, other: Result, asked: set[str]) -> bool:
     """It fits nearly as well, and states the same thing later, or states what the other only asks or supposes."""
-    answered = asked & content_terms(other.text)
+    if result.superseded or result.match < _NEARLY_AS_WELL * other.match:
+        return False
+    answered = asked & _terms(other.text)
     needed = min(_SHARED_TERMS, len(answered))
-    if (
-        result.superseded
-        or result.match < _NEARLY_AS_WELL * other.match
-        or not 0 < needed <= len(answered & _stated(result.text))
-    ):
+    if not 0 < needed <= len(answered & _stated(result.text)):
         return False
     one, another = result.sources[0], other.sources[0]
     is_later = one.speaker == another.speaker and one.session != another.session and _said_at(result) > _said_at(other)
@@ -53,7 +52,12 @@ def _updates(result: Result, other: Result, asked: set[str]) -> bool:
 
 @lru_cache(maxsize=256)
 def _stated(text: str) -> set[str]:
-    return {term for sentence in sentences(text) for term in content_terms(_UNSETTLED.sub("", sentence))}
+    return _terms(_UNSETTLED.sub(" ", text))
+
+
+@lru_cache(maxsize=256)
+def _terms(text: str) -> set[str]:
+    return set(search_terms(text))
 
 
 def _said_at(result: Result) -> datetime:

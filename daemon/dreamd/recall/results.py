@@ -17,7 +17,6 @@ from dreamd.text.words import search_terms
 _OUT_OF_DATE = ("superseded", "disputed")
 # What was distilled goes before raw talk, and a person's words before a reply.
 _LASTING, _OUTDATED, _REPLY, _RELATED = 1.1, 0.7, 0.85, 0.5
-_MEMORIES_WITH_RELATIONS = 3
 _LONGEST_SUCCESSION = 100
 # A memory stands for its message unless the rest of the message fits the question much better.
 _MATCH_TO_STAND_FOR = 0.8
@@ -96,9 +95,11 @@ class Assembly:
     def _memories(self, hits: dict[str, Scored], turns: dict[int, Scored]) -> Iterator[Result]:
         found = self._load(set(hits))
         scores = {key: self._score(memory, hits[key], turns) for key, memory in found.items()}
-        leading = sorted(scores, key=lambda key: -scores[key])[:_MEMORIES_WITH_RELATIONS]
-        linked = {other: scores[key] * _RELATED for key in leading[::-1] for other in found[key].related}
-        found |= self._load(linked.keys() - found.keys())
+        best = max(scores, key=lambda key: scores[key], default=None)
+        linked = dict.fromkeys(found[best].related, scores[best] * _RELATED) if best else {}
+        found |= self._load(
+            {*linked, *(each.superseded_by for each in found.values() if each.superseded_by)} - found.keys()
+        )
         scores |= {key: max(score, scores.get(key, 0)) for key, score in linked.items() if key in found}
         for _ in range(_LONGEST_SUCCESSION):
             # A query that fits the old wording best is still asking for the current answer.

@@ -26,6 +26,7 @@ from dreamd.store.records import Memory
 from dreamd.store.reflections import load_reflections
 from dreamd.store.tables import memories, recalls, reflections, seen_from
 from dreamd.text.clean import clean
+from dreamd.text.compare import content_terms
 from dreamd.text.dates import absolute_dates
 from dreamd.text.redact import redact
 from dreamd.text.words import search_terms
@@ -67,7 +68,7 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
     if settings.recall.rerank and found:
         found = _reranked(question.text, found)
     kept = _within_limits(_without_forgotten([*days, *found], forgotten), query)
-    return current_first(kept, set(question.terms), latest=question.wants_the_latest)
+    return current_first(kept, question.terms.keys() & content_terms(question.text), latest=question.wants_the_latest)
 
 
 def _reranked(question: str, found: Sequence[Result]) -> list[Result]:

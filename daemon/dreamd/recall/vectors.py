@@ -68,6 +68,9 @@ def _refresh_statistics(connection: Connection, new_rows: int) -> None:
     """The embedded server seldom runs long enough for autovacuum, and stale statistics make recall slow."""
     known = connection.execute(text("SELECT reltuples FROM pg_class WHERE oid = 'passages'::regclass")).scalar_one()
     if new_rows >= max(50, known / 20):
+        # Only its owner may tidy an index. Untidied, every search reads all new rows once for each of its words.
+        tidy = "SELECT gin_clean_pending_list(oid) FROM pg_class WHERE oid = 'passages_terms'::regclass"
+        connection.execute(text(f"{tidy} AND pg_has_role(relowner, 'USAGE')"))
         connection.execute(text("ANALYZE (SKIP_LOCKED) passages, messages, memories, sources"))
 
 

@@ -1,6 +1,7 @@
 """Words as search and matching see them."""
 
 import re
+import threading
 from functools import cache, lru_cache
 
 import snowballstemmer
@@ -8,6 +9,7 @@ import snowballstemmer
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|\d+(?:[.:-]\d+)+|[^\W_{UNSPACED}]+(?:'[a-z]+|\+\+|#)?")
 _LONGEST_WORD = 80
+_STEMMER, _STEMMER_LOCK = snowballstemmer.stemmer("english"), threading.Lock()
 
 STOP_WORDS = frozenset(
     """a about am an and any are as at be been being but by can could did do does doing for from had has have having he
@@ -38,8 +40,8 @@ def words(text: str) -> list[str]:
 
 @lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
-    # A stemmer keeps state, so threads cannot share one.
-    return str(snowballstemmer.stemmer("english").stemWord(word.casefold()))
+    with _STEMMER_LOCK:  # it keeps state
+        return str(_STEMMER.stemWord(word.casefold()))
 
 
 def search_terms(text: str) -> list[str]:
