@@ -1,4 +1,4 @@
-"""The inbox, removals, affect and focus, indexes for recall, and each ledger row's effect on sources."""
+"""The inbox, removals, affect, replay cases, when memories ended, and each ledger row's effect on sources."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -19,6 +19,23 @@ def upgrade() -> None:
         sa.Column("crossed", sa.Boolean(), nullable=False),
         sa.PrimaryKeyConstraint("person", "scope", "name"),
     )
+    op.create_table(
+        "cases",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("origin", sa.Text(), nullable=False),
+        sa.Column("question", sa.Text(), nullable=False),
+        sa.Column("must", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("must_not", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("until", sa.Date(), nullable=True),
+        sa.Column("created_at", sa.DateTime(timezone=True), nullable=False),
+        sa.Column("memory_ids", postgresql.ARRAY(sa.Text()), nullable=False),
+        sa.Column("retired_because", sa.Text(), nullable=True),
+        sa.Column("run_id", sa.BigInteger(), nullable=True),
+        sa.PrimaryKeyConstraint("person", "id"),
+    )
+    op.create_index("cases_scope", "cases", ["person", "scope"])
     op.create_table(
         "erasures",
         sa.Column("person", sa.Text(), nullable=False),
@@ -53,10 +70,21 @@ def upgrade() -> None:
         sa.Column("reason", sa.Text(), nullable=False),
         sa.Column("changes", postgresql.JSONB(), nullable=False),
         sa.Column("edit", postgresql.JSONB(none_as_null=True), nullable=True),
+        sa.Column("skill", postgresql.JSONB(none_as_null=True), nullable=True),
         sa.Column("time", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("person", "id"),
     )
     op.create_index("inbox_scope", "inbox", ["person", "scope"])
+    op.create_table(
+        "last_recalls",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("question", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("memory_id", sa.Text(), nullable=True),
+        sa.Column("time", sa.DateTime(timezone=True), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope"),
+    )
     op.create_table(
         "moods",
         sa.Column("person", sa.Text(), nullable=False),
@@ -73,12 +101,37 @@ def upgrade() -> None:
         sa.Column("new", sa.Text(), nullable=False),
         sa.PrimaryKeyConstraint("person", "old"),
     )
+    op.create_table(
+        "replays",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("run_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("case_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("passed", sa.Boolean(), nullable=False),
+        sa.Column("passes", sa.Boolean(), nullable=False),
+        sa.Column("old", sa.Text(), nullable=False),
+        sa.Column("new", sa.Text(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "run_id", "case_id"),
+    )
+    op.create_table(
+        "trials",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("run_id", sa.BigInteger(), nullable=False),
+        sa.Column("case_id", sa.BigInteger(), nullable=False),
+        sa.Column("wording", sa.Text(), nullable=False),
+        sa.Column("prompt", sa.Text(), nullable=False),
+        sa.Column("reply", sa.Text(), nullable=False),
+        sa.Column("passed", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "id"),
+    )
+    op.create_index("trials_run", "trials", ["person", "run_id"])
     op.add_column("claims", sa.Column("intent", sa.Text(), server_default="state", nullable=False))
     op.add_column("ledger", sa.Column("gained", postgresql.ARRAY(sa.BigInteger()), server_default="{}", nullable=False))
     op.add_column("ledger", sa.Column("lost", postgresql.JSONB(), server_default="[]", nullable=False))
     op.add_column("memories", sa.Column("ruled_at", sa.DateTime(timezone=True), nullable=True))
     op.add_column("memories", sa.Column("true_until", sa.DateTime(timezone=True), nullable=True))
     op.add_column("memories", sa.Column("corrective", sa.Boolean(), server_default="false", nullable=False))
+    op.create_index("memories_status", "memories", ["person", "status"])
     op.create_index("messages_session", "messages", ["person", "scope", "session", "id"])
     op.create_index(
         "messages_speaker",
@@ -86,6 +139,7 @@ def upgrade() -> None:
         ["person", "scope", sa.literal_column("lower(split_part(speaker, ' ', 1))")],
         postgresql_where=sa.text("speaker IS NOT NULL"),
     )
+    op.add_column("runs", sa.Column("replay", postgresql.JSONB(), server_default="{}", nullable=False))
 
     # Format 0001 never dropped a source, so a memory gained each one in the first row that names it.
     op.execute("""

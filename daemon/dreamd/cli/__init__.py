@@ -34,6 +34,8 @@ COMMANDS = {
     "feedback": ("feedback", "Give a thumb. Down with words makes a rule."),
     "inbox": ("inbox", "List, apply or reject what waits for you."),
     "undo": ("undo", "Take back a dream, or a change made by hand."),
+    "replay": ("replay", "Add cases that no dream may make worse, and see how they fare."),
+    "tune": ("tune", "Test one new wording of a rule against the old."),
     "rename": ("rename", "Rename a scope, or join it to another."),
     "affect": ("affect", "Report or show an agent's affect values."),
     "focus": ("focus", "Add, show or clear an agent's working notes."),

@@ -4,12 +4,13 @@ import click
 
 from dreamd.cli.acts import act_json, print_act
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.cli.output import Json, change_json, minute, print_change, print_json
+from dreamd.cli.output import Json, change_json, minute, print_change, print_json, source_json
 from dreamd.curate.desk import Desk
 from dreamd.curate.edits import refresh
 from dreamd.curate.inbox import apply, find_item, reject
 from dreamd.errors import UsageError
 from dreamd.publish.files import was_edited
+from dreamd.publish.skills import skill_text
 from dreamd.store.inbox import Item, is_waiting, load_items
 from dreamd.store.scope_list import known_scopes
 from dreamd.store.tables import inbox, seen_from
@@ -76,13 +77,16 @@ def _decide(desk: Desk, action: str, items: list[Item], as_json: bool) -> None:
 def _item_json(item: Item) -> Json:
     fields = {"id": item.id, "scope": item.scope, "run": item.run_id, "reason": item.reason, "time": item.time}
     edit = item.edit and {"memory": item.edit.memory_id, "old": item.edit.old, "new": item.edit.new}
-    return fields | {"changes": list(map(change_json, item.changes)), "edit": edit}
+    skill = item.skill and vars(item.skill) | {"sources": list(map(source_json, item.skill.sources))}
+    return fields | {"changes": list(map(change_json, item.changes)), "edit": edit, "skill": skill}
 
 
 def _print_item(item: Item, zone: tzinfo) -> None:
     click.secho(f"{item.id}  {item.scope}  {minute(item.time, zone)}  {item.reason}", bold=True)
     for change in item.changes:
         print_change(change, zone)
+    for line in skill_text(item.skill, zone).splitlines() if item.skill else ():
+        click.secho(f"+ {line}", fg="green")
     if item.edit and item.edit.old:
         click.secho(f"- {item.edit.old}", fg="red")
     if item.edit and item.edit.new:

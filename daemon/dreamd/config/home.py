@@ -17,6 +17,10 @@ class Home:
     def scope_folder(self, scope: str) -> Path:
         return self.path / "memory" / scope
 
+    def skills_folder(self, scope: str) -> Path:
+        """Flat, since an agent takes each folder in it for a skill."""
+        return self.path / "skills" / scope.replace("/", "+")
+
     def private_folder(self, *parts: str) -> Path:
         """Creates it, closed to other users even where the home is not."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -225,6 +225,27 @@ class Recall(Table):
     """Let a local cross-encoder read the best 30 again. It is far slower, and needs the extra `nli`."""
 
 
+class Replay(Table):
+    """The cases that every dream must not make worse."""
+
+    most_cases: int = Field(200, ge=0, le=10_000)
+    """In one dream over a scope: your own first, then the newest. 0 switches the gate off."""
+
+
+class Tuning(Table):
+    """Experiments on a rule's wording."""
+
+    command: list[str] = Field([], examples=[["claude", "-p"]])
+    """Your agent: it gets memory and a case's question on stdin, and prints its answer. Default: the chat model."""
+    timeout_seconds: float = Field(300, gt=0, le=86_400)
+    """For one run of the command."""
+    tries: int = Field(3, ge=2, le=100)
+    """For each case and wording."""
+    least_cases: int = Field(3, ge=1)
+    """With fewer of your own cases, no rule is changed."""
+    most_cases: int = Field(10, ge=1)
+
+
 class Affect(Table):
     """Named values from 0 to 1 that an agent reports. Corrections and thumbs down raise `frustration`."""
 
@@ -315,6 +336,8 @@ class Settings(Table):
     embedding: Embedding = Embedding()
     memory: Memory = Memory()
     recall: Recall = Recall()
+    replay: Replay = Replay()
+    tuning: Tuning = Tuning()
     affect: Affect = Affect()
     retention: Retention = Retention()
     http: Http = Http()

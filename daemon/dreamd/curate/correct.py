@@ -8,6 +8,7 @@ from dreamd.curate.desk import Act
 from dreamd.curate.remember import require_room_in_core, retire_contradicted, stated, supersede
 from dreamd.errors import UsageError
 from dreamd.skeptic.removals import insights_on, with_copies
+from dreamd.store.cases import add_case_for
 from dreamd.store.records import Change, Memory
 from dreamd.store.tables import at_or_below, in_scope, memories
 from dreamd.text.compare import says_the_same
@@ -37,6 +38,7 @@ def correct(act: Act, wrong: Memory, text: str) -> Memory:
     for insight in insights_on(replaced, others):
         _remove(act, insight, "disputed", "what it rested on was corrected")
     retire_contradicted(act, new)
+    add_case_for(act.connection, new, act.now, wrong)
     require_room_in_core(act, new.scope)
     frustrate(act.connection, act.settings, wrong.scope, BY_A_CORRECTION, act.now, act.now)
     return new

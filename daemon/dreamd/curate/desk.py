@@ -46,7 +46,13 @@ class Act:
         return next(iter(self.memories(memories.c.id == memory_id)), None)
 
     def commit(self, change: Change) -> Memory:
-        ledger.commit(self.connection, [change], run_id=self.run.id, actor="person", now=self.now)
+        ledger.commit(
+            self.connection,
+            [change],
+            run_id=self.run.id,
+            actor="tune" if self.run.kind == "tune" else "person",
+            now=self.now,
+        )
         self.changes.append(change)
         return change.new
 

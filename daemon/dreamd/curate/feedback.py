@@ -1,6 +1,7 @@
 """Thumbs. A click alone does not say what the rule is."""
 
 from dreamd.curate.affect import BY_A_THUMB, frustrate
+from dreamd.curate.cases import add_thumbed
 from dreamd.curate.desk import Act
 from dreamd.curate.remember import remember
 from dreamd.errors import UsageError
@@ -23,6 +24,8 @@ def feedback(act: Act, scope: str, *, up: bool, text: str = "") -> None:
         act.notes.append(
             "Kept as evidence." + ("" if up else " Say what should have happened, and that becomes a rule.")
         )
+    if case := add_thumbed(act.connection, scope, act.now, up=up):
+        act.notes.append(f"The last recall is now replay case {case.id}.")
     if not up:
         frustrate(act.connection, act.settings, scope, BY_A_THUMB, act.now, act.now)
     act.describe(f"thumbs {thumb}")

@@ -77,7 +77,11 @@ def forget_sessions(act: Act, sessions: Collection[Session]) -> set[int]:
             "revise", memory, "one of its sessions was forgotten", text=text, sources=kept, said_at=kept[0].said_at
         )
     for item in load_items(act.connection, inbox.c.person == act.run.person):
-        if any(source.message_id in ids for change in item.changes for source in change.evidence):
+        cited = [
+            *(source for change in item.changes for source in change.evidence),
+            *(item.skill.sources if item.skill else ()),
+        ]
+        if any(source.message_id in ids for source in cited):
             act.connection.execute(delete(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id))
     act.describe(f"forgot {counted(len(sessions), 'session')}")
     return ids

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import Connection, delete, update
+from sqlalchemy import Connection, delete
 
 from dreamd.curate.correct import correct
 from dreamd.curate.desk import Act
@@ -11,7 +11,8 @@ from dreamd.curate.forget import forget
 from dreamd.curate.remember import remember, retire_contradicted
 from dreamd.errors import UsageError
 from dreamd.recall.context import KIND_OF_SECTION
-from dreamd.store.inbox import Edit, Item, is_waiting, load_items
+from dreamd.store.cases import reword_cases
+from dreamd.store.inbox import Edit, Item, is_waiting, load_items, set_status
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import Change, Memory
 from dreamd.store.tables import inbox, seen_from
@@ -29,6 +30,11 @@ def find_item(connection: Connection, item_id: int, scope: str | None) -> Item:
 
 def apply(act: Act, item_id: int) -> None:
     item = find_item(act.connection, item_id, None)
+    if item.skill:
+        set_status(act.connection, item, "applied")
+        act.describe(act.run.reason, skill=item.id)
+        act.notes.append(f"The skill {item.skill.name} is in the skills folder of dreamd's home.")
+        return
     if item.edit:
         _apply_edit(act, item, item.edit)
     else:
@@ -42,9 +48,7 @@ def reject(act: Act, item_id: int) -> None:
         if change.old is None and not act.memory(change.new.id):
             rejected = replace(change.new, status="rejected", ruled_at=act.now)
             act.commit(Change("add", None, rejected, "a person rejected it", change.evidence))
-    act.connection.execute(
-        update(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id).values(status="rejected")
-    )
+    set_status(act.connection, item, "rejected")
 
 
 def _apply_changes(act: Act, item: Item) -> None:
@@ -62,6 +66,9 @@ def _apply_changes(act: Act, item: Item) -> None:
         if change.old is None and (memory := act.memory(change.new.id)) and memory.status == "current":
             retire_contradicted(act, memory)
     _promote_heirs(act, item.changes)
+    ids = [change.new.id for change in item.changes if change.old and change.old.text != change.new.text]
+    for memory in filter(None, map(act.memory, ids)):
+        reword_cases(act.connection, memory, act.now)
 
 
 def _promote_heirs(act: Act, changes: Sequence[Change]) -> None:

@@ -16,6 +16,7 @@ from dreamd.scopes import person_of
 from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
 from dreamd.store.backups import kept_backups
+from dreamd.store.cases import load_cases
 from dreamd.store.erasures import fingerprint
 from dreamd.store.evidence import BY_HAND, index_messages
 from dreamd.store.inbox import load_items
@@ -135,7 +136,7 @@ def purge_sessions(act: Act, sessions: Collection[Session]) -> None:
 def purge_scope(act: Act, sessions: Collection[Session]) -> None:
     """All of the act's scope and those below it, even what no session holds."""
     purge_sessions(act, sessions)
-    for table in (tables.focus, tables.affects, tables.moods, tables.refusals, inbox):
+    for table in (tables.focus, tables.affects, tables.moods, tables.refusals, tables.cases, inbox):
         its_runs = select(tables.runs.c.id).where(at_or_below(tables.runs, act.run.scope))
         theirs = at_or_below(table, act.run.scope) if "scope" in table.c else table.c.run_id.in_(its_runs)
         act.connection.execute(delete(table).where(theirs))
@@ -144,6 +145,7 @@ def purge_scope(act: Act, sessions: Collection[Session]) -> None:
 def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: Traces) -> None:
     connection, person = act.connection, act.run.person
     traces.memory_ids = {memory.id for memory in purged}
+    gone = traces.wordings | {memory.text for memory in purged}
     for memory in purged:
         act.change(
             "purge",
@@ -160,7 +162,8 @@ def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: 
     for item in load_items(connection, inbox.c.person == person):
         if traces.memory_ids & {change.new.id for change in item.changes}:
             connection.execute(delete(inbox).where(inbox.c.person == person, inbox.c.id == item.id))
-    for table in (inbox, claims, tables.focus, tables.reflections, tables.refusals, tables.runs):
+    _erase_replays(act, traces, gone)
+    for table in (inbox, claims, tables.focus, tables.reflections, tables.refusals, tables.runs, tables.cases):
         for row in connection.execute(
             select(*(each for each in table.c if each.name != "embedding")).where(table.c.person == person)
         ).all():
@@ -168,12 +171,40 @@ def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: 
             if (scrubbed := traces.scrub(stored)) == stored:
                 continue
             if table is tables.runs:
-                _update(act, table, stored, {"themes": [each for each in scrubbed["themes"] if each["name"] != PURGED]})
+                _update(
+                    act,
+                    table,
+                    stored,
+                    {
+                        "themes": [each for each in scrubbed["themes"] if each["name"] != PURGED],
+                        "read": scrubbed["read"],
+                    },
+                )
             else:
                 connection.execute(delete(table).where(*_keys(table, stored)))
     connection.execute(delete(tables.replies).where(tables.replies.c.person == person))
     connection.execute(update(tables.scopes).where(tables.scopes.c.person == person).values(outlook=None))
     act.describe(f"erased {counted(len(purged), 'memory', 'memories')}, and text in {counted(len(texts), 'message')}")
+
+
+def _erase_replays(act: Act, traces: Traces, gone: Collection[str]) -> None:
+    """Their texts are copies of memories and messages, with nothing to tell which, so all go."""
+    connection, person, cases = act.connection, act.run.person, tables.cases
+    connection.execute(update(tables.replays).where(tables.replays.c.person == person).values(old=PURGED, new=PURGED))
+    connection.execute(
+        update(tables.trials).where(tables.trials.c.person == person).values(prompt=PURGED, reply=PURGED)
+    )
+    connection.execute(delete(tables.last_recalls).where(tables.last_recalls.c.person == person))
+    for case in load_cases(connection, cases.c.person == person):
+        drawn = case.origin != "user" and traces.message_ids and not case.memory_ids
+        words = " ".join([*case.must, *case.must_not])
+        if (
+            drawn
+            or traces.memory_ids & {*case.memory_ids}
+            or traces.shows(words)
+            or any((case.must and case.is_answered_by([text])) or case.is_spoilt_by([text]) for text in gone)
+        ):
+            connection.execute(delete(cases).where(cases.c.person == person, cases.c.id == case.id))
 
 
 def _erase_messages(act: Act, texts: dict[int, str]) -> None:

@@ -9,6 +9,7 @@ from dreamd.models.meaning import replaces
 from dreamd.recall.context import CORE_BYTES, CORE_LINES
 from dreamd.skeptic.grounding import LONGEST_REQUESTED, doubt_about_wording
 from dreamd.skeptic.matching import about_the_same_person
+from dreamd.store.cases import add_case_for
 from dreamd.store.evidence import store_words
 from dreamd.store.memories import new_memory_id, one_for_each_message
 from dreamd.store.records import Change, Kind, Memory, Source, Tier
@@ -39,6 +40,7 @@ def remember(act: Act, scope: str, text: str, *, core: bool = False, kind: Kind 
     else:
         memory = act.commit(Change("add", None, replace(new, tier=tier), "a person asked for it", new.sources))
     retire_contradicted(act, memory)
+    add_case_for(act.connection, memory, act.now)
     if core:
         require_room_in_core(act, scope)
     return memory

@@ -18,7 +18,21 @@ from dreamd.text.words import stem, words
 
 # A word as rare as the name of a disease gives the memory away by itself, unless it is part of the daily work.
 _PIECES_OF_A_RARE_WORD, _MOST_SESSIONS_OF_A_RARE_WORD = 3, 5
-_TEXT_FIELDS = ("text", "quote", "old", "new", "name", "entities", "outlook")
+_TEXT_FIELDS = (
+    "text",
+    "quote",
+    "old",
+    "new",
+    "name",
+    "entities",
+    "description",
+    "steps",
+    "question",
+    "must",
+    "must_not",
+    "prompt",
+    "reply",
+)
 
 
 @dataclass

@@ -13,6 +13,8 @@ from dreamd.models.meaning import replaces
 from dreamd.skeptic.holds import in_groups
 from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
+from dreamd.store.cases import reword_cases
+from dreamd.store.inbox import load_items, set_status
 from dreamd.store.ledger import Entry
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import REMOVED, Change, Memory
@@ -32,7 +34,10 @@ def undo(act: Act, run: Run) -> list[str]:
     if run.outcome == "running":
         raise UsageError(f"run {run.id} has not ended")
     entries = ledger.entries(act.connection, of_run(tables.ledger, run))
-    withdrawn = _move_items(act, run)
+    withdrawn = _move_items(act, run) | _toggle_skill(act, run)
+    act.connection.execute(
+        update(tables.cases).where(of_run(tables.cases, run)).values(retired_because=None, run_id=None)
+    )
     if not (entries or withdrawn or run.read.get("hid") or run.read.get("showed")):
         raise UsageError(f"run {run.id} changed nothing")
     act.describe(f"undid run {run.id}")
@@ -71,6 +76,9 @@ def undo(act: Act, run: Run) -> list[str]:
                         f"run {run.id} was undone",
                     )
                 )
+    for change in act.changes:
+        if change.old and change.old.text != change.new.text:
+            reword_cases(act.connection, change.new, act.now)
     gone = [change.new for change in act.changes if change.new.status in REMOVED]
     for insight in list(insights_on(gone, act.memories(memories.c.kind == "insight"))):
         act.change("undo", insight, "what it rested on is gone", status="undone", ruled_at=act.now)
@@ -87,7 +95,9 @@ def _move_items(act: Act, run: Run) -> bool:
     theirs = (inbox.c.person == run.person) & (inbox.c.run_id == run.id) | tables.among(
         inbox.c.id, run.read.get("items", ())
     )
-    for item in act.connection.execute(select(inbox.c.id, inbox.c.status).where(theirs, inbox.c.status != "rejected")):
+    for item in act.connection.execute(
+        select(inbox.c.id, inbox.c.status).where(theirs, inbox.c.status.in_(("waiting", "withdrawn")))
+    ):
         moved[item.id] = "withdrawn" if item.status == "waiting" else "waiting"
     if run.kind != "undo":
         moved = {key: status for key, status in moved.items() if status == "withdrawn"}
@@ -97,6 +107,17 @@ def _move_items(act: Act, run: Run) -> bool:
         )
     act.describe(act.run.reason, items=list(moved))
     return bool(moved)
+
+
+def _toggle_skill(act: Act, run: Run) -> bool:
+    """A skill that was applied waits again, and the other way round for an undo."""
+    found = load_items(
+        act.connection, tables.inbox.c.person == run.person, tables.inbox.c.id == run.read.get("skill", 0)
+    )
+    for item in found:
+        set_status(act.connection, item, "applied" if run.kind == "undo" and item.status == "waiting" else "waiting")
+        act.describe(act.run.reason, skill=item.id)
+    return bool(found)
 
 
 def _conflict(entries: Sequence[Entry], current: Memory) -> str | None:

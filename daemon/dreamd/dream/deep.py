@@ -1,7 +1,7 @@
 """Deep: scores every memory, passes each proposal to the skeptic, and commits what is left in one transaction."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from typing import Any
 
@@ -14,17 +14,20 @@ from dreamd.dream.insights import find_patterns, grounded_themes, propose_patter
 from dreamd.dream.reconcile import pairs_to_check, reconcile
 from dreamd.dream.reflection import from_model, from_themes
 from dreamd.dream.scores import Use, standing
+from dreamd.dream.skills import find_skill
 from dreamd.dream.snapshot import Snapshot
 from dreamd.models.backends import ModelError
 from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import Embedder
 from dreamd.models.entailment import entailment
+from dreamd.skeptic.gate import Replay, record_replay
 from dreamd.skeptic.holds import is_bookkeeping
 from dreamd.skeptic.proposals import Expire, Fade, Promote, Proposal, Relate
 from dreamd.skeptic.review import Review
 from dreamd.store import ledger
-from dreamd.store.inbox import add_holds
+from dreamd.store.cases import add_case_for
+from dreamd.store.inbox import Skill, add_holds, add_skill
 from dreamd.store.records import Memory
 from dreamd.store.reflections import Reflection, save_reflections
 from dreamd.store.runs import Run, record_refusals, update_run
@@ -44,6 +47,8 @@ class Deliberation:
     review: Review
     themes: list[dict[str, Any]]
     reflections: list[Reflection] = field(default_factory=list)
+    skill: Skill | None = None
+    replay: Replay = field(default_factory=Replay)
     pairs_seen: int = 0
     pairs_changed: int = 0
     cap: str | None = None
@@ -77,6 +82,10 @@ def deliberate(
             review.refuse("reflect", "the rest of REM", f"after two failed dreams it was left out, as {error}", ())
     reflected = {reflection.day for reflection in night.reflections}
     night.reflections += [from_themes(day, said) for day, said in snapshot.days.items() if day not in reflected]
+    if night.skill and night.reflections:
+        last = max(night.reflections, key=lambda reflection: reflection.day)
+        mention = f"Steps that have worked twice wait in the inbox as the skill {night.skill.name}."
+        night.reflections[night.reflections.index(last)] = replace(last, text=f"{last.text} {mention}")
     for proposal in _expiries(list(review.memories.values()), settings, now):
         review.consider(proposal)
     contested = review.contested
@@ -107,6 +116,8 @@ def _consult(night: Deliberation, chat: ChatModel, embedder: Embedder, settings:
     night.themes = grounded_themes(patterns, shown) or night.themes
     for proposal in propose_patterns(patterns, shown, review, vectors, embedder, settings.embedding, now):
         review.consider(proposal)
+    tonight = set(night.snapshot.message_ids)
+    night.skill = find_skill(chat, embedder, review, night.snapshot.episodes, tonight, settings.embedding.related_above)
     for day, said in list(night.snapshot.days.items())[-_DAYS_FOR_THE_MODEL:]:
         night.reflections += filter(None, [from_model(chat, review, settings, day, said)])
 
@@ -115,6 +126,12 @@ def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
     snapshot, review = night.snapshot, night.review
     ledger.commit(connection, review.changes, run_id=run.id, actor=run.kind, now=run.started_at)
     add_holds(connection, run, review.holds)
+    if night.skill:
+        add_skill(connection, run, night.skill)
+    record_replay(connection, run, night.replay)
+    for memory_id in dict.fromkeys(change.new.id for change in review.changes if change.operation == "promote"):
+        if (memory := review.memories[memory_id]).explicit and memory.lasting:
+            add_case_for(connection, memory, run.started_at)
     record_refusals(connection, run, review.refusals)
     save_reflections(connection, run, night.reflections)
     settled = among(claims.c.id, (row for claim in snapshot.claims for row in claim.ids))
@@ -124,16 +141,22 @@ def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
     notes = [
         read,
         summary(review),
+        "a skill waits in `dreamd inbox`" if night.skill else None,
         aside and f"{counted(aside, 'session')} set aside",
         night.cap and f"{night.cap}, so the rest waits",
     ]
     return update_run(
         connection,
         run,
-        outcome="partial" if night.cap else "dreamed" if review.changes or review.refusals or review.holds else "quiet",
+        outcome="partial"
+        if night.cap
+        else "dreamed"
+        if review.changes or review.refusals or review.holds or night.skill
+        else "quiet",
         reason="; ".join(filter(None, notes)),
         read=snapshot.read,
         themes=night.themes,
+        replay=night.replay.summary(),
     )
 
 

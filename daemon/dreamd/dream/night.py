@@ -23,21 +23,26 @@ from dreamd.dream.light import light, load_messages, waiting_sessions
 from dreamd.dream.notify import notify
 from dreamd.dream.snapshot import take_snapshot
 from dreamd.dream.stamp import read_stamp, write_stamp
+from dreamd.dream.tuning import held_apart, keeps_being_corrected, tune
 from dreamd.errors import DreamdError, describe
 from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.chat import ChatModel, estimate_tokens
-from dreamd.models.embedder import Embedder
+from dreamd.models.embedder import Embedder, RememberingEmbedder
+from dreamd.models.executor import Executor
 from dreamd.publish.diary import diary_entry
 from dreamd.recall.vectors import fill_vectors
+from dreamd.skeptic.gate import pass_gate
+from dreamd.skeptic.replay import Replayer
 from dreamd.store import ledger
+from dreamd.store.cases import is_active, load_cases
 from dreamd.store.database import Store
 from dreamd.store.inbox import add_holds
 from dreamd.store.lease import Lease, alone_in
 from dreamd.store.locks import light_lock
 from dreamd.store.runs import Run, last_by_hand, last_success, load_runs, prune_runs, start_run, update_run
 from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import among, backlog, in_scope, replies, runs, scopes
+from dreamd.store.tables import among, backlog, cases, in_scope, replies, runs, scopes
 
 _MOST_RETHINKS = 4
 
@@ -70,6 +75,7 @@ class Night:
         if gated and (reason := self._closed_because(scope)):
             return replace(run, outcome="skipped", reason=reason), ""
         night = self._deliberate(scope, gated, self.chat_for(scope, accounts))
+        self._replay(run, night)
         with self.store.transaction() as connection:
             run = deep.commit(connection, run, night)
             return run, diary_entry(connection, run, self.settings.zone)
@@ -131,6 +137,8 @@ class Night:
                     connection.execute(delete(replies).where(in_scope(replies, scope)))
                     connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
             whole = not night.cap
+            if chat and whole:
+                self._tune(night, chat)
         finally:
             if not whole:
                 write_stamp(self.home, scope, stamp)
@@ -143,12 +151,41 @@ class Night:
         """If a person has changed memory meanwhile, the dream thinks again. The model's replies are not paid twice."""
         for _ in range(_MOST_RETHINKS):
             night = self._deliberate(run.scope, gated, chat)
+            self._replay(run, night)
             with self.store.transaction() as connection:
                 lease.require(connection)
                 ledger.lock(connection, run.person)
                 if last_by_hand(connection, run.person) == night.snapshot.last_by_hand:
                     return deep.commit(connection, run, night), night
         raise DreamdError("memory kept being changed by hand while it dreamed; nothing was committed")
+
+    def _replay(self, run: Run, night: deep.Deliberation) -> None:
+        if not (night.review.changes or night.snapshot.message_ids):
+            return
+        with self.store.transaction() as connection:
+            found = load_cases(connection, in_scope(cases, run.scope), is_active, limit=self.settings.replay.most_cases)
+        if not found:
+            return
+        embedder = RememberingEmbedder(self.embedder)
+        embedder.embed([*(case.question for case in found), *(change.new.text for change in night.review.changes)])
+        with self.store.transaction() as connection, connection.begin_nested() as trial:
+            ledger.lock(connection, run.person)
+            if last_by_hand(connection, run.person) == night.snapshot.last_by_hand:
+                night.replay = pass_gate(
+                    Replayer(connection, embedder, self.settings, run.scope, self.now), found, night.review
+                )
+            trial.rollback()  # which frees the lock, even in a dry run
+
+    def _tune(self, night: deep.Deliberation, chat: ChatModel) -> None:
+        """At most one rule a night, out of what is left of the dream's budget."""
+        repeated = {change.new.id for change in night.review.changes if change.operation == "reinforce"}
+        for rule in (night.review.memories[key] for key in sorted(repeated)):
+            with self.store.transaction() as connection:
+                due = rule.kind == "rule" and rule.lasting and keeps_being_corrected(connection, rule)
+                due = due and len(held_apart(connection, self.desk, rule)) >= self.settings.tuning.least_cases
+            if due:
+                tune(self.desk, rule, Executor(self.settings, chat.meter, chat), chat, None, asked=False)
+                return
 
     def _lift(self, run: Run, lease: Lease) -> Run:
         fill_vectors(self.store, self.embedder)

@@ -13,6 +13,7 @@ from dreamd.dream.claims import Claim, load_claims
 from dreamd.dream.reflection import load_days
 from dreamd.dream.scores import Use, load_uses
 from dreamd.dream.setbacks import set_aside
+from dreamd.dream.skills import Episode, load_episodes
 from dreamd.dream.themes import find_themes
 from dreamd.models.embedder import Vectors
 from dreamd.scopes import person_of
@@ -48,6 +49,7 @@ class Snapshot:
     memories: list[Memory]
     inherited: list[Memory]
     """Those of the scopes above, and if something is to be forgotten of those below."""
+    episodes: list[Episode]
     asked: set[Question]
     last_by_hand: int | None
     vectors: dict[str, Vectors]
@@ -97,6 +99,7 @@ def take_snapshot(connection: Connection, settings: Settings, scope: str) -> Sna
         vectors=memory_vectors(connection, scope),
         memories=load_memories(connection, in_scope(memories, scope)),
         inherited=load_memories(connection, or_(seen_from(memories, scope), *below), memories.c.scope != scope),
+        episodes=load_episodes(connection, scope, [row.id for row in rows]) if settings.chat.is_set else [],
         asked=questions_asked(load_items(connection, in_scope(inbox, scope))),
         last_by_hand=by_hand,
         keeps_failing=[run.outcome for run in load_runs(connection, *ended, limit=2)] == ["failed", "failed"],

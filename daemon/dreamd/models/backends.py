@@ -101,8 +101,8 @@ class Endpoint:
 
 
 class Command:
-    def __init__(self, argv: list[str]) -> None:
-        self._argv = argv
+    def __init__(self, argv: list[str], setting: str = "chat.command") -> None:
+        self._argv, self._setting = argv, setting
 
     def complete(self, request: Request) -> Completion:
         prompt = f"{OWN_PROMPT_MARK}\n{request.instructions}\n\n{request.material}\n"
@@ -123,17 +123,17 @@ class Command:
                     start_new_session=True,
                 )
             except OSError as error:
-                raise OutageError(f"could not run chat.command {self._argv[0]}: {error.strerror}") from None
+                raise OutageError(f"could not run {self._setting} {self._argv[0]}: {error.strerror}") from None
             with process:
                 try:
                     output, _ = process.communicate(prompt.encode(), request.timeout)
                 except subprocess.TimeoutExpired:
-                    raise SlowReplyError(f"chat.command did not answer within {request.timeout:.0f} s") from None
+                    raise SlowReplyError(f"{self._setting} did not answer within {request.timeout:.0f} s") from None
                 finally:
                     with suppress(ProcessLookupError):
                         os.killpg(process.pid, signal.SIGKILL)
         if process.returncode:
             raise OutageError(
-                f"chat.command {self._argv[0]} exited with {process.returncode}; run it by hand to see why"
+                f"{self._setting} {self._argv[0]} exited with {process.returncode}; run it by hand to see why"
             )
         return Completion(output.decode(errors="replace"))

@@ -98,6 +98,19 @@ class LocalEmbedder:
             ) from error
 
 
+class RememberingEmbedder:
+    """Embeds each text once, for work that tries the same ones many times."""
+
+    def __init__(self, embedder: Embedder) -> None:
+        self.name, self._embedder = embedder.name, embedder
+        self._known: dict[str, Vectors] = {}
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        if new := [text for text in dict.fromkeys(texts) if text not in self._known]:
+            self._known.update(zip(new, self._embedder.embed(new), strict=True))
+        return np.array([self._known[text] for text in texts])
+
+
 class EndpointEmbedder:
     # Gemini takes 100 inputs a request; OpenAI takes 8,192 tokens an input and 300,000 a request.
     _BATCH = 64

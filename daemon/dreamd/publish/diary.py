@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, exists, or_
 
 from dreamd.store import ledger, tables
+from dreamd.store.cases import load_cases
 from dreamd.store.inbox import Item, load_items
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Change, Memory, Refusal, Source
@@ -27,7 +28,7 @@ def diary_runs(
     runs = tables.runs
     left_a_mark = [
         exists().where(table.c.person == runs.c.person, table.c.run_id == runs.c.id)
-        for table in (tables.ledger, tables.refusals, tables.inbox)
+        for table in (tables.ledger, tables.refusals, tables.inbox, tables.cases, tables.trials)
     ]
     return load_runs(connection, tables.in_scope(runs, scope), or_(*left_a_mark), *conditions, limit=limit)
 
@@ -41,14 +42,30 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     changes = [entry.change for entry in ledger.entries(connection, of_run(tables.ledger, run))]
     refusals = load_refusals(connection, run)
     held = load_items(connection, of_run(tables.inbox, run))
-    if not changes and not refusals and not held:
+    retired = load_cases(connection, of_run(tables.cases, run))
+    if not (changes or refusals or held or retired or run.kind == "tune"):
         return ""
     when = f"{run.started_at.astimezone(zone):%Y-%m-%d %H:%M}"
     if run.outcome == "done":
-        told = [f"- {_by_hand(change)}" for change in changes]
+        told = [f"- {_by_hand(change)}" for change in changes] + [f"- {_held(item)}" for item in held]
+        if run.kind == "tune":
+            told.insert(
+                0,
+                f"- On rule `{run.read['rule']}`: {plain(run.reason)}. See `dreamd tune --show {run.id}`.",
+            )
         told += [f"- Left as it is: {conflict}." for conflict in run.read.get("conflicts", ())]
         more = [f"- And {len(told) - _MOST_LINES:,} more: see `dreamd diff {run.id}`."] if told[_MOST_LINES:] else []
-        return "\n".join([f"## {when}, {run.kind} by hand, run {run.id}", "", *told[:_MOST_LINES], *more]) + "\n"
+        return (
+            "\n".join(
+                [
+                    f"## {when}, {run.kind}{'' if run.kind == 'tune' else ' by hand'}, run {run.id}",
+                    "",
+                    *told[:_MOST_LINES],
+                    *more,
+                ]
+            )
+            + "\n"
+        )
     # The ledger has the words of that night; the table only serves for successors that it did not touch.
     successors = tables.among(tables.memories.c.id, filter(None, (change.new.superseded_by for change in changes)))
     known = load_memories(connection, tables.memories.c.person == run.person, successors)
@@ -64,6 +81,11 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
         ]
     if aside := run.read.get("set_aside"):
         lines += ["", f"The model keeps failing on {counted(aside, 'session')}, now set aside: see `dreamd status`."]
+    if (score := run.replay).get("cases"):
+        lines += [
+            "",
+            f"Replay: {score['before']} of {counted(score['cases'], 'case')} passed before, {score['after']} after.",
+        ]
     for flag in run.audit:
         lines += ["", f"**The audit has doubts:** {flag}."]
     if run.themes:
@@ -72,6 +94,7 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     for heading, items, most in (
         *_sections(changes, refusals, texts, zone),
         ("Held for you", list(map(_held, held)), _MOST_LINES),
+        ("Replay cases retired", [f"Case {case.id}: {case.retired_because}." for case in retired], _MOST_LINES),
     ):
         if items:
             lines += ["", f"### {heading}", *(f"- {item}" for item in items[:most])]
@@ -167,8 +190,10 @@ def _by_hand(change: Change) -> str:
 
 
 def _held(item: Item) -> str:
-    change = next((each for each in item.changes if each.old), item.changes[0])
     fate = f"`dreamd inbox` has it as {item.id}" if item.status == "waiting" else f"It was {item.status}"
+    if item.skill:
+        return f"To add the skill {item.skill.name}: {item.reason}. {fate}."
+    change = next((each for each in item.changes if each.old), item.changes[0])
     return f"To {change.operation} “{plain(change.new.text)}”: {plain(item.reason)}. {fate}."
 
 

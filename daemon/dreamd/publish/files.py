@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -16,10 +16,13 @@ from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
 from dreamd.publish.diary import diary_runs, diary_text
 from dreamd.publish.edits import line_digest, queue_edits
+from dreamd.publish.skills import MARK, skill_text
 from dreamd.recall.context import context_for
 from dreamd.scopes import lineage
 from dreamd.store.database import Store
+from dreamd.store.inbox import load_items
 from dreamd.store.scope_list import known_scopes
+from dreamd.store.tables import in_scope, inbox
 
 _MEMORY, _PREVIOUS, _WRITTEN = "MEMORY.md", "MEMORY.md.previous", ".written.json"
 _LARGEST_EDITED = 200_000
@@ -34,6 +37,7 @@ def publish(store: Store, settings: Settings, home: Home, scope: str, now: datet
         for each in sorted({scope, *below}):
             with _writing(home, each, _MEMORY) as path:
                 _publish_memory(store, settings, path, each, now)
+                _publish_skills(store, settings, home, each)
         with store.transaction() as connection:
             most = settings.retention.diary_entries
             runs = diary_runs(connection, scope, limit=most + 1)
@@ -57,6 +61,7 @@ def unpublish(home: Home, scope: str) -> None:
     folder = home.scope_folder(scope)
     for name in (_MEMORY, _PREVIOUS, _WRITTEN, "DREAMS.md", ".last-dream"):
         (folder / name).unlink(missing_ok=True)
+    _drop_skills(home, scope)
     if not any(folder.iterdir()):
         folder.rmdir()
 
@@ -81,6 +86,26 @@ def _publish_memory(store: Store, settings: Settings, path: Path, scope: str, no
         _replace(path.with_name(_WRITTEN), json.dumps([version] if done else versions).encode())
         if done:
             return
+
+
+def _publish_skills(store: Store, settings: Settings, home: Home, scope: str) -> None:
+    """Of two with one name the later wins."""
+    with store.transaction() as connection:
+        applied = load_items(connection, in_scope(inbox, scope), inbox.c.status == "applied")
+    texts = {item.skill.name: skill_text(item.skill, settings.zone).encode() for item in applied if item.skill}
+    _drop_skills(home, scope, keep=texts)
+    for name, content in texts.items():
+        path = home.private_folder("skills", home.skills_folder(scope).name, name) / "SKILL.md"
+        if _read(path) != content:
+            _replace(path, content)
+
+
+def _drop_skills(home: Home, scope: str, keep: Collection[str] = ()) -> None:
+    for path in home.skills_folder(scope).glob("*/SKILL.md"):
+        if path.parent.name not in keep and MARK.encode() in path.read_bytes():
+            path.unlink()
+            if not any(path.parent.iterdir()):
+                path.parent.rmdir()
 
 
 def _edited_text(path: Path, content: bytes) -> str:

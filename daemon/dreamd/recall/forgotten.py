@@ -2,11 +2,25 @@
 
 from collections.abc import Sequence
 
+import sqlalchemy
+
 from dreamd.models.meaning import mentions
+from dreamd.scopes import person_of
+from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
+from dreamd.store.tables import memories, seen_from
 from dreamd.text.clean import one_line
 from dreamd.text.sentences import sentences
 from dreamd.text.words import words
+
+_ANY = sqlalchemy.text("SELECT 1 FROM memories WHERE person = :person AND status = 'forgotten' LIMIT 1")
+
+
+def load_forgotten(connection: sqlalchemy.Connection, scope: str) -> list[Memory]:
+    """Every search asks, and mostly there are none."""
+    if not connection.execute(_ANY, {"person": person_of(scope)}).rowcount:
+        return []
+    return load_memories(connection, seen_from(memories, scope), memories.c.status == "forgotten")
 
 
 def without_mentions(text: str, forgotten: Sequence[Memory]) -> str:

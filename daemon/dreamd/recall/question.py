@@ -4,16 +4,26 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from sqlalchemy import Connection, Text, exists, func, literal, select
+from sqlalchemy import Connection, Text, any_, bindparam, func, select
 from sqlalchemy.dialects.postgresql import ARRAY
 
-from dreamd.store.tables import first_name, messages, seen_from
+from dreamd.scopes import lineage, person_of
+from dreamd.store.tables import first_name, messages
 from dreamd.text.periods import Period, period_in
 from dreamd.text.words import STOP_WORDS, other_forms, search_terms, words
 
 _ASKS_WHEN = re.compile(r"\W*(?:when|how long|since when|(?:in |on )?(?:what|which) (?:year|month|day|date))\b", re.I)
 _ASKS_OF_THE_PAST = re.compile(r"\b(?:first|originally|initially|previous(?:ly)?|earlier|before|used to)\b", re.I)
 _MOST_WORDS = 200
+_GIVEN = func.unnest(bindparam("names", type_=ARRAY(Text))).table_valued("name").render_derived()
+_SPEAKERS = select(_GIVEN.c.name).where(
+    select(messages.c.id)
+    .where(messages.c.person == bindparam("person"), messages.c.scope == any_(bindparam("scopes")))
+    .where(messages.c.speaker.is_not(None), first_name == _GIVEN.c.name)
+    .limit(1)
+    .scalar_subquery()
+    .is_not(None)
+)
 
 
 @dataclass(frozen=True)
@@ -46,7 +56,7 @@ def read_question(connection: Connection, scope: str, text: str, today: date) ->
 
 def _first_speaker(connection: Connection, scope: str, text: str) -> str | None:
     names = [word.lower().removesuffix("'s") for word in words(text)[:_MOST_WORDS] if word.lower() not in STOP_WORDS]
-    given = func.unnest(literal(names, ARRAY(Text))).table_valued("name").render_derived()
-    speaks = exists().where(seen_from(messages, scope), messages.c.speaker.is_not(None), first_name == given.c.name)
-    speakers = set(connection.scalars(select(given.c.name).where(speaks)))
+    speakers = set(
+        connection.scalars(_SPEAKERS, {"person": person_of(scope), "scopes": lineage(scope), "names": names})
+    )
     return next((name for name in names if name in speakers), None)

@@ -4,8 +4,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
+from typing import NamedTuple
 
 from dreamd.recall.candidates import DAYS_AFTER, DAYS_BEFORE, Hit, Search
 from dreamd.recall.question import Question
@@ -13,7 +13,7 @@ from dreamd.text.dates import WEEKDAYS
 
 # The share of a turn's match that goes to the turns around it, and besides to the answer if it asks something.
 _TO_NEIGHBOUR, _TO_ANSWER = {-2: 0.15, -1: 0.25, 1: 0.15, 2: 0.1}, 0.3
-_TURNS_WITH_NEIGHBOURS = 30
+_TURNS_WITH_NEIGHBOURS = 20
 _SESSION, _SPEAKER, _PERIOD, _TELLS_WHEN, _LENGTH = 0.4, 0.8, 1.5, 0.3, 0.15
 # However weak the best match is, it is not scaled up beyond these.
 _LEAST_BM25, _LEAST_COSINE_RANGE = 4.0, 0.2
@@ -25,8 +25,7 @@ _A_TIME = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Scored:
+class Scored(NamedTuple):
     hit: Hit
     match: float
     """Its own, up to 2: words and vector, each against the best of this search."""
@@ -54,7 +53,7 @@ def score_hits(search: Search, question: Question, depth: int, relevant_above: f
         return (
             hit.bm25 > 0
             or hit.cosine >= relevant_above
-            or (bool(hit.said_at and question.period) and hit.cosine > floor)
+            or (bool(hit.message_id and question.period) and hit.cosine > floor)
         )
 
     found = sorted((scored(hit) for hit in hits if is_relevant(hit)), key=lambda each: each.match)

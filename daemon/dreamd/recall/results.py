@@ -4,19 +4,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, tzinfo
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, any_, bindparam, or_, select
 
 from dreamd.recall.question import Question
 from dreamd.recall.ranking import Scored, alone, fit
-from dreamd.store.memories import SOURCE_COLUMNS, load_memories, memories_as_of, source_from
+from dreamd.store.memories import load_memories, memories_as_of
 from dreamd.store.records import Memory, Source
-from dreamd.store.tables import among, memories, messages, sources
+from dreamd.store.tables import among, memories, sources
 from dreamd.text.clean import one_line
 from dreamd.text.words import search_terms
 
 _OUT_OF_DATE = ("superseded", "disputed")
 # What was distilled goes before raw talk, and a person's words before a reply.
 _LASTING, _OUTDATED, _REPLY, _RELATED = 1.1, 0.7, 0.85, 0.5
+_RETIRED = (
+    select(sources.c.message_id, sources.c.quote)
+    .join(memories)
+    .where(sources.c.person == bindparam("person"), sources.c.message_id == any_(bindparam("ids")))
+    .where(or_(*(memories.c.status == status for status in _OUT_OF_DATE)))
+)
 _LONGEST_SUCCESSION = 100
 # A memory stands for its message unless the rest of the message fits the question much better.
 _MATCH_TO_STAND_FOR = 0.8
@@ -46,7 +52,7 @@ class Assembly:
     def results(self, scored: Sequence[Scored], most: int) -> list[Result]:
         """Best first."""
         turns = {each.hit.message_id: each for each in scored if each.hit.message_id}
-        leading = sorted((each for each in scored if each.hit.memory_id), key=lambda each: -each.match)[: most // 2]
+        leading = sorted((each for each in scored if each.hit.memory_id), key=lambda each: -each.match)[: most // 3]
         hits = {each.hit.memory_id or "": each for each in leading}
         found = _without_repeats(list(self._memories(hits, turns)), list(self._messages(turns, most)))
         newest = sorted(found, key=lambda result: max(source.said_at for source in result.sources), reverse=True)
@@ -57,31 +63,17 @@ class Assembly:
 
     def _messages(self, turns: dict[int, Scored], most: int) -> Iterator[Result]:
         scores = {
-            key: each.match
-            + each.around
-            + fit(self.question, each.hit.text, each.hit.speaker, [each.hit.said_at], self.zone)
-            for key, each in turns.items()
-            if each.hit.said_at
+            key: match + around + fit(self.question, hit.text, hit.speaker, [hit.time or hit.seen_at], self.zone)
+            for key, (hit, match, around) in turns.items()
         }
         best = sorted(scores, key=lambda key: -scores[key])[:most]
-        cited = select(sources.c.message_id, sources.c.quote, memories.c.status).join(memories)
-        cited = cited.where(sources.c.person == self.person, among(sources.c.message_id, best))
-        retired = [row for row in self.connection.execute(cited) if row.status in _OUT_OF_DATE and not self.as_of]
-        outdated = {
-            row.message_id for row in retired if self._is_asked_about(row.quote, turns[row.message_id].hit.text)
-        }
-        rows = select(*SOURCE_COLUMNS).where(messages.c.person == self.person, among(messages.c.id, best))
-        for row in self.connection.execute(rows):
-            hit, superseded = turns[row.message_id].hit, row.message_id in outdated
-            weight = (
-                self._outdated_weight
-                if superseded
-                else _REPLY
-                if hit.origin == "agent" and row.document_kind == "conversation"
-                else 1.0
-            )
-            score, match = scores[row.message_id] * weight, turns[row.message_id].match
-            yield Result(hit.text, score, (source_from(row, hit.text),), None, superseded, hit.cosine, match)
+        retired = () if self.as_of else self.connection.execute(_RETIRED, {"person": self.person, "ids": best})
+        outdated = {key for key, quote in retired if self._is_asked_about(quote, turns[key].hit.text)}
+        for key in best:
+            hit, match, _ = turns[key]
+            is_reply = hit.origin == "agent" and hit.kind == "conversation"
+            weight = self._outdated_weight if key in outdated else _REPLY if is_reply else 1.0
+            yield Result(hit.text, scores[key] * weight, (hit.source,), None, key in outdated, hit.cosine, match)
 
     def _is_asked_about(self, quote: str, passage: str) -> bool:
         """One outdated sentence does not outdate the rest of a long message."""
@@ -149,8 +141,12 @@ class Assembly:
 def _without_repeats(remembered: list[Result], said: list[Result]) -> list[Result]:
     """Of a message and the memories drawn from it, the one that fits better takes the other's place in the order."""
     kept = []
+    cited = {source.message_id for each in remembered for source in each.sources}
     for message in said:
         key = message.sources[0].message_id
+        if key not in cited:
+            kept.append(message)
+            continue
         drawn = [
             place
             for place, each in enumerate(remembered)

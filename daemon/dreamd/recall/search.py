@@ -6,14 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-from sqlalchemy import Connection, Text, cast, insert
+from sqlalchemy import Connection, Text, cast, delete
+from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
 from dreamd.models.embedder import Embedder
 from dreamd.models.reranker import relevances
 from dreamd.recall.candidates import Search
-from dreamd.recall.forgotten import without_mentions
+from dreamd.recall.forgotten import load_forgotten, without_mentions
 from dreamd.recall.order import current_first
 from dreamd.recall.question import read_question
 from dreamd.recall.ranking import score_hits
@@ -21,11 +22,10 @@ from dreamd.recall.results import Assembly, Result
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
-from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
 from dreamd.store.reflections import load_reflections
-from dreamd.store.tables import memories, recalls, reflections, seen_from
-from dreamd.text.clean import clean
+from dreamd.store.tables import in_scope, last_recalls, recalls, reflections, seen_from
+from dreamd.text.clean import clean, one_line
 from dreamd.text.compare import content_terms
 from dreamd.text.dates import absolute_dates
 from dreamd.text.redact import redact
@@ -59,12 +59,12 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
     with store.transaction() as connection:
         question = read_question(connection, query.scope, words, today)
         vectors = embedder.embed([question.text])
-        require_model(connection, embedder, vectors)
+        require_model(connection, embedder, vectors, storing=False)
         search = Search(connection, query.scope, vectors[0], as_of)
         scored = score_hits(search, question, max(_DEPTH, most), settings.embedding.relevant_above)
         found = Assembly(connection, person_of(query.scope), question, as_of, settings.zone).results(scored, most)
         days = _reflections(connection, query, words, today)
-        forgotten = load_memories(connection, seen_from(memories, query.scope), memories.c.status == "forgotten")
+        forgotten = load_forgotten(connection, query.scope)
     if settings.recall.rerank and found:
         found = _reranked(question.text, found)
     kept = _within_limits(_without_forgotten([*days, *found], forgotten), query)
@@ -105,18 +105,27 @@ def _reflections(connection: Connection, query: Query, words: str, today: date) 
 
 
 def record_use(store: Store, query: Query, results: Sequence[Result], now: datetime) -> None:
-    """Counts towards long-term memory. The query itself is not kept."""
+    """Counts towards long-term memory. Only a scope's latest query is kept, for a thumb to make a case of."""
     digest = hashlib.sha256(" ".join(sorted(set(search_terms(clean(query.text))))).encode()).hexdigest()[:16]
     uses = [
         {"memory_id": result.memory.id, "relevance": result.cosine}
         for result in results
         if result.memory and result.match
     ]
-    if uses:
-        with store.transaction() as connection:
+    with store.transaction() as connection:
+        if uses:
             connection.execute(
                 insert(recalls).values(person=person_of(query.scope), query_digest=digest, time=now), uses
             )
+        connection.execute(delete(last_recalls).where(in_scope(last_recalls, query.scope)))
+        for first in results[:1]:
+            last = {
+                "question": redact(one_line(clean(query.text))),
+                "text": first.text,
+                "memory_id": first.memory and first.memory.id,
+            }
+            row = insert(last_recalls).values(person=person_of(query.scope), scope=query.scope, time=now, **last)
+            connection.execute(row.on_conflict_do_nothing())
 
 
 def _within_limits(results: Iterable[Result], query: Query) -> list[Result]:

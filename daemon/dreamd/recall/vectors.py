@@ -12,14 +12,16 @@ from dreamd.store.database import Store
 from dreamd.store.tables import claims, passages, properties
 
 _MODEL = "embedding_model"
+_STORED = select(properties.c.value).where(properties.c.name == _MODEL)
 _TABLES = (passages, claims)
 _BATCH = 256
 
 
-def require_model(connection: Connection, embedder: Embedder, vectors: Vectors) -> None:
-    """Call before storing or comparing vectors. It holds off a change of model until the transaction ends."""
+def require_model(connection: Connection, embedder: Embedder, vectors: Vectors, *, storing: bool = True) -> None:
+    """Call before storing or comparing vectors. For storing, it holds off a change of model until the commit."""
     wanted = _label(embedder, vectors)
-    stored = select(properties.c.value).where(properties.c.name == _MODEL).with_for_update(read=True)
+    # A row lock is a write, which would make every search wait for the disk.
+    stored = _STORED.with_for_update(read=True) if storing else _STORED
     if (found := connection.scalar(stored)) is None:
         connection.execute(insert(properties).values(name=_MODEL, value=wanted).on_conflict_do_nothing())
         found = connection.scalar(stored)
@@ -58,7 +60,7 @@ def fill_vectors(store: Store, embedder: Embedder, *, only_memories: bool = Fals
                     ]
                     connection.execute(fill, values)
                 advance(len(rows))
-    if total:
+    if total and not only_memories:
         with store.transaction() as connection:
             _refresh_statistics(connection, total)
     return total

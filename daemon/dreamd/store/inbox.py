@@ -1,4 +1,4 @@
-"""What waits for a person's decision: a dream's changes, or an edit found in MEMORY.md."""
+"""What waits for a person's decision: a dream's changes, a skill, or an edit found in MEMORY.md."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,10 +6,10 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, insert, select
+from sqlalchemy import ColumnElement, Connection, insert, select, update
 
 from dreamd.scopes import person_of
-from dreamd.store.records import Change, Hold
+from dreamd.store.records import Change, Hold, Source
 from dreamd.store.runs import Run
 from dreamd.store.tables import inbox
 
@@ -28,15 +28,24 @@ class Edit:
 
 
 @dataclass(frozen=True)
+class Skill:
+    name: str
+    description: str
+    steps: tuple[str, ...]
+    sources: tuple[Source, ...]
+
+
+@dataclass(frozen=True)
 class Item:
     person: str
     id: int
     scope: str
     run_id: int | None
-    status: Literal["waiting", "rejected", "withdrawn"]
+    status: Literal["waiting", "rejected", "withdrawn", "applied"]
     reason: str
     changes: tuple[Change, ...]
     edit: Edit | None
+    skill: Skill | None
     time: datetime
 
 
@@ -57,6 +66,23 @@ def add_holds(connection: Connection, run: Run, holds: Iterable[Hold]) -> None:
 
 def add_edit(connection: Connection, scope: str, edit: Edit, reason: str, now: datetime) -> None:
     _add(connection, scope, reason, now, changes=[], edit=vars(edit))
+
+
+def add_skill(connection: Connection, run: Run, skill: Skill) -> None:
+    stored = TypeAdapter(Skill).dump_python(skill, mode="json")
+    _add(
+        connection,
+        run.scope,
+        "these steps worked in two sessions",
+        run.started_at,
+        run_id=run.id,
+        changes=[],
+        skill=stored,
+    )
+
+
+def set_status(connection: Connection, item: Item, status: str) -> None:
+    connection.execute(update(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id).values(status=status))
 
 
 def _add(connection: Connection, scope: str, reason: str, now: datetime, **values: object) -> None:

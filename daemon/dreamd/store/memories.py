@@ -27,6 +27,11 @@ SOURCE_COLUMNS = (
     messages.c.kind.label("document_kind"),
     messages.c.origin,
 )
+_WITH_SOURCES = (
+    select(memories, sources.c.quote, *SOURCE_COLUMNS)
+    .select_from(memories.join(sources).join(messages))
+    .order_by(memories.c.said_at, memories.c.id)
+)
 # No vowels and no digits, so that an id never spells a word or looks like a value.
 _ID_LETTERS = "bcdfghjklmnpqrstvwxz"
 
@@ -62,14 +67,8 @@ def one_for_each_message(cited: Iterable[Source]) -> tuple[Source, ...]:
 
 def load_memories(connection: Connection, *conditions: ColumnElement[bool]) -> list[Memory]:
     """With their sources, oldest statement first. One query, so a commit cannot fall between the two."""
-    query = (
-        select(memories, sources.c.quote, *SOURCE_COLUMNS)
-        .select_from(memories.join(sources).join(messages))
-        .where(*conditions)
-        .order_by(memories.c.said_at, memories.c.id)
-    )
     rows = defaultdict(list)
-    for row in connection.execute(query):
+    for row in connection.execute(_WITH_SOURCES.where(*conditions)).all():
         rows[row.person, row.id].append(row)
     return [
         MEMORY_JSON.validate_python(

@@ -13,7 +13,7 @@ from dreamd.errors import UsageError
 from dreamd.scopes import person_of
 from dreamd.store.memories import SOURCES_JSON
 from dreamd.store.records import Refusal
-from dreamd.store.tables import calls, in_scope, ledger, refusals, runs, seen_from
+from dreamd.store.tables import calls, in_scope, ledger, refusals, replays, runs, seen_from
 
 Outcome = Literal["running", "dreamed", "quiet", "skipped", "partial", "failed", "done"]
 
@@ -37,6 +37,7 @@ class Run:
     themes: list[dict[str, Any]]
     spend: dict[str, float]
     audit: list[str]
+    replay: dict[str, int]
 
 
 def of_run(table: Table, run: Run) -> ColumnElement[bool]:
@@ -97,6 +98,9 @@ def prune_runs(connection: Connection, scope: str, before: datetime) -> None:
         old &= runs.c.id != last.id
     of_old = (refusals.c.person == person_of(scope)) & refusals.c.run_id.in_(select(runs.c.id).where(old))
     connection.execute(delete(refusals).where(of_old))
+    connection.execute(
+        delete(replays).where(replays.c.person == person_of(scope), replays.c.run_id.in_(select(runs.c.id).where(old)))
+    )
     connection.execute(delete(runs).where(old))
     connection.execute(delete(calls).where(in_scope(calls, scope), calls.c.time < before - timedelta(days=1)))
 

@@ -227,6 +227,7 @@ runs = _table(
     _required("themes", JSONB),
     _required("spend", JSONB),
     _required("audit", JSONB),
+    Column("replay", JSONB, nullable=False, server_default="{}"),
     Index("runs_scope", "person", "scope", "id"),
 )
 
@@ -264,9 +265,11 @@ memories = _table(
     Column("true_until", Time),
     Column("corrective", Boolean, nullable=False, server_default="false"),
     Index("memories_scope", "person", "scope"),
+    Index("memories_status", "person", "status"),
 )
 
-# What waits for a person's decision. Rejected items stay, so that they are not proposed again.
+# What waits for a person's decision. Rejected items stay, so that they are not proposed again, and so do
+# applied skills, which are published from here.
 inbox = _table(
     "inbox",
     _serial(),
@@ -276,6 +279,7 @@ inbox = _table(
     _required("reason"),
     _required("changes", JSONB),
     Column("edit", JSONB(none_as_null=True)),
+    Column("skill", JSONB(none_as_null=True)),
     _required("time", Time),
     Index("inbox_scope", "person", "scope"),
 )
@@ -363,6 +367,56 @@ recalls = _table(
     _required("time", Time),
     _refers("memory_id", "memories"),
     Index("recalls_memory", "person", "memory_id"),
+)
+
+# Each scope's latest recall and its first result, in case a thumb follows.
+last_recalls = _table(
+    "last_recalls",
+    Column("scope", Text, primary_key=True),
+    _required("question"),
+    _required("text"),
+    Column("memory_id", Text),
+    _required("time", Time),
+)
+
+cases = _table(
+    "cases",
+    _serial(),
+    _required("scope"),
+    _required("origin"),
+    _required("question"),
+    _required("must", ARRAY(Text)),
+    _required("must_not", ARRAY(Text)),
+    Column("until", Date),
+    _required("created_at", Time),
+    _required("memory_ids", ARRAY(Text)),
+    Column("retired_because", Text),
+    Column("run_id", BigInteger),
+    Index("cases_scope", "person", "scope"),
+)
+
+# How each case fared before and after each dream.
+replays = _table(
+    "replays",
+    Column("run_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("case_id", BigInteger, primary_key=True, autoincrement=False),
+    _required("passed", Boolean),
+    _required("passes", Boolean),
+    _required("old"),
+    _required("new"),
+)
+
+# The transcripts of experiments on a rule's wording.
+trials = _table(
+    "trials",
+    _serial(),
+    _required("run_id", BigInteger),
+    _required("case_id", BigInteger),
+    _required("wording"),
+    _required("prompt"),
+    _required("reply"),
+    _required("passed", Boolean),
+    Index("trials_run", "person", "run_id"),
 )
 
 is_lasting = (memories.c.status == "current") & (memories.c.tier != "episodic")

@@ -1,0 +1,119 @@
+"""Replay cases: a question, and what a good answer must or must not contain. No phase of a dream sees them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from functools import lru_cache
+from typing import Literal
+
+from sqlalchemy import ColumnElement, Connection, insert, select, update
+
+from dreamd.scopes import person_of
+from dreamd.store.records import Memory
+from dreamd.store.tables import cases, in_scope
+from dreamd.text.compare import content_terms, particulars
+from dreamd.text.words import stem, words
+
+Origin = Literal["user", "thumb", "affirmed", "corrected"]
+is_active = cases.c.retired_because.is_(None)
+
+
+@dataclass(frozen=True)
+class Case:
+    person: str
+    id: int
+    scope: str
+    origin: Origin
+    question: str
+    must: list[str]
+    must_not: list[str]
+    until: date | None
+    created_at: datetime
+    memory_ids: list[str]
+    """The memories that have answered it, by which to tell that a person has changed the fact."""
+    retired_because: str | None
+    run_id: int | None
+    """The run that retired it."""
+
+    def is_answered_by(self, texts: Sequence[str]) -> bool:
+        """A user's phrases may each stand anywhere. Those that dreamd drew from a memory must stand in one text."""
+        if self.origin == "user":
+            return all(any(has_phrase(text, phrase) for text in texts) for phrase in self.must)
+        return not self.must or any(all(has_phrase(text, phrase) for phrase in self.must) for text in texts)
+
+    def is_spoilt_by(self, texts: Iterable[str]) -> bool:
+        return any(has_phrase(text, phrase) for text in texts for phrase in self.must_not)
+
+
+def has_phrase(text: str, phrase: str) -> bool:
+    """As whole words, whatever their case or ending: 5 is not in 50."""
+    wanted = _stems(phrase)
+    return wanted in _stems(text) if wanted.strip() and wanted.isascii() else phrase.casefold() in text.casefold()
+
+
+def load_cases(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Case]:
+    """The user's own first, then the newest."""
+    query = select(cases).where(*conditions).order_by(cases.c.origin != "user", cases.c.id.desc()).limit(limit)
+    return [Case(**row._asdict()) for row in connection.execute(query)]
+
+
+def add_case(
+    connection: Connection,
+    scope: str,
+    origin: Origin,
+    question: str,
+    must: Sequence[str],
+    must_not: Sequence[str],
+    now: datetime,
+    *,
+    memory_ids: Sequence[str] = (),
+    until: date | None = None,
+) -> Case:
+    """The same case is kept once."""
+    values = {"question": question, "must": list(must), "must_not": list(must_not)}
+    same = (cases.c[name] == value for name, value in values.items())
+    if found := load_cases(connection, in_scope(cases, scope), is_active, *same):
+        return found[0]
+    statement = insert(cases).values(person=person_of(scope), scope=scope, origin=origin, created_at=now, **values)
+    statement = statement.values(memory_ids=list(memory_ids), until=until)
+    return Case(**connection.execute(statement.returning(cases)).one()._asdict())
+
+
+def add_case_for(connection: Connection, memory: Memory, now: datetime, wrong: Memory | None = None) -> None:
+    """It asks in the memory's words, less those that are the answer."""
+    answer = (
+        content_terms(memory.statement) - content_terms(wrong.statement) if wrong else particulars(memory.statement)
+    )
+    asked = " ".join(word for word in words(memory.text) if stem(word) not in answer)
+    question = asked if content_terms(asked) and memory.text.isascii() else memory.text
+    must_not = [wrong.statement] if wrong and not has_phrase(memory.text, wrong.statement) else []
+    origin: Origin = "corrected" if wrong else "affirmed"
+    add_case(
+        connection, memory.scope, origin, question, key_words(memory.statement), must_not, now, memory_ids=[memory.id]
+    )
+
+
+def key_words(text: str) -> list[str]:
+    terms = content_terms(text)
+    return list(dict.fromkeys(word for word in words(text) if stem(word) in terms)) or [text]
+
+
+def update_case(connection: Connection, case: Case, **values: object) -> None:
+    connection.execute(update(cases).where(cases.c.person == case.person, cases.c.id == case.id).values(values))
+
+
+@lru_cache(maxsize=4096)
+def _stems(text: str) -> str:
+    return " " + " ".join(stem(word) for word in words(text)) + " "
+
+
+def reword_cases(connection: Connection, memory: Memory, now: datetime) -> None:
+    """Cases drawn from a memory's old words give way to one from its new."""
+    drawn = (cases.c.origin != "user") & cases.c.memory_ids.contains([memory.id])
+    connection.execute(
+        update(cases)
+        .where(in_scope(cases, memory.scope), is_active, drawn)
+        .values(retired_because="its memory was reworded")
+    )
+    if memory.explicit:
+        add_case_for(connection, memory, now)
