@@ -23,7 +23,7 @@ demo: .venv/installed
 	@echo; cat .demo/memory/me/DREAMS.md; echo; cat .demo/memory/me/MEMORY.md
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -61,6 +61,13 @@ def test_a_memory_that_would_push_an_answer_out_of_the_prompt_is_held(dreamd):
     assert (len(dreamd.json("inbox")), "Leeds" in dreamd.file("MEMORY.md"), len(dreamd.texts())) == (1, True, 2)
 
 
+def test_one_request_does_not_keep_the_next_out_of_a_full_prompt(dreamd):
+    dreamd.configure("[memory]\nslots = 1")
+    dreamd.dream(said("03-02", "Remember that I keep bees."))
+    (run,) = dreamd.dream(said("03-03", "Remember that invoices go to Odile."))
+    assert (len(dreamd.texts()), run["replay"]["held"], run["replay"]["after"]) == (2, 0, 1)
+
+
 def test_cases_come_from_thumbs_corrections_and_files_and_show_in_pairs(dreamd, tmp_path):
     dreamd.dream(said("03-02", "Remember that the retro is at 1pm."))
     dreamd.run("correct", dreamd.memory("1pm")["id"], "The retro is at 2pm.")

@@ -1,8 +1,7 @@
 """Deep: scores every memory, passes each proposal to the skeptic, and commits what is left in one transaction."""
 
-from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time, timedelta
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Connection, delete
@@ -13,9 +12,9 @@ from dreamd.dream.extraction import model_works
 from dreamd.dream.insights import find_patterns, grounded_themes, propose_patterns
 from dreamd.dream.reconcile import pairs_to_check, reconcile
 from dreamd.dream.reflection import from_model, from_themes
-from dreamd.dream.scores import Use, standing
 from dreamd.dream.skills import find_skill
 from dreamd.dream.snapshot import Snapshot
+from dreamd.dream.tiers import expiries, promotions_and_fadings
 from dreamd.models.backends import ModelError
 from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel
@@ -23,17 +22,15 @@ from dreamd.models.embedder import Embedder
 from dreamd.models.entailment import entailment
 from dreamd.skeptic.gate import Replay, record_replay
 from dreamd.skeptic.holds import is_bookkeeping
-from dreamd.skeptic.proposals import Expire, Fade, Promote, Proposal, Relate
+from dreamd.skeptic.proposals import Promote, Relate
 from dreamd.skeptic.review import Review
 from dreamd.store import ledger
 from dreamd.store.cases import add_case_for
 from dreamd.store.inbox import Skill, add_holds, add_skill
-from dreamd.store.records import Memory
 from dreamd.store.reflections import Reflection, save_reflections
 from dreamd.store.runs import Run, record_refusals, update_run
 from dreamd.store.tables import among, claims, in_scope
 from dreamd.text.clean import counted
-from dreamd.text.plans import last_day
 
 # On a long backlog, the earlier days get a reflection from their themes.
 _DAYS_FOR_THE_MODEL = 3
@@ -86,10 +83,10 @@ def deliberate(
         last = max(night.reflections, key=lambda reflection: reflection.day)
         mention = f"Steps that have worked twice wait in the inbox as the skill {night.skill.name}."
         night.reflections[night.reflections.index(last)] = replace(last, text=f"{last.text} {mention}")
-    for proposal in _expiries(list(review.memories.values()), settings, now):
+    for proposal in expiries(list(review.memories.values()), settings, now):
         review.consider(proposal)
     contested = review.contested
-    for proposal in _promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
+    for proposal in promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
         if not (isinstance(proposal, Promote) and proposal.memory_id in contested):
             review.consider(proposal)
     hold_for_review(review, settings)
@@ -158,51 +155,6 @@ def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
         themes=night.themes,
         replay=night.replay.summary(),
     )
-
-
-def _expiries(memories: Sequence[Memory], settings: Settings, now: datetime) -> Iterator[Expire]:
-    for memory in memories:
-        dated = next((source.time for source in reversed(memory.sources) if source.time), None)
-        if memory.status != "current" or memory.tier == "core" or not dated:
-            continue
-        if day := last_day(memory.statement, dated.astimezone(settings.zone).date()):
-            ended_at = datetime.combine(day, time.max, settings.zone).replace(microsecond=0)
-            if max(memory.said_at, memory.ruled_at or dated) <= ended_at < now:
-                yield Expire(memory.id, ended_at)
-
-
-def _promotions_and_fadings(
-    memories: Sequence[Memory], uses: Mapping[str, Sequence[Use]], settings: Settings, now: datetime
-) -> Iterator[Proposal]:
-    heirs = _heirs(memories)
-    episodic = [memory for memory in memories if memory.status == "current" and memory.tier == "episodic"]
-    standings = {memory.id: standing(memory, uses.get(memory.id, ()), now, settings.zone) for memory in episodic}
-    free = settings.memory.slots - sum(memory.lasting for memory in memories)
-    for memory in sorted(
-        episodic, key=lambda each: (standings[each.id].needs_a_slot and each.id not in heirs, -standings[each.id].worth)
-    ):
-        scores = standings[memory.id]
-        reason = scores.promotion if free > 0 or not scores.needs_a_slot else None
-        if memory.id in heirs and not memory.ruled_at:
-            reason = reason or "it replaces a long-term memory"
-        untouched = now - max([memory.touched_at, *(use.time for use in uses.get(memory.id, ()))])
-        if reason:
-            free -= 1
-            yield Promote(memory.id, reason)
-        elif untouched > timedelta(days=settings.memory.fade_days):
-            yield Fade(memory.id, f"it was neither said again nor recalled for {untouched.days} days")
-
-
-def _heirs(memories: Sequence[Memory]) -> set[str]:
-    """What has replaced a memory that was long-term, or would have been had it not been stale by its first night."""
-    successors = {memory.id: memory.superseded_by for memory in memories}
-    heirs = set()
-    for memory in memories:
-        heir = memory.superseded_by if memory.tier != "episodic" or memory.explicit else None
-        while heir and heir not in heirs:
-            heirs.add(heir)
-            heir = successors[heir]
-    return heirs
 
 
 def summary(review: Review) -> str:

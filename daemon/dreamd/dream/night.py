@@ -23,13 +23,12 @@ from dreamd.dream.light import light, load_messages, waiting_sessions
 from dreamd.dream.notify import notify
 from dreamd.dream.snapshot import take_snapshot
 from dreamd.dream.stamp import read_stamp, write_stamp
-from dreamd.dream.tuning import held_apart, keeps_being_corrected, tune
+from dreamd.dream.tuning import tune_what_is_due
 from dreamd.errors import DreamdError, describe
 from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.chat import ChatModel, estimate_tokens
 from dreamd.models.embedder import Embedder, RememberingEmbedder
-from dreamd.models.executor import Executor
 from dreamd.publish.diary import diary_entry
 from dreamd.recall.vectors import fill_vectors
 from dreamd.skeptic.gate import pass_gate
@@ -138,7 +137,7 @@ class Night:
                     connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
             whole = not night.cap
             if chat and whole:
-                self._tune(night, chat)
+                tune_what_is_due(self.desk, night.review.changes, chat)
         finally:
             if not whole:
                 write_stamp(self.home, scope, stamp)
@@ -175,17 +174,6 @@ class Night:
                     Replayer(connection, embedder, self.settings, run.scope, self.now), found, night.review
                 )
             trial.rollback()  # which frees the lock, even in a dry run
-
-    def _tune(self, night: deep.Deliberation, chat: ChatModel) -> None:
-        """At most one rule a night, out of what is left of the dream's budget."""
-        repeated = {change.new.id for change in night.review.changes if change.operation == "reinforce"}
-        for rule in (night.review.memories[key] for key in sorted(repeated)):
-            with self.store.transaction() as connection:
-                due = rule.kind == "rule" and rule.lasting and keeps_being_corrected(connection, rule)
-                due = due and len(held_apart(connection, self.desk, rule)) >= self.settings.tuning.least_cases
-            if due:
-                tune(self.desk, rule, Executor(self.settings, chat.meter, chat), chat, None, asked=False)
-                return
 
     def _lift(self, run: Run, lease: Lease) -> Run:
         fill_vectors(self.store, self.embedder)

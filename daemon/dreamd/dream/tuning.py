@@ -59,7 +59,7 @@ def tune(
     if rule.kind != "rule" or not rule.lasting:
         raise UsageError(f"memory {rule.id} is not a current long-term rule")
     with desk.store.transaction() as connection:
-        chosen = held_apart(connection, desk, rule)
+        chosen = _held_apart(connection, desk, rule)
         prompt = [
             each.text for each in context_for(connection, desk.settings, rule.scope).memories if each.id != rule.id
         ]
@@ -74,7 +74,7 @@ def tune(
                     reply = executor.answer(memory, case.question)
                     passed = case.is_answered_by([reply]) and not case.is_spoilt_by([reply])
                     done.append(Trial(case.id, name, f"{memory}\n\n{case.question}", reply, passed))
-            objection = objection_to(done, desk.settings.tuning.tries)
+            objection = _objection_to(done, desk.settings.tuning.tries)
     except DreamdError as error:
         failure, objection = error, f"the experiment broke off, as {error}"
     with desk.act(rule.scope, "tune") as act:
@@ -88,7 +88,19 @@ def tune(
     return act
 
 
-def objection_to(done: Sequence[Trial], tries: int) -> str | None:
+def tune_what_is_due(desk: Desk, changes: Sequence[Change], chat: ChatModel) -> None:
+    """After a dream: at most one of the rules that it saw repeated, out of what is left of its budget."""
+    repeated = {change.new.id for change in changes if change.operation == "reinforce"}
+    for rule in {change.new.id: change.new for change in changes if change.new.id in repeated}.values():
+        with desk.store.transaction() as connection:
+            due = rule.kind == "rule" and rule.lasting and _keeps_being_corrected(connection, rule)
+            due = due and len(_held_apart(connection, desk, rule)) >= desk.settings.tuning.least_cases
+        if due:
+            tune(desk, rule, Executor(desk.settings, chat.meter, chat), chat, None, asked=False)
+            return
+
+
+def _objection_to(done: Sequence[Trial], tries: int) -> str | None:
     """None only for a strict improvement: no case lost, and one won in most tries."""
     gains = {
         key: sum(each.passed * (1 if each.wording == "new" else -1) for each in done if each.case_id == key)
@@ -101,7 +113,7 @@ def objection_to(done: Sequence[Trial], tries: int) -> str | None:
     return None if any(2 * gain > tries for gain in gains.values()) else "the gain is small enough to be chance"
 
 
-def held_apart(connection: Connection, desk: Desk, rule: Memory) -> list[Case]:
+def _held_apart(connection: Connection, desk: Desk, rule: Memory) -> list[Case]:
     """The user's cases, those nearest to the rule first, except any that repeats what was said of it."""
     found = load_cases(connection, seen_from(cases, rule.scope), is_active, cases.c.origin == "user")
     found = [case for case in found if not any(mentions(case.question, source.quote) for source in rule.sources)]
@@ -110,7 +122,7 @@ def held_apart(connection: Connection, desk: Desk, rule: Memory) -> list[Case]:
     return found[: desk.settings.tuning.most_cases]
 
 
-def keeps_being_corrected(connection: Connection, rule: Memory) -> bool:
+def _keeps_being_corrected(connection: Connection, rule: Memory) -> bool:
     """Since it was saved, or last tuned."""
     tuned = in_scope(runs, rule.scope) & (runs.c.kind == "tune") & (runs.c.read["rule"].astext == rule.id)
     since = connection.scalar(select(func.max(runs.c.id)).where(tuned)) or 0

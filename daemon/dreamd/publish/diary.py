@@ -47,25 +47,7 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
         return ""
     when = f"{run.started_at.astimezone(zone):%Y-%m-%d %H:%M}"
     if run.outcome == "done":
-        told = [f"- {_by_hand(change)}" for change in changes] + [f"- {_held(item)}" for item in held]
-        if run.kind == "tune":
-            told.insert(
-                0,
-                f"- On rule `{run.read['rule']}`: {plain(run.reason)}. See `dreamd tune --show {run.id}`.",
-            )
-        told += [f"- Left as it is: {conflict}." for conflict in run.read.get("conflicts", ())]
-        more = [f"- And {len(told) - _MOST_LINES:,} more: see `dreamd diff {run.id}`."] if told[_MOST_LINES:] else []
-        return (
-            "\n".join(
-                [
-                    f"## {when}, {run.kind}{'' if run.kind == 'tune' else ' by hand'}, run {run.id}",
-                    "",
-                    *told[:_MOST_LINES],
-                    *more,
-                ]
-            )
-            + "\n"
-        )
+        return _act_entry(run, when, changes, held)
     # The ledger has the words of that night; the table only serves for successors that it did not touch.
     successors = tables.among(tables.memories.c.id, filter(None, (change.new.superseded_by for change in changes)))
     known = load_memories(connection, tables.memories.c.person == run.person, successors)
@@ -97,9 +79,22 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
         ("Replay cases retired", [f"Case {case.id}: {case.retired_because}." for case in retired], _MOST_LINES),
     ):
         if items:
-            lines += ["", f"### {heading}", *(f"- {item}" for item in items[:most])]
-            lines += [f"- And {len(items) - most:,} more: see `dreamd diff {run.id}`."] if len(items) > most else []
+            lines += ["", f"### {heading}", *_bullets(items, most, run)]
     return "\n".join(lines) + "\n"
+
+
+def _act_entry(run: Run, when: str, changes: Sequence[Change], held: Sequence[Item]) -> str:
+    told, what = [*map(_by_hand, changes), *map(_held, held)], f"{run.kind} by hand"
+    told += [f"Left as it is: {conflict}." for conflict in run.read.get("conflicts", ())]
+    if run.kind == "tune":
+        what = f"experiment on rule `{run.read['rule']}`"
+        told.insert(0, f"{plain(run.reason).capitalize()}. `dreamd tune --show {run.id}` has the transcripts.")
+    return "\n".join([f"## {when}, {what}, run {run.id}", "", *_bullets(told, _MOST_LINES, run)]) + "\n"
+
+
+def _bullets(items: Sequence[str], most: int, run: Run) -> list[str]:
+    more = [f"And {len(items) - most:,} more: see `dreamd diff {run.id}`."] if items[most:] else []
+    return [f"- {item}" for item in (*items[:most], *more)]
 
 
 def _opening(run: Run, zone: tzinfo) -> str:

@@ -60,7 +60,7 @@ def pass_gate(replayer: Replayer, cases: list[Case], review: Review) -> Replay:
             replay.retired = {
                 case.id: reason for case in cases if (reason := _staleness(replayer, case, replay, memories))
             }
-            worse = [case for case in cases if replay.after[case.id].is_worse_than(replay.before[case.id])]
+            worse = [case for case in cases if replay.after[case.id].is_worse_than(replay.before[case.id], case)]
             if not (more := [case for case in worse if case.id not in replay.retired and case not in watched]):
                 break
             watched += more
@@ -95,7 +95,7 @@ def _apply_harmless(
     with replayer.connection.begin_nested() as attempt:
         _apply(replayer, groups)
         answers = replayer.answers(cases) if cases and groups else base
-        if not (spoilt := next((case for case in cases if answers[case.id].is_worse_than(base[case.id])), None)):
+        if not (spoilt := next((case for case in cases if answers[case.id].is_worse_than(base[case.id], case)), None)):
             return
         attempt.rollback()
     if len(groups) == 1:
@@ -140,7 +140,7 @@ def _staleness(replayer: Replayer, case: Case, replay: Replay, memories: Mapping
     if case.until and case.until < replayer.now.astimezone(replayer.settings.zone).date():
         return "its date has passed"
     after = replay.after[case.id]
-    if after.passes and case.origin == "user" and not after.is_worse_than(replay.before[case.id]):
+    if after.passes and case.origin == "user" and not after.is_worse_than(replay.before[case.id], case):
         return None
     for key in (*case.memory_ids, *replay.before[case.id].bearing):
         memory = memories.get(key)

@@ -41,16 +41,17 @@ class Question(NamedTuple):
     about: Hashable
     memory_id: str = ""
     successor_id: str | None = None
+    vouched: bool = False
+    """A rejection settles an agent's note for good, but not what the person may then say themselves."""
 
 
 def question_of(change: Change) -> Question:
     new = change.new
     if change.operation == "add":
         return Question("add", (new.speaker, content_terms(new.statement), new.explicit))
-    # A rejection settles an agent's note for good, but not what the person may say themselves.
     vouched = any(source.origin == "person" and source.time for source in change.evidence)
-    about = new.said_at if change.operation == "promote" else (new.text, vouched)
-    return Question(change.operation, about, new.id, new.superseded_by)
+    about = new.said_at if change.operation == "promote" else new.text
+    return Question(change.operation, about, new.id, new.superseded_by, vouched)
 
 
 def questions_asked(items: Iterable[Item]) -> set[Question]:

@@ -34,8 +34,13 @@ class Answer:
     def passes(self) -> bool:
         return self.clean and (self.in_context or self.in_recall)
 
-    def is_worse_than(self, other: "Answer") -> bool:
-        """Either way counts: an agent that is not told a thing may never think of searching for it."""
+    def is_worse_than(self, other: "Answer", case: Case) -> bool:
+        """Either way counts, for an agent that is not told a thing may never think of searching for it.
+
+        But what is affirmed competes for the prompt's slots, and each such memory must not keep the next one out.
+        """
+        if case.origin in ("affirmed", "corrected"):
+            return self.passes < other.passes or bool(other.bearing and not self.bearing)
         return self.in_context < other.in_context or self.in_recall < other.in_recall or self.clean < other.clean
 
 

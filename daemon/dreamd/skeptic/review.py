@@ -102,8 +102,8 @@ class Review:
 
     @property
     def contested(self) -> set[str]:
-        """The memories that would replace what a person set, had that person agreed."""
-        pairs = [(each.memory_id, each.successor_id) for each in self._asked if each.successor_id]
+        """The memories that would replace what a person set, on no word of theirs."""
+        pairs = [(each.memory_id, each.successor_id) for each in self._asked if each.successor_id and not each.vouched]
         return {
             new for old, new in pairs if (each := self.memories.get(old)) and each.ruled_at and each.status == "current"
         }
