@@ -107,11 +107,13 @@ def test_a_plan_becomes_the_past_and_each_fact_has_its_span(dreamd):
     assert dreamd.dream(on="03-22")[0]["outcome"] == "quiet"
 
 
-def test_a_doubtful_statement_takes_only_a_free_slot(dreamd):
+def test_a_doubtful_statement_is_long_term_only_while_it_can_hold_a_slot(dreamd):
     dreamd.configure("[memory]\nslots = 1")
-    dreamd.dream(said("03-02", "Remember that I row."), said("03-02", "My sister lives in Leeds."))
-    assert dreamd.texts() == ["I row."]
-    assert "free slot" in dreamd.json("why", dreamd.memory("Leeds")["id"])["held_back"]
+    dreamd.dream(said("03-02", "My sister lives in Leeds."))
+    assert len(dreamd.texts()) == 1
+    dreamd.dream(said("03-03", "Remember that I row."))
+    assert (dreamd.texts(), dreamd.dream()[0]["outcome"]) == (["I row."], "quiet")
+    assert "win a slot" in dreamd.json("why", dreamd.memory("Leeds")["id"])["held_back"]
     dreamd.configure()
     dreamd.dream()
     assert len(dreamd.texts()) == 2

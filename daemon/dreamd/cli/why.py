@@ -28,7 +28,7 @@ def command(cli: Invocation, memory_id: str, scope: str | None, as_json: bool) -
         related = load_memories(connection, tables.in_scope(memories, memory.scope), linked)
     scores = standing(memory, uses, cli.now, zone)
     waiting = memory.status == "current" and memory.tier == "episodic"
-    promise = "the next dream will promote it" + (", if MEMORY.md has a free slot" if scores.needs_a_slot else "")
+    promise = "the next dream will promote it" + (", if it can win a slot in MEMORY.md" if scores.needs_a_slot else "")
     held_back = (promise if scores.promotion else scores.shortfall) if waiting else None
     if as_json:
         details = {"history": list(map(entry_json, history)), "scores": asdict(scores), "held_back": held_back}

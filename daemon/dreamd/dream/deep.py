@@ -160,7 +160,7 @@ def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
 def summary(review: Review) -> str:
     changed = {
         operation: {change.new.id for change in review.changes if change.operation == operation}
-        for operation in ("add", "promote", "reinforce", "supersede", "fade", "expire", "dispute", "forget")
+        for operation in ("add", "promote", "reinforce", "supersede", "demote", "fade", "expire", "dispute", "forget")
     }
     absorbed = {change.new.id for change in review.changes if change.operation == "merge" and change.new.superseded_by}
     counts = {
@@ -168,6 +168,7 @@ def summary(review: Review) -> str:
         "noted": len(changed["add"] - changed["promote"] - changed["supersede"] - changed["expire"] - absorbed),
         "merged": len(changed["reinforce"] | absorbed),
         "superseded": len(changed["supersede"]),
+        "demoted": len(changed["demote"]),
         "faded": len(changed["fade"]),
         "expired": len(changed["expire"]),
         "disputed": len(changed["dispute"]),

@@ -15,7 +15,7 @@ from dreamd.text.clean import counted
 from dreamd.text.compare import content_terms
 
 LONG_TERM_WORTH = 0.5
-# Below this, a statement is kept for its worth only while MEMORY.md has a free slot.
+# Below this, a statement is long-term only while it can hold a slot in MEMORY.md.
 SURE_WORTH = 0.9
 USE_SCORE, USE_RECALLS, USE_QUERIES = 0.75, 3, 3
 _USE_WEIGHTS = {

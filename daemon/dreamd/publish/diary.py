@@ -173,6 +173,7 @@ def _sections(
     noted.sort(key=lambda change: -change.new.worth)
     waiting = [told(change.new, "It may matter, if it comes up again.", change.evidence) for change in noted]
     yield "Noted, but not yet kept", waiting, _MOST_MINOR_LINES
+    yield "No longer long-term", [with_reason(change) for change in of("demote")], _MOST_LINES
     yield "Now in the past", [with_reason(change) for change in of("expire")], _MOST_LINES
     yield "Faded", [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
     yield "Refused", [_refused(refusal, zone) for refusal in refusals], _MOST_LINES

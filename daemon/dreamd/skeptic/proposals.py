@@ -66,6 +66,12 @@ class Promote:
 
 
 @dataclass(frozen=True)
+class Demote:
+    memory_id: str
+    reason: str
+
+
+@dataclass(frozen=True)
 class Fade:
     memory_id: str
     reason: str
@@ -113,5 +119,18 @@ class Name:
 
 
 Proposal = (
-    Add | Reinforce | Revise | Supersede | Remove | Relate | Promote | Fade | Expire | Merge | Rewrite | Infer | Name
+    Add
+    | Reinforce
+    | Revise
+    | Supersede
+    | Remove
+    | Relate
+    | Promote
+    | Demote
+    | Fade
+    | Expire
+    | Merge
+    | Rewrite
+    | Infer
+    | Name
 )

@@ -10,6 +10,7 @@ from dreamd.skeptic.grounding import Testimony, doubt_about_evidence, doubt_abou
 from dreamd.skeptic.holds import Question, in_groups, question_of
 from dreamd.skeptic.proposals import (
     Add,
+    Demote,
     Expire,
     Fade,
     Infer,
@@ -89,6 +90,8 @@ class Review:
                 return self._change("relate", memory, reason, (), related=(*memory.related, other_id))
             case Promote(reason=reason):
                 return self._change("promote", memory, reason, memory.sources[:1], tier="long-term")
+            case Demote(reason=reason):
+                return self._change("demote", memory, reason, memory.sources[:1], tier="episodic", touched_at=self._now)
             case Fade(reason=reason):
                 if memory.tier != "episodic":
                     return self.refuse("fade", memory.text, "only episodic memories fade", memory.sources[:1])

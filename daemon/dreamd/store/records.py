@@ -18,6 +18,7 @@ Operation = Literal[
     "revise",
     "supersede",
     "promote",
+    "demote",
     "fade",
     "expire",
     "relate",
