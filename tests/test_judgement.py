@@ -79,6 +79,11 @@ def test_one_word_for_another_is_no_paraphrase():
         ("I quit coffee on 2026-03-02.", None),
         ("My mother's birthday is on 14 March.", None),
         ("From 2026-04-01 invoices go to Odile.", None),
+        ("In the meeting on 2026-03-02 we decided to use Postgres.", None),
+        ("From April 2026 the rent is 900 euros.", None),
+        ("My wedding was on 12 April.", None),
+        ("I have a dentist appointment on Friday.", date(2026, 3, 6)),
+        ("I am going to Anna's birthday party on 2026-03-03.", date(2026, 3, 3)),
         ("Rent is paid on 1 April.", None),
     ],
 )
@@ -117,3 +122,16 @@ def test_a_doubtful_statement_is_long_term_only_while_it_can_hold_a_slot(dreamd)
     dreamd.configure()
     dreamd.dream()
     assert len(dreamd.texts()) == 2
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "For the record type, use a dataclass.",
+        "Can you remember my sister's name?",
+        "记住密码功能坏了",
+        "비밀번호를 기억해요.",
+    ],
+)
+def test_not_every_remember_is_a_request(message):
+    assert not any(each.explicit for each in statements(message))

@@ -32,8 +32,10 @@ def test_forget_that_means_what_was_just_said(dreamd):
 def test_words_that_only_end_a_task_remove_nothing(dreamd):
     dreamd.dream(said("03-02", "From now on, run the tests before every commit."))
     talk = ["Forget about the tests for now.", "forget it, push", "Forget the tests, just fix the build."]
-    dreamd.dream(*[said("03-05", words) for words in talk])
-    assert len(dreamd.texts()) == len(dreamd.json("inbox")) == 1
+    dreamd.run("remember", "Our deploy script is in ops/deploy.sh.")
+    talk += ["Forget our deploy script, just run it by hand.", "Don't remember our deploy script, where is it?"]
+    dreamd.dream(*[said("06-05", words) for words in talk], on="06-06")
+    assert len(dreamd.texts()) == len(dreamd.json("inbox")) == 2
 
 
 def test_thats_wrong_replaces_or_disputes(dreamd):

@@ -88,6 +88,20 @@ def test_cases_come_from_thumbs_corrections_and_files_and_show_in_pairs(dreamd, 
     assert "2pm" not in dreamd.run("export").stdout
 
 
+def test_a_case_is_spoilt_neither_by_another_subject_nor_by_an_old_echo_and_hides_what_is_forgotten(dreamd):
+    old = [
+        said("03-02", "Remember that invoices go to Bram."),
+        said("03-02", "OK, invoices go to Bram.", role="assistant"),
+    ]
+    dreamd.dream(*old, on="03-03")
+    dreamd.run("correct", dreamd.memory("Bram")["id"], "Invoices go to Odile.")
+    dreamd.run("replay", "add", "Who gets invoices?", "--must", "Odile", "--must-not", "Bram")
+    (run,) = dreamd.dream(said("03-04", "Remember that Bram is allergic to peanuts."), on="03-05")
+    assert (run["replay"]["cases"], run["replay"]["after"]) == (2, 2)
+    dreamd.run("forget", dreamd.memory("peanuts")["id"])
+    assert "peanuts" not in dreamd.run("replay", "cases").stdout
+
+
 def rule_with_cases(dreamd, count=3):
     dreamd.run("feedback", "down", "Prefer pnpm.")
     for name in "abc"[:count]:

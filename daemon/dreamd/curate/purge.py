@@ -16,7 +16,7 @@ from dreamd.scopes import person_of
 from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
 from dreamd.store.backups import kept_backups
-from dreamd.store.cases import load_cases
+from dreamd.store.cases import Case
 from dreamd.store.erasures import fingerprint
 from dreamd.store.evidence import BY_HAND, index_messages
 from dreamd.store.inbox import load_items
@@ -145,7 +145,8 @@ def purge_scope(act: Act, sessions: Collection[Session]) -> None:
 def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: Traces) -> None:
     connection, person = act.connection, act.run.person
     traces.memory_ids = {memory.id for memory in purged}
-    gone = traces.wordings | {memory.text for memory in purged}
+    whole = select(messages.c.text).where(messages.c.person == person, among(messages.c.id, traces.message_ids))
+    gone = {*traces.wordings, *(memory.text for memory in purged), *connection.scalars(whole)}
     for memory in purged:
         act.change(
             "purge",
@@ -195,15 +196,15 @@ def _erase_replays(act: Act, traces: Traces, gone: Collection[str]) -> None:
         update(tables.trials).where(tables.trials.c.person == person).values(prompt=PURGED, reply=PURGED)
     )
     connection.execute(delete(tables.last_recalls).where(tables.last_recalls.c.person == person))
-    for case in load_cases(connection, cases.c.person == person):
-        drawn = case.origin != "user" and traces.message_ids and not case.memory_ids
-        words = " ".join([*case.must, *case.must_not])
-        if (
-            drawn
-            or traces.memory_ids & {*case.memory_ids}
-            or traces.shows(words)
-            or any((case.must and case.is_answered_by([text])) or case.is_spoilt_by([text]) for text in gone)
-        ):
+    tuned = (tables.runs.c.person == person) & (tables.runs.c.kind == "tune")
+    connection.execute(update(tables.runs).where(tuned).values(read=tables.runs.c.read.delete_path(["text"])))
+    for row in connection.execute(select(cases).where(cases.c.person == person)).all():
+        case = Case(**row._asdict())
+        # What a user wrote only happens to share a phrase with a message. What dreamd drew is made of it.
+        drawn = case.origin != "user" and any(
+            (case.must and case.is_answered_by([text])) or case.is_spoilt_by([text]) for text in gone
+        )
+        if drawn or traces.memory_ids & {*case.memory_ids} or traces.shows(" ".join([*case.must, *case.must_not])):
             connection.execute(delete(cases).where(cases.c.person == person, cases.c.id == case.id))
 
 

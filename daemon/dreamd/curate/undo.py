@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlalchemy import select, update
+from sqlalchemy import ColumnElement, select, update
 
 from dreamd.curate.desk import Act
 from dreamd.curate.forget import hide, show
@@ -35,9 +35,7 @@ def undo(act: Act, run: Run) -> list[str]:
         raise UsageError(f"run {run.id} has not ended")
     entries = ledger.entries(act.connection, of_run(tables.ledger, run))
     withdrawn = _move_items(act, run) | _toggle_skill(act, run)
-    act.connection.execute(
-        update(tables.cases).where(of_run(tables.cases, run)).values(retired_because=None, run_id=None)
-    )
+    withdrawn |= _revive_cases(act, of_run(tables.cases, run))
     if not (entries or withdrawn or run.read.get("hid") or run.read.get("showed")):
         raise UsageError(f"run {run.id} changed nothing")
     act.describe(f"undid run {run.id}")
@@ -76,6 +74,8 @@ def undo(act: Act, run: Run) -> list[str]:
                         f"run {run.id} was undone",
                     )
                 )
+    if back := [change.new.id for change in act.changes if change.new.status == "current"]:
+        _revive_cases(act, tables.cases.c.memory_ids.overlap(back) & tables.cases.c.run_id.is_not(None))
     for change in act.changes:
         if change.old and change.old.text != change.new.text:
             reword_cases(act.connection, change.new, act.now)
@@ -107,6 +107,11 @@ def _move_items(act: Act, run: Run) -> bool:
         )
     act.describe(act.run.reason, items=list(moved))
     return bool(moved)
+
+
+def _revive_cases(act: Act, which: ColumnElement[bool]) -> bool:
+    revived = update(tables.cases).where(tables.cases.c.person == act.run.person, which)
+    return bool(act.connection.execute(revived.values(retired_because=None, run_id=None)).rowcount)
 
 
 def _toggle_skill(act: Act, run: Run) -> bool:

@@ -34,6 +34,8 @@ def removals(claim: Claim, memories: Iterable[Memory]) -> Iterator[Remove]:
     earlier = [memory for memory in earlier if about_the_same_person(memory, claim)]
     stated = [each for each in earlier if any(mentions(part, each.statement) for part in sentences(claim.statement))]
     subject = content_terms(claim.statement)
+    # Words that may only end a task must say all that the memory does.
+    stated = [each for each in stated if claim.intent != "drop-subject" or content_terms(each.statement) <= subject]
     if stated:
         yield from (Remove(memory.id, "forgotten", claim.sources) for memory in stated)
     elif subject and (found := [memory for memory in earlier if subject <= content_terms(memory.statement)]):

@@ -12,6 +12,7 @@ from dreamd.store.memories import load_memories, memories_as_of
 from dreamd.store.records import Memory, Source
 from dreamd.store.tables import among, memories, sources
 from dreamd.text.clean import one_line
+from dreamd.text.compare import content_terms, same_polarity
 from dreamd.text.words import search_terms
 
 _OUT_OF_DATE = ("superseded", "disputed")
@@ -23,7 +24,7 @@ _RETIRED = (
     .where(sources.c.person == bindparam("person"), sources.c.message_id == any_(bindparam("ids")))
     .where(or_(*(memories.c.status == status for status in _OUT_OF_DATE)))
 )
-_LONGEST_SUCCESSION = 100
+_LONGEST_SUCCESSION, _LONGEST_ECHO = 100, 300
 # A memory stands for its message unless the rest of the message fits the question much better.
 _MATCH_TO_STAND_FOR = 0.8
 
@@ -54,14 +55,16 @@ class Assembly:
         turns = {each.hit.message_id: each for each in scored if each.hit.message_id}
         leading = sorted((each for each in scored if each.hit.memory_id), key=lambda each: -each.match)[: most // 3]
         hits = {each.hit.memory_id or "": each for each in leading}
-        found = _without_repeats(list(self._memories(hits, turns)), list(self._messages(turns, most)))
+        remembered = list(self._memories(hits, turns))
+        ended = [each.memory for each in remembered if each.memory and each.memory.status in _OUT_OF_DATE]
+        found = _without_repeats(remembered, list(self._messages(turns, most, ended)))
         newest = sorted(found, key=lambda result: max(source.said_at for source in result.sources), reverse=True)
         distinct: dict[str, Result] = {}
         for result in sorted(newest, key=lambda result: -result.score):
             distinct.setdefault(result.text, result)
         return list(distinct.values())
 
-    def _messages(self, turns: dict[int, Scored], most: int) -> Iterator[Result]:
+    def _messages(self, turns: dict[int, Scored], most: int, ended: Sequence[Memory]) -> Iterator[Result]:
         scores = {
             key: match + around + fit(self.question, hit.text, hit.speaker, [hit.time or hit.seen_at], self.zone)
             for key, (hit, match, around) in turns.items()
@@ -69,6 +72,7 @@ class Assembly:
         best = sorted(scores, key=lambda key: -scores[key])[:most]
         retired = () if self.as_of else self.connection.execute(_RETIRED, {"person": self.person, "ids": best})
         outdated = {key for key, quote in retired if self._is_asked_about(quote, turns[key].hit.text)}
+        outdated |= {key for key in best for memory in ended if _echoes(turns[key].hit.source, memory)}
         for key in best:
             hit, match, _ = turns[key]
             is_reply = hit.origin == "agent" and hit.kind == "conversation"
@@ -136,6 +140,14 @@ class Assembly:
             each.id: each
             for each in load_memories(self.connection, memories.c.person == self.person, among(memories.c.id, ids))
         }
+
+
+def _echoes(said: Source, memory: Memory) -> bool:
+    """It says in all of the memory's words what has since been replaced or disputed."""
+    until = memory.true_until or memory.ruled_at
+    if not until or said.said_at >= until or len(said.quote) > _LONGEST_ECHO:
+        return False
+    return content_terms(memory.statement) <= content_terms(said.quote) and same_polarity(said.quote, memory.statement)
 
 
 def _without_repeats(remembered: list[Result], said: list[Result]) -> list[Result]:

@@ -148,10 +148,8 @@ def _staleness(replayer: Replayer, case: Case, replay: Replay, memories: Mapping
             return "its date has passed"
         if memory and (memory.status in REMOVED or _was_replaced_by_a_person(memory, memories)):
             return "a person has changed the fact"
-    said_since = (
-        each for each in memories.values() if each.status == "current" and is_news(each.sources, case.created_at)
-    )
-    return "a person has changed the fact" if case.is_spoilt_by(each.text for each in said_since) else None
+    said_since = (is_news(memories[key].sources, case.created_at) for key in after.spoilers if key in memories)
+    return "a person has changed the fact" if any(said_since) else None
 
 
 def _was_replaced_by_a_person(memory: Memory, memories: Mapping[str, Memory]) -> bool:

@@ -13,6 +13,7 @@ from dreamd.recall.context import context_for
 from dreamd.recall.search import Query, recall
 from dreamd.store.cases import Case, has_phrase
 from dreamd.store.database import Store
+from dreamd.text.compare import content_terms
 
 RESULTS_READ = 5
 
@@ -21,14 +22,18 @@ RESULTS_READ = 5
 class Answer:
     in_context: bool
     in_recall: bool
-    clean: bool
-    """Neither holds, as current, what it must not."""
+    spoilers: tuple[str, ...]
+    """What holds, as current and on the question's subject, what it must not."""
     text: str
     """The line that answers, or else the first result."""
     bearing: tuple[str, ...]
     """The ids of the memories that answer."""
     found: tuple[tuple[str, str], ...]
     """What recall gave as current, each after its memory's id or, for a message, its place."""
+
+    @property
+    def clean(self) -> bool:
+        return not self.spoilers
 
     @property
     def passes(self) -> bool:
@@ -65,10 +70,13 @@ class Replayer:
         found = before.found if before else self._recalled(case)
         texts = {**dict(found), **prompt}
         bearing = [key for key, text in texts.items() if case.must and _bears_on(case, text)]
+        # A thumb judged a search, and says nothing of the prompt.
+        asked = frozenset() if case.origin == "thumb" else content_terms(case.question)
+        relevant = dict(found) | {key: text for key, text in prompt.items() if asked & content_terms(text)}
         return Answer(
             in_context=case.is_answered_by(list(prompt.values())),
             in_recall=case.is_answered_by([text for _, text in found]),
-            clean=not case.is_spoilt_by(texts.values()),
+            spoilers=tuple(key for key, text in relevant.items() if case.is_spoilt_by([text])),
             text=next((texts[key] for key in (*bearing, *dict(found))), ""),
             bearing=tuple(key for key in bearing if not key.startswith("#")),
             found=found,

@@ -6,11 +6,11 @@ from datetime import date, datetime
 from functools import lru_cache
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, any_, exists, insert, select, update
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Memory
-from dreamd.store.tables import cases, in_scope
+from dreamd.store.tables import cases, in_scope, memories
 from dreamd.text.compare import content_terms, particulars
 from dreamd.text.words import stem, words
 
@@ -52,8 +52,16 @@ def has_phrase(text: str, phrase: str) -> bool:
 
 
 def load_cases(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Case]:
-    """The user's own first, then the newest."""
-    query = select(cases).where(*conditions).order_by(cases.c.origin != "user", cases.c.id.desc()).limit(limit)
+    """The user's own first, then the newest. None that was drawn from a memory now forgotten."""
+    forgotten = exists().where(
+        memories.c.person == cases.c.person, memories.c.id == any_(cases.c.memory_ids), memories.c.status == "forgotten"
+    )
+    query = (
+        select(cases)
+        .where(*conditions, (cases.c.origin == "user") | ~forgotten)
+        .order_by(cases.c.origin != "user", cases.c.id.desc())
+        .limit(limit)
+    )
     return [Case(**row._asdict()) for row in connection.execute(query)]
 
 

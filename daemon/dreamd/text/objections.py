@@ -30,10 +30,10 @@ _DIRECTS = re.compile(
 _RETORT = re.compile(
     r"^not \w+(?: \w+)?[.,!]|, not\b|\binstead\b|\brather than\b|^(?:please )?don['’]?t [^,.]+[,.;] ", re.I
 )
-_LONGEST_RETORT = 150
+_LONGEST_RETORT, _LONGEST_TARGET, _WORDS_OF_THANKS = 150, 1000, 3
 _FORGET = re.compile(
     rf"{_LEAD}(?:(?:can|could|would|will) you (?:please )?|you can |I (?:want|need|['’]d like) you to |just )?"
-    r"(?:forget|(?:do not|don['’]?t) remember|stop remembering)"
+    r"(?:forget|stop remembering|(?:do not|don['’]?t) remember(?= that\b))"
     r"(?: (?P<subject>(?:what(?:ever)?|everything|anything|all)"
     r"(?: (?:that )?(?:I|we|you)(?:['’]ve| have)? \w+(?: you)?)?"
     r" about|(?=(?:my|our|where) ))| (?P<loose>about|the)\b| (?:the fact )?that\b| what I (?:just )?said\b|:)"
@@ -79,8 +79,10 @@ def asks_to_forget(sentence: str) -> bool:
 def forgettings(message: str) -> Iterator[Forgetting]:
     for sentence in sentences(message) if re.search("forget|remember", message, re.I) else ():
         if (match := _FORGET.match(one_line(sentence))) and not _FOR_NOW.search(sentence):
-            target = re.sub(r"(?: please)?\W*$", "", match["target"])
-            if match["subject"] is not None:
-                yield Forgetting(sentence, target, "forget-subject")
+            target = match["target"][:_LONGEST_TARGET].rstrip(" .。").removesuffix(" please")
+            # "Forget our deploy script, just run it by hand" goes on to the real request.
+            goes_on = len(one_line(sentence)[match.end() :].split()) > _WORDS_OF_THANKS
+            if match["loose"] or (match["subject"] == "" and goes_on):
+                yield Forgetting(sentence, target, "drop-subject")
             else:
-                yield Forgetting(sentence, target, "drop-subject" if match["loose"] else "forget")
+                yield Forgetting(sentence, target, "forget" if match["subject"] is None else "forget-subject")

@@ -4,10 +4,10 @@ import re
 
 _IN_ENGLISH = (
     r"(?:(?:can|could|would|will) you (?:please )?|I (?:want|need|would like|['’]d like) you to |just |do )?"
-    r"(?:remember|memori[sz]e|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget"
+    r"(?:remember(?! (?:my|our|the)(?: \S+){1,3}\?)|memori[sz]e(?! \w+ (?:is|are) )|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget"
     r"|(?:make a|take) note(?: of)?|note down"
     r"|note(?= that | for )(?: for (?:later|next time|the future))?"
-    r"|for (?:future reference|the record|the future)|(?:save|add) (?:this )?to (?:your )?memory)"
+    r"|for (?:future reference|the record|the future)(?=\s*[:,.!–—-])|(?:save|add) (?:this )?to (?:your )?memory)"
     r"(?: (?:this|that|these(?: \w+)?|the following)(?=\s*(?:[:.!]|$|for )))?"
     r"(?: for (?:later|next time|the future|future sessions))?"
     r"(?:\s*[:,.!–—-]+\s*(?:that )?| that |$| (?!(?:to|when|what|how|why|where|who|if|me)\b))"
@@ -38,9 +38,9 @@ _IN_OTHERS = "|".join(
     for verbs, that in _VERBS
 )
 _JAPANESE = r"(?:覚えて|おぼえて|記憶して)(?:おいて|いて)?(?:ください|下さい|ね)?|忘れないで(?:ください)?"
-_KOREAN = r"(?:꼭 )?기억(?:해 ?(?:줘|둬|두세요|주세요)?|하세요)요?|잊지 ?마(?:세요)?"
+_KOREAN = r"(?:꼭 )?기억(?:해 ?(?:줘요?|둬요?|두세요|주세요)|해(?!요)|하세요)|잊지 ?마(?:세요)?"
 _UNSPACED = (
-    r"[请請]?(?:[帮幫]我|你要|要)?(?:[记記](?:住|一下|下)|[别別]忘(?:了|[记記]))[：:，,]?\s*"
+    r"(?:[请請](?:[帮幫]我|你)?|[帮幫]我|你?要|(?=.{2,3}[：:，,我]))(?:[记記](?:住|一下|下)|[别別]忘(?:了|[记記]))[：:，,]?\s*"
     rf"|(?:{_JAPANESE}|{_KOREAN})\s*[：:、,]\s*|(?:ช่วย|โปรด|กรุณา)?จำ(?:ไว้|เอาไว้)(?:ด้วย|นะ)*\s*(?:ว่า|:)\s*"
 )
 _ALONE = rf"(?:{_JAPANESE}|{_KOREAN}|(?:bitte )?merke? dir das(?: bitte)?|recuérdalo|запомни(?: это)?)\W*$"
