@@ -61,6 +61,15 @@ class Source(Table):
     """A file or a folder. Relative paths start at this file's folder."""
     scope: Scope | None = Field(None, examples=["me/shop"])
     """File everything here under one scope. Default: the scope that a message names, else its project's."""
+    markdown: Annotated[Literal["journal", "note", "fiction", "experiment", "draft"] | None, AnyCase] = Field(
+        None, examples=["note"]
+    )
+    """Read every Markdown file here as your own writing, of this type unless it names one. Default: only those whose
+    front matter names a type, and agents' notes."""
+    exclude: list[ConfigPath] = Field([], examples=[["~/src/client-work"]])
+    """Projects and folders to leave out: sessions that worked in or below them, and files that lie there."""
+    exclude_external: bool = False
+    """Leave out sessions in which the agent searched the web or fetched from it."""
 
 
 class Project(Table):

@@ -3,7 +3,8 @@
 import hashlib
 import itertools
 import socket
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
@@ -15,9 +16,12 @@ from sqlalchemy.dialects.postgresql import insert
 from dreamd import __version__
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
-from dreamd.intake.files import find_files, read_file
+from dreamd.intake.files import read_file
+from dreamd.intake.folders import find_files, holds_files
+from dreamd.intake.formats import is_database
 from dreamd.intake.message import Message, Problem
 from dreamd.intake.projects import Projects
+from dreamd.intake.rules import NO_RULES, Rulebook, Rules
 from dreamd.progress import progress
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store import tables
@@ -41,6 +45,8 @@ class Intake:
     """The first of those skipped."""
     failures: list[Problem] = field(default_factory=list)
     """Sources and files that could not be read at all."""
+    silent_sources: list[str] = field(default_factory=list)
+    """Those that hold files, yet gave no message."""
 
     def report(self, problem: Problem) -> None:
         if problem.unreadable:
@@ -51,40 +57,51 @@ class Intake:
             self.problems.append(problem)
 
 
+@dataclass
+class _File:
+    path: Path
+    source: Source
+    rules: Rules
+    silent: bool = False
+    """It was read just now, and gave no message."""
+
+
 def read_sources(sources: Sequence[Source], settings: Settings, home: Home, intake: Intake) -> Iterator[Message]:
     """What `ingest` would take into an empty store."""
     projects = Projects(settings.project)
     seen = set()
-    for path, scope in _files(sources, home, intake):
-        for digest, message in _filed(path, scope, settings, projects, intake):
+    found, held = _files(sources, settings, home, intake)
+    for file in found:
+        for digest, message in _filed(file, settings, projects, intake):
             if (message.scope, digest) not in seen:
                 seen.add((message.scope, digest))
                 yield message
+    _report_silent(held, intake)
 
 
 def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Home, now: datetime) -> Intake:
     """Each file is one transaction. Vectors come later, so evidence is safe even while the embedder is down."""
     intake = Intake()
-    found = _files(sources, home, intake)
+    found, held = _files(sources, settings, home, intake)
     with store.transaction() as connection:
         projects = Projects.load(connection, settings.project)
         known = {row.path_digest: row.fingerprint for row in connection.execute(select(tables.files))}
     with progress("Reading", len(found)) as advance:
-        for path, scope in found:
+        for file in found:
             advance(1)
             try:
-                status = path.stat()
+                # Taken before reading, so that what is written meanwhile is read next time.
+                fingerprint = fingerprint_of(file.path, file.rules)
             except OSError as error:
-                intake.report(Problem.from_error(path, error))
+                intake.report(Problem.from_error(file.path, error))
                 continue
-            key = hashlib.sha256(f"{socket.gethostname()} {scope} ".encode() + bytes(path.resolve())).hexdigest()
-            # Taken before reading, so that what is written meanwhile is read next time. A new version may read more.
-            fingerprint = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {__version__}"
+            place = f"{socket.gethostname()} {file.source.scope} ".encode() + bytes(file.path.resolve())
+            key = hashlib.sha256(place).hexdigest()
             if known.get(key) == fingerprint:
                 continue
             failures, messages, skipped = len(intake.failures), intake.messages_found, intake.skipped
             with store.transaction() as connection:
-                filed = _filed(path, scope, settings, projects, intake)
+                filed = _filed(file, settings, projects, intake)
                 while batch := list(itertools.islice(filed, _BATCH)):
                     intake.messages_new += store_messages(connection, batch, now)
                 projects.save(connection)
@@ -93,8 +110,23 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
                     row = insert(tables.files).values(person=DEFAULT_SCOPE, path_digest=key, fingerprint=fingerprint)
                     update = {"fingerprint": fingerprint}
                     connection.execute(row.on_conflict_do_update(constraint=tables.files.primary_key, set_=update))
+    _report_silent(held, intake)
     structlog.get_logger().info("ingested", files=intake.files_read, new=intake.messages_new, skipped=intake.skipped)
     return intake
+
+
+def fingerprint_of(path: Path, rules: Rules = NO_RULES) -> str:
+    """Changes when the file may have more to give: by an edit, a new version or other rules."""
+    status = path.stat()
+    parts = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, __version__]
+    if is_database(path):
+        with suppress(FileNotFoundError):
+            # Commits wait in the log. A reader may leave an empty one behind, which is no change.
+            if (log := Path(f"{path.resolve()}-wal").stat()).st_size:
+                parts += [log.st_size, log.st_mtime_ns]
+    if rules != NO_RULES:
+        parts.append(hashlib.sha256(repr(rules).encode()).hexdigest()[:16])
+    return " ".join(map(str, parts))
 
 
 def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]], now: datetime) -> int:
@@ -128,21 +160,39 @@ def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]],
     return len(new)
 
 
-def _files(sources: Iterable[Source], home: Home, intake: Intake) -> list[tuple[Path, str | None]]:
-    """A file that two sources hold belongs to the first."""
-    found: dict[Path, tuple[Path, str | None]] = {}
+def _files(
+    sources: Sequence[Source], settings: Settings, home: Home, intake: Intake
+) -> tuple[list[_File], dict[Path, list[_File]]]:
+    """All files, and those at each source's path. A file that two sources hold belongs to the first."""
+    rulebook = Rulebook([*sources, *settings.source])
+    own_folders = (home.postgres, home.scope_folder(""))
+    found: dict[Path, _File] = {}
+    held: dict[Path, list[_File]] = {}
     for source in sources:
-        for path in find_files(source.path, (home.postgres, home.scope_folder("")), intake.report):
-            found.setdefault(path.resolve(), (path, source.scope))
+        held[source.path] = []
+        all_markdown = rulebook.rules_for(source.path).markdown is not None
+        for path in find_files(source.path, own_folders, intake.report, all_markdown=all_markdown):
+            rules = rulebook.rules_for(path)
+            if not rules.excludes_file(path):
+                held[source.path].append(found.setdefault(path.resolve(), _File(path, source, rules)))
     intake.files_found = len(found)
-    return list(found.values())
+    return list(found.values()), held
 
 
-def _filed(
-    path: Path, scope: str | None, settings: Settings, projects: Projects, intake: Intake
-) -> Iterator[tuple[str, Message]]:
+def _filed(file: _File, settings: Settings, projects: Projects, intake: Intake) -> Iterator[tuple[str, Message]]:
     intake.files_read += 1
-    for digest, message in read_file(path, settings.zone, intake.report):
+    file.silent = True
+    for digest, message in read_file(file.path, settings.zone, intake.report, file.rules):
         intake.messages_found += 1
-        chosen = scope or message.scope or (message.directory and projects.assign(message.directory)) or DEFAULT_SCOPE
+        file.silent = False
+        named = file.source.scope or message.scope
+        chosen = named or (message.directory and projects.assign(message.directory)) or DEFAULT_SCOPE
         yield digest, replace(message, scope=chosen)
+
+
+def _report_silent(held: dict[Path, list[_File]], intake: Intake) -> None:
+    """An agent that has changed its format would otherwise look like one that nobody talks to."""
+    for path, files in held.items():
+        if all(file.silent for file in files) and (files or holds_files(path)):
+            intake.silent_sources.append(str(path))
+            structlog.get_logger().warning("a source holds files but gave no message", source=str(path))

@@ -20,6 +20,8 @@ class Message:
     """The agent's working directory, which gives the scope when the message names none."""
     identity: str | None = None
     """What copies of this message share. Without one, a copy is the same words after the same history."""
+    reflows: bool = False
+    """Whether a copy may have its lines wrapped in other places."""
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ class Projects:
         """The scope of a session's directory, which gets a new one if it is a new project."""
         directory = str(PurePosixPath(directory.replace("\\", "/")))
         if directory not in self._scopes:
-            root = _project_root(directory)
+            root = project_root(directory)
             if _A_HOME.fullmatch(root) or root == str(Path.home()):
                 return _nearest(self._overrides, directory) or DEFAULT_SCOPE
             scope = _nearest(self._overrides, root) or self._scopes.get(root) or self._unused_scope(root)
@@ -51,7 +51,7 @@ class Projects:
 
     def known(self, directory: Path) -> str:
         """The scope for a command run in this directory."""
-        root = _project_root(str(directory))
+        root = project_root(str(directory))
         # A repository is a project of its own, even inside a folder that is one.
         stored = self._scopes.get(root) if Path(root, ".git").exists() else _nearest(self._scopes, root)
         return _nearest(self._overrides, str(directory)) or _nearest(self._overrides, root) or stored or DEFAULT_SCOPE
@@ -70,7 +70,7 @@ def _nearest(scopes: dict[str, str], directory: str) -> str | None:
     return next((scopes[str(folder)] for folder in (path, *path.parents) if str(folder) in scopes), None)
 
 
-def _project_root(directory: str) -> str:
+def project_root(directory: str) -> str:
     """The main checkout of the repository, where that can be seen from here."""
     path = Path(_CLAUDE_WORKTREE.sub("", directory))
     with suppress(OSError, ValueError):

@@ -1,6 +1,7 @@
 """Streams the JSON objects of a file, whether it is JSON Lines or one document."""
 
 import codecs
+import io
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -8,18 +9,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import ijson
 
+from dreamd.intake import documents
 from dreamd.intake.message import Problem
+from dreamd.intake.streams import Opener
 
 Record = dict[str, Any]
 LONGEST_LINE = 64 * 2**20
 # A bare "[" or "{" opens a document; a first line of JSON Lines is a whole object.
 _ARRAY = re.compile(rb"\s*\[\s*[{\]]")
-_OBJECT = re.compile(rb'\s*\{\s*(?:[\r\n]\s*"|"messages"\s*:\s*\[\s*[\r\n])')
+_OBJECT = re.compile(rb'\s*\{\s*(?:[\r\n]\s*"|"messages"\s*:\s*\[\s*[\r\n]|"conversations"\s*:\s*\[)')
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_WEB_TOOL = re.compile(r"web.?(?:fetch|search)|browser|^web(?:\.|$)|^x_search$|(?:^|__)fetch(?:.?url)?$", re.I)
 
 
 class BadRecordError(Exception):
@@ -33,22 +37,35 @@ class Transcript:
     path: Path
     zone: tzinfo
     report: Callable[[Problem], None]
+    opener: Opener | None = None
+    """Gives the bytes, where they are not simply those at the path."""
+    external: set[str] | None = None
+    """Collects the sessions that fetched from the web, if their source leaves those out."""
+
+    def open(self) -> IO[bytes]:
+        return self.opener() if self.opener else self.path.open("rb")
 
     def records(self) -> Iterator[tuple[int, Record]]:
-        with self.path.open("rb") as file:
+        with self.open() as file:
             head = file.read(4096)
         if head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             self.report(Problem(str(self.path), "not UTF-8; save it in that encoding"))
             return
         start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-        prefix = "item" if _ARRAY.match(head, start) else "messages.item" if _OBJECT.match(head, start) else None
-        for number, value in self._document(start, prefix) if prefix else self._lines():
+        is_array = bool(_ARRAY.match(head, start))
+        for number, value in (
+            self._document(start, is_array) if is_array or _OBJECT.match(head, start) else self._lines()
+        ):
             if isinstance(value, dict):
                 yield number, value
             elif isinstance(value, list):
                 yield number, {"messages": value}
             else:
                 self.skip(number, "not a JSON object")
+
+    def used_tool(self, session: str, name: object) -> None:
+        if self.external is not None and _WEB_TOOL.search(str(name)):
+            self.external.add(session)
 
     def skip(self, number: int, reason: str) -> None:
         self.report(Problem(f"{self.path}:{number}", reason))
@@ -80,7 +97,7 @@ class Transcript:
         return (time if time.tzinfo else time.replace(tzinfo=self.zone)).astimezone(UTC)
 
     def _lines(self) -> Iterator[tuple[int, Any]]:
-        with self.path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
+        with io.TextIOWrapper(self.open(), encoding="utf-8-sig", errors="surrogateescape") as file:
             for number, line in enumerate(iter(lambda: file.readline(LONGEST_LINE), ""), 1):
                 if len(line) == LONGEST_LINE and not line.endswith("\n"):
                     self.skip(number, f"longer than {LONGEST_LINE // 2**20} MiB")
@@ -96,15 +113,15 @@ class Transcript:
                         unfinished = "not JSON; if it is still being written, it will be read when complete"
                         self.skip(number, "not JSON" if line.endswith("\n") else unfinished)
 
-    def _document(self, start: int, prefix: str) -> Iterator[tuple[int, Any]]:
+    def _document(self, start: int, is_array: bool) -> Iterator[tuple[int, Any]]:
         number = 0
-        with self.path.open("rb") as file:
-            file.seek(start)
-            try:
-                for number, value in enumerate(ijson.items(file, prefix, use_float=True, multiple_values=True), 1):
+        try:
+            with self.open() as file:
+                file.read(start)
+                prefix = "item" if is_array else documents.prefix_of_items(file)
+            with self.open() as file:
+                file.read(start)
+                for number, value in enumerate(documents.items(file, prefix), 1):
                     yield number, value
-            except (ijson.JSONError, UnicodeDecodeError):
-                self.report(Problem(str(self.path), f"not valid UTF-8 JSON after item {number}"))
-                return
-        if not number and prefix != "item":
-            self.report(Problem(str(self.path), "not a transcript in a format that dreamd reads"))
+        except (ijson.JSONError, UnicodeDecodeError):
+            self.report(Problem(str(self.path), f"not valid UTF-8 JSON after item {number}"))

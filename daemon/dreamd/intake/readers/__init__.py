@@ -1,1 +1,1 @@
-"""One reader a format. Each module has `recognises(record)` and `read(transcript)`."""
+"""One reader a format. Each has `read(transcript)`, and those of JSON also `recognises(record)`."""

@@ -56,6 +56,7 @@ class _Conversation:
             fixes = self._fixes[message.session]
             for call in fields.get("tool_calls") or ():
                 function = call.get("function") or {}
+                self._transcript.used_tool(message.session, function.get("name"))
                 edits = bool(_EDITING_TOOL.search(str(function.get("name"))))
                 fixes.called(call.get("id"), command_of(function.get("arguments")), edits=edits)
             if message.role == "tool":

@@ -50,6 +50,7 @@ def read(transcript: Transcript) -> list[Message]:
     noted: list[Message] = []
     for number, record in transcript.records():
         with transcript.parsing(number):
+            _note_tools(transcript, record)
             if record.get("isSidechain") or record.get("type") not in ("user", "assistant", "attachment"):
                 continue
             # The first one: later records follow the agent into subfolders.
@@ -84,7 +85,24 @@ def read(transcript: Transcript) -> list[Message]:
                     branch_points = {key: at for key, at in branch_points.items() if at < len(messages)}
                 branch_points[parent] = len(messages)
             messages.append(message)
+    if transcript.external is not None:
+        _note_subagents_tools(transcript)
     return messages + noted
+
+
+def _note_tools(transcript: Transcript, record: Record) -> None:
+    if record.get("type") == "assistant":
+        for call in (*_blocks(record, "tool_use"), *_blocks(record, "server_tool_use")):
+            transcript.used_tool(str(record.get("sessionId") or transcript.path.stem), call.get("name"))
+
+
+def _note_subagents_tools(transcript: Transcript) -> None:
+    """What a sub-agent fetched reaches the session in its report. Its records name that session."""
+    for path in (transcript.path.with_suffix("") / "subagents").rglob("*.jsonl"):
+        subagent = replace(transcript, path=path, opener=None)
+        for number, record in subagent.records():
+            with subagent.parsing(number):
+                _note_tools(subagent, record)
 
 
 def _follow_commands(fixes: Fixes, record: Record, around: Message) -> list[Message]:

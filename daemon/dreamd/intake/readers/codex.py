@@ -56,6 +56,9 @@ def read(transcript: Transcript) -> list[Message]:
             if _is_bare(record) and (found := _DIRECTORY.search("".join(texts_of(record["content"])))):
                 header.setdefault("cwd", found[1])
 
+            session = str(header.get("id") or transcript.path.stem)
+            # The built-in search is a type of record, and has no name.
+            transcript.used_tool(session, payload.get("name") or payload.get("type"))
             if payload.get("type") in ("function_call", "custom_tool_call"):
                 fixes.called(
                     payload.get("call_id"),
@@ -69,7 +72,6 @@ def read(transcript: Transcript) -> list[Message]:
             if not text:
                 continue
             prompts += role == "user"
-            session = str(header.get("id") or transcript.path.stem)
             unique_turn = len(turn) >= _SHORTEST_UNIQUE_TURN_ID
             messages.append(
                 Message(

@@ -1,6 +1,7 @@
-"""What the formats have in common: lists of content blocks, and tags that programs wrap around text."""
+"""What the formats have in common: lists of content blocks, trees of messages, and tags wrapped around text."""
 
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from dreamd.intake.records import BadRecordError
@@ -25,6 +26,18 @@ def texts_of(content: Any) -> list[str]:
     return texts
 
 
+def branch_to(leaf: str | None, parents: Mapping[str, str | None]) -> list[str]:
+    """From the root down. It ends at an unknown parent or a cycle."""
+    branch: dict[str, None] = {}
+    while leaf is not None and leaf in parents and leaf not in branch:
+        branch[leaf] = None
+        leaf = parents[leaf]
+    return list(reversed(branch))
+
+
 def wrapped_in(*tags: str) -> re.Pattern[str]:
     """Matches a tag with all that it holds. One that is never closed holds the rest of the text."""
     return re.compile(rf"<({'|'.join(tags)})(?:\s[^<>]*)?>.*?(?:</\1>|\Z)", re.S)
+
+
+OWN_MEMORY = wrapped_in("dreamd-memory")
