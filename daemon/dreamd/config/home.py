@@ -14,6 +14,11 @@ class Home:
     def postgres(self) -> Path:
         return self.path / "postgres"
 
+    @property
+    def own_folders(self) -> tuple[Path, ...]:
+        """What intake must never read."""
+        return self.postgres, self.scope_folder(""), self.skills_folder("")
+
     def scope_folder(self, scope: str) -> Path:
         return self.path / "memory" / scope
 

@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
 
-from dreamd.intake.folders import find_files
 from dreamd.intake.formats import messages_in
 from dreamd.intake.message import Message, Problem
 from dreamd.intake.readers.content import OWN_MEMORY
@@ -17,8 +16,6 @@ from dreamd.models.backends import OWN_PROMPT_MARK
 from dreamd.store.records import FIX
 from dreamd.text.clean import clean, one_line
 from dreamd.text.redact import redact
-
-__all__ = ["find_files", "read_file"]
 
 Report = Callable[[Problem], None]
 

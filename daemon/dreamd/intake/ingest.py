@@ -165,13 +165,12 @@ def _files(
 ) -> tuple[list[_File], dict[Path, list[_File]]]:
     """All files, and those at each source's path. A file that two sources hold belongs to the first."""
     rulebook = Rulebook([*sources, *settings.source])
-    own_folders = (home.postgres, home.scope_folder(""))
     found: dict[Path, _File] = {}
     held: dict[Path, list[_File]] = {}
     for source in sources:
         held[source.path] = []
         all_markdown = rulebook.rules_for(source.path).markdown is not None
-        for path in find_files(source.path, own_folders, intake.report, all_markdown=all_markdown):
+        for path in find_files(source.path, home.own_folders, intake.report, all_markdown=all_markdown):
             rules = rulebook.rules_for(path)
             if not rules.excludes_file(path):
                 held[source.path].append(found.setdefault(path.resolve(), _File(path, source, rules)))

@@ -14,8 +14,10 @@ from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.dream.extraction import EXTRACT, TRIAL, TRIAL_MESSAGE
 from dreamd.errors import DreamdError
-from dreamd.intake.files import find_files, read_file
+from dreamd.intake.files import read_file
+from dreamd.intake.folders import find_files
 from dreamd.intake.message import Problem
+from dreamd.intake.rules import Rulebook
 from dreamd.models.budget import Meter
 from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import embedder_for, local_embedder
@@ -73,9 +75,10 @@ def _sources(settings: Settings, home: Home) -> Iterator[Finding]:
         )
     for source in settings.source:
         problems: list[Problem] = []
-        files = find_files(source.path, (home.postgres,), problems.append)
+        rules = Rulebook(settings.source).rules_for(source.path)
+        files = find_files(source.path, home.own_folders, problems.append, all_markdown=rules.markdown is not None)
         tried = files[-_FILES_TRIED:]
-        gives_messages = any(next(read_file(path, settings.zone, problems.append), None) for path in tried)
+        gives_messages = any(next(read_file(path, settings.zone, problems.append, rules), None) for path in tried)
         if unreadable := [problem for problem in problems if problem.unreadable]:
             yield Finding(
                 "sources", "error", str(unreadable[0]), "Correct the [[source]] path, or let this user read it."

@@ -4,7 +4,8 @@ import re
 
 _IN_ENGLISH = (
     r"(?:(?:can|could|would|will) you (?:please )?|I (?:want|need|would like|['’]d like) you to |just |do )?"
-    r"(?:remember(?! (?:my|our|the)(?: \S+){1,3}\?)|memori[sz]e(?! \w+ (?:is|are) )|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget"
+    r"(?:remember(?! (?:my|our|the)(?: \S+){1,3}\?)|memori[sz]e(?! \w+ (?:is|are) )"
+    r"|(?:keep|bear) in mind|(?:do not|don['’]?t|never) forget"
     r"|(?:make a|take) note(?: of)?|note down"
     r"|note(?= that | for )(?: for (?:later|next time|the future))?"
     r"|for (?:future reference|the record|the future)(?=\s*[:,.!–—-])|(?:save|add) (?:this )?to (?:your )?memory)"
