@@ -2,8 +2,6 @@
 
 import json
 
-import pytest
-
 from dreamd.dream import deep
 from dreamd.store.lease import alone_in
 from harness import said
@@ -40,9 +38,10 @@ def test_remember_affirms_what_is_there_and_retires_what_it_contradicts(dreamd):
     assert (dreamd.memory("I row")["tier"], len(dreamd.memory("I row")["sources"])) == ("core", 2)
 
 
-@pytest.mark.parametrize(
-    ("args", "cause"),
-    [
+def test_a_mistake_is_named_and_changes_nothing(dreamd):
+    dreamd.run("remember", "I row.")
+    before = dreamd.run("export").stdout
+    for args, cause in [
         (["correct", "zzz", "x y"], "no memory has the id"),
         (["forget", ""], "no memory has the id"),
         (["remember", " … "], "no words"),
@@ -55,13 +54,9 @@ def test_remember_affirms_what_is_there_and_retires_what_it_contradicts(dreamd):
         (["inbox", "apply", "7"], "nothing waits"),
         (["rename", "me/a", "ana/a"], "stays its person's"),
         (["affect", "joy", "nan"], "between 0 and 1"),
-    ],
-)
-def test_a_mistake_is_named_and_changes_nothing(dreamd, args, cause):
-    dreamd.run("remember", "I row.")
-    before = dreamd.run("export").stdout
-    assert cause in dreamd.run(*args, exits=2).stderr
-    assert dreamd.run("export").stdout == before
+    ]:
+        assert cause in dreamd.run(*args, exits=2).stderr
+        assert dreamd.run("export").stdout == before, args
 
 
 def test_an_id_that_fits_two_memories_changes_neither(dreamd):

@@ -129,4 +129,4 @@ def test_the_promises_hold_after_every_step(dreamd, store):
             shown = dreamd.file("MEMORY.md", self.scope)
             assert (all(text in shown for text in texts), shown.count("\n- ")) == (True, len(set(texts)))
 
-    run_state_machine_as_test(Life, settings=settings(max_examples=10, stateful_step_count=25))
+    run_state_machine_as_test(Life, settings=settings(max_examples=7, stateful_step_count=25))

@@ -36,11 +36,9 @@ def test_as_of_shows_what_held_then(recall):
     assert found == [("The retro is at 1pm.", False)]
 
 
-@pytest.mark.parametrize(
-    "query", ["captain submarine", "'; DROP TABLE memories; -- & | !", " ", "quantum chromodynamics"]
-)
-def test_nothing_relevant_gives_nothing(recall, query):
-    assert recall(query) == []
+def test_nothing_relevant_gives_nothing(recall):
+    for query in ["captain submarine", "'; DROP TABLE memories; -- & | !", " ", "quantum chromodynamics"]:
+        assert recall(query) == [], query
 
 
 def test_limit_and_budget_hold(recall):

@@ -79,8 +79,8 @@ class LocalEmbedder:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        # Spinning threads would take the processor from Postgres between batches.
-        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        # Threads that went on spinning between batches would take the processor from Postgres.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
         return onnxruntime.InferenceSession(self._file("onnx/model.onnx"), options, ["CPUExecutionProvider"])
 
     def _file(self, name: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, tzinfo
 
-from sqlalchemy import Connection, any_, bindparam, or_, select
+from sqlalchemy import Connection, any_, bindparam, or_, select, text
 
 from dreamd.recall.question import Question
 from dreamd.recall.ranking import Scored, alone, fit
@@ -24,6 +24,11 @@ _RETIRED = (
     .where(sources.c.person == bindparam("person"), sources.c.message_id == any_(bindparam("ids")))
     .where(or_(*(memories.c.status == status for status in _OUT_OF_DATE)))
 )
+# Far cheaper than loading memories twice.
+_LINKS = text("""
+    SELECT CASE WHEN id = :best THEN related ELSE '{}' END || superseded_by AS ids
+    FROM memories WHERE person = :person AND id = ANY(:ids)
+""")
 _LONGEST_SUCCESSION, _LONGEST_ECHO = 100, 300
 # A memory stands for its message unless the rest of the message fits the question much better.
 _MATCH_TO_STAND_FOR = 0.8
@@ -53,7 +58,7 @@ class Assembly:
     def results(self, scored: Sequence[Scored], most: int) -> list[Result]:
         """Best first."""
         turns = {each.hit.message_id: each for each in scored if each.hit.message_id}
-        leading = sorted((each for each in scored if each.hit.memory_id), key=lambda each: -each.match)[: most // 3]
+        leading = sorted((each for each in scored if each.hit.memory_id), key=lambda each: -each.match)[: most // 4]
         hits = {each.hit.memory_id or "": each for each in leading}
         remembered = list(self._memories(hits, turns))
         ended = [each.memory for each in remembered if each.memory and each.memory.status in _OUT_OF_DATE]
@@ -89,13 +94,14 @@ class Assembly:
         return _OUTDATED if self.question.wants_the_latest else 1.0
 
     def _memories(self, hits: dict[str, Scored], turns: dict[int, Scored]) -> Iterator[Result]:
-        found = self._load(set(hits))
-        scores = {key: self._score(memory, hits[key], turns) for key, memory in found.items()}
-        best = max(scores, key=lambda key: scores[key], default=None)
-        linked = dict.fromkeys(found[best].related, scores[best] * _RELATED) if best else {}
-        found |= self._load(
-            {*linked, *(each.superseded_by for each in found.values() if each.superseded_by)} - found.keys()
+        links = {"person": self.person, "ids": list(hits), "best": next(iter(hits), None)}
+        linked_ids = (
+            {key for row in self.connection.execute(_LINKS, links) for key in row.ids if key} if hits else set()
         )
+        found = self._load(hits.keys() | linked_ids)
+        scores = {key: self._score(found[key], own, turns) for key, own in hits.items() if key in found}
+        best = next(iter(scores), None)
+        linked = dict.fromkeys(found[best].related, scores[best] * _RELATED) if best else {}
         scores |= {key: max(score, scores.get(key, 0)) for key, score in linked.items() if key in found}
         for _ in range(_LONGEST_SUCCESSION):
             # A query that fits the old wording best is still asking for the current answer.

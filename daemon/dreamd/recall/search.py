@@ -35,7 +35,7 @@ LONGEST_QUERY = 20_000
 _ASKS_ABOUT_A_DAY = search_terms(
     "work happened talk discuss done get up go day remind summary summarise summarize tell"
 )
-_DEPTH = 100
+_DEPTH = 70
 _RERANKED, _BY_A_LOGIT = 30, 0.1
 
 
