@@ -12,8 +12,7 @@ from dreamd.models.executor import Executor
 from dreamd.store.memories import find_memory
 from dreamd.store.runs import find_run, of_run
 from dreamd.store.tables import trials
-from dreamd.text.clean import clean, one_line
-from dreamd.text.redact import redact
+from dreamd.text.redact import safe_line
 
 
 @click.command()
@@ -40,7 +39,7 @@ def command(
             rule = find_memory(connection, rule_id or "", scope)
         meter = Meter(desk.store, settings.budget, rule.scope, cli.now)
         chat = ChatModel(settings.chat, desk.store, meter, rule.scope) if settings.chat.is_set else None
-        given = wording and redact(one_line(clean(wording)))
+        given = wording and safe_line(wording)
         act = tune(desk, rule, Executor(settings, meter, chat), chat, given, asked=True)
         if meter.spend.calls:
             act.notes.append(f"`dreamd tune --show {act.run.id}` has the transcripts.")

@@ -11,8 +11,7 @@ from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
 from dreamd.scopes import person_of
 from dreamd.store.tables import affects, focus, in_scope, moods
-from dreamd.text.clean import clean, one_line
-from dreamd.text.redact import redact
+from dreamd.text.redact import safe_line
 
 BY_A_CORRECTION, BY_A_THUMB = 0.15, 0.25
 MOST_AFFECTS, MOST_NOTES, LONGEST_NOTE = 50, 50, 1000
@@ -89,9 +88,7 @@ def add_focus(connection: Connection, scope: str, text: str, now: datetime) -> N
         raise UsageError(f"a focus note has 1 to {LONGEST_NOTE:,} characters")
     if len(load_focus(connection, scope)) >= MOST_NOTES:
         raise UsageError(f"{scope} already has {MOST_NOTES} focus notes; clear them first")
-    connection.execute(
-        insert(focus).values(person=person_of(scope), scope=scope, text=redact(one_line(clean(text))), time=now)
-    )
+    connection.execute(insert(focus).values(person=person_of(scope), scope=scope, text=safe_line(text), time=now))
 
 
 def clear_focus(connection: Connection, scope: str) -> None:

@@ -12,8 +12,7 @@ from dreamd.errors import UsageError
 from dreamd.store.cases import Case, add_case, key_words
 from dreamd.store.scope_list import add_scope
 from dreamd.store.tables import in_scope, last_recalls
-from dreamd.text.clean import clean, one_line
-from dreamd.text.redact import redact
+from dreamd.text.redact import safe_line
 
 LARGEST_FILE = 1_000_000
 # A thumb later than this is about something else.
@@ -21,7 +20,7 @@ _THUMB_WITHIN = timedelta(minutes=30)
 
 
 def _tidy(text: str) -> str:
-    if not (tidied := redact(one_line(clean(text)))):
+    if not (tidied := safe_line(text)):
         raise ValueError("it is empty")
     return tidied
 

@@ -64,6 +64,10 @@ class Act:
     def describe(self, reason: str, **read: Any) -> None:
         self.run = update_run(self.connection, self.run, reason=reason, read=self.run.read | read)
 
+    def record(self, **read: Any) -> None:
+        """What the ledger does not show, and an undo will need."""
+        self.describe(self.run.reason, **read)
+
 
 @dataclass(frozen=True)
 class Desk:

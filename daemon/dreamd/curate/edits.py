@@ -1,13 +1,12 @@
 """Applies edits of MEMORY.md, for a person who has chosen to trust them."""
 
 import structlog
-from sqlalchemy import update
 
 from dreamd.curate.desk import Desk
 from dreamd.curate.inbox import apply
 from dreamd.errors import UsageError
 from dreamd.publish.edits import EDITED
-from dreamd.store.inbox import is_waiting, load_items
+from dreamd.store.inbox import is_waiting, load_items, update_item
 from dreamd.store.tables import at_or_below, inbox
 
 
@@ -25,5 +24,4 @@ def refresh(desk: Desk, scope: str) -> None:
         except UsageError as error:
             structlog.get_logger().warning("an edit of MEMORY.md waits in the inbox", item=item.id)
             with desk.store.transaction() as connection:
-                its_row = (inbox.c.person == item.person) & (inbox.c.id == item.id)
-                connection.execute(update(inbox).where(its_row).values(reason=f"{EDITED}, but {error}"))
+                update_item(connection, item, reason=f"{EDITED}, but {error}")

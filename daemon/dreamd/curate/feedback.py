@@ -7,14 +7,13 @@ from dreamd.curate.remember import remember
 from dreamd.errors import UsageError
 from dreamd.skeptic.grounding import LONGEST_REQUESTED
 from dreamd.store.evidence import store_words
-from dreamd.text.clean import clean, one_line
-from dreamd.text.redact import redact
+from dreamd.text.redact import safe_line
 
 
 def feedback(act: Act, scope: str, *, up: bool, text: str = "") -> None:
     if len(text) > 2 * LONGEST_REQUESTED:
         raise UsageError(f"feedback may have at most {LONGEST_REQUESTED:,} characters")
-    said, thumb = redact(one_line(clean(text))), "up" if up else "down"
+    said, thumb = safe_line(text), "up" if up else "down"
     if said and not up:
         remember(act, scope, said, kind="rule")
     else:

@@ -12,7 +12,7 @@ from dreamd.scopes import person_of
 from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
 from dreamd.store.evidence import BY_HAND, index_messages, queue_messages
-from dreamd.store.inbox import load_items
+from dreamd.store.inbox import drop_item, load_items
 from dreamd.store.records import Memory
 from dreamd.store.tables import at_or_below, backlog, claims, hidden, in_scope, inbox, memories, messages, passages
 from dreamd.text.clean import counted, one_line
@@ -82,7 +82,7 @@ def forget_sessions(act: Act, sessions: Collection[Session]) -> set[int]:
             *(item.skill.sources if item.skill else ()),
         ]
         if any(source.message_id in ids for source in cited):
-            act.connection.execute(delete(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id))
+            drop_item(act.connection, item)
     act.describe(f"forgot {counted(len(sessions), 'session')}")
     return ids
 
@@ -109,7 +109,7 @@ def _wording_without(act: Act, memory: Memory, message_ids: set[int]) -> str:
 def hide(act: Act, sessions: Collection[Session]) -> None:
     rows = [{"person": act.run.person, "scope": scope, "session": name, "purged": False} for scope, name in sessions]
     new = act.connection.execute(insert(hidden).on_conflict_do_nothing().returning(hidden), rows)
-    act.describe(act.run.reason, hid=[[row.scope, row.session] for row in new])
+    act.record(hid=[[row.scope, row.session] for row in new])
     for table in (passages, claims, backlog):
         theirs = table.c.message_id.in_(select(messages.c.id).where(in_sessions(sessions)))
         act.connection.execute(delete(table).where(table.c.person == act.run.person, theirs))
@@ -126,4 +126,4 @@ def show(act: Act, sessions: Collection[Session]) -> None:
             rows = act.connection.execute(said).all()
             index_messages(act.connection, rows)
             queue_messages(act.connection, rows)
-    act.describe(act.run.reason, showed=shown)
+    act.record(showed=shown)

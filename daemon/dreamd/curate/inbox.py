@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection
 
 from dreamd.curate.correct import correct
 from dreamd.curate.desk import Act
@@ -12,7 +12,7 @@ from dreamd.curate.remember import remember, retire_contradicted
 from dreamd.errors import UsageError
 from dreamd.recall.context import KIND_OF_SECTION
 from dreamd.store.cases import reword_cases
-from dreamd.store.inbox import Edit, Item, is_waiting, load_items, set_status
+from dreamd.store.inbox import Edit, Item, drop_item, is_waiting, load_items, update_item
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import Change, Memory
 from dreamd.store.tables import inbox, seen_from
@@ -31,15 +31,15 @@ def find_item(connection: Connection, item_id: int, scope: str | None) -> Item:
 def apply(act: Act, item_id: int) -> None:
     item = find_item(act.connection, item_id, None)
     if item.skill:
-        set_status(act.connection, item, "applied")
-        act.describe(act.run.reason, skill=item.id)
+        update_item(act.connection, item, status="applied")
+        act.record(skill=item.id)
         act.notes.append(f"The skill {item.skill.name} is in the skills folder of dreamd's home.")
         return
     if item.edit:
         _apply_edit(act, item, item.edit)
     else:
         _apply_changes(act, item)
-    act.connection.execute(delete(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id))
+    drop_item(act.connection, item)
 
 
 def reject(act: Act, item_id: int) -> None:
@@ -48,14 +48,15 @@ def reject(act: Act, item_id: int) -> None:
         if change.old is None and not act.memory(change.new.id):
             rejected = replace(change.new, status="rejected", ruled_at=act.now)
             act.commit(Change("add", None, rejected, "a person rejected it", change.evidence))
-    set_status(act.connection, item, "rejected")
+    update_item(act.connection, item, status="rejected")
 
 
 def _apply_changes(act: Act, item: Item) -> None:
     for change in item.changes:
         if change.old is None:
             act.commit(change)
-        elif current := _as_it_was(act, item, change.old):
+        else:
+            current = _as_it_was(act, item, change.old)
             act.commit(replace(change, old=current, new=_carried_over(change.old, change.new, current)))
     for memory_id in dict.fromkeys(change.new.superseded_by for change in item.changes if change.new.superseded_by):
         successor = act.memory(memory_id)

@@ -19,7 +19,7 @@ from dreamd.store.backups import kept_backups
 from dreamd.store.cases import Case
 from dreamd.store.erasures import fingerprint
 from dreamd.store.evidence import BY_HAND, index_messages
-from dreamd.store.inbox import load_items
+from dreamd.store.inbox import drop_item, load_items
 from dreamd.store.lease import alone_in
 from dreamd.store.locks import light_lock
 from dreamd.store.records import PURGED, Memory
@@ -162,7 +162,7 @@ def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: 
     _erase_messages(act, texts)
     for item in load_items(connection, inbox.c.person == person):
         if traces.memory_ids & {change.new.id for change in item.changes}:
-            connection.execute(delete(inbox).where(inbox.c.person == person, inbox.c.id == item.id))
+            drop_item(connection, item)
     _erase_replays(act, traces, gone)
     for table in (inbox, claims, tables.focus, tables.reflections, tables.refusals, tables.runs, tables.cases):
         for row in connection.execute(

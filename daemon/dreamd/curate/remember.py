@@ -7,6 +7,7 @@ from dreamd.errors import UsageError
 from dreamd.models.judge import judge
 from dreamd.models.meaning import replaces
 from dreamd.recall.context import CORE_BYTES, CORE_LINES
+from dreamd.scopes import lineage
 from dreamd.skeptic.grounding import LONGEST_REQUESTED, doubt_about_wording
 from dreamd.skeptic.matching import about_the_same_person
 from dreamd.store.cases import add_case_for
@@ -14,10 +15,9 @@ from dreamd.store.evidence import store_words
 from dreamd.store.memories import new_memory_id, one_for_each_message
 from dreamd.store.records import Change, Kind, Memory, Source, Tier
 from dreamd.store.tables import at_or_below, in_scope, memories, seen_from
-from dreamd.text.clean import clean, one_line
 from dreamd.text.compare import content_terms, says_the_same
 from dreamd.text.dates import absolute_dates
-from dreamd.text.redact import redact
+from dreamd.text.redact import safe_line
 from dreamd.text.statements import plain_kind, without_request
 from dreamd.text.words import words
 
@@ -50,7 +50,7 @@ def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memo
     """Stores the words as evidence, and gives the memory that they make, not yet committed."""
     if len(text) > 2 * LONGEST_REQUESTED:
         raise UsageError(f"one memory may have at most {LONGEST_REQUESTED:,} characters")
-    said = redact(one_line(clean(text)))
+    said = safe_line(text)
     statement = absolute_dates(without_request(said), act.now.astimezone(act.settings.zone).date())
     if not words(statement):
         raise UsageError("the text has no words")
@@ -105,7 +105,7 @@ def require_room_in_core(act: Act, scope: str) -> None:
     together = seen_from(memories, scope) | at_or_below(memories, scope)
     core = act.memories(together, memories.c.tier == "core", memories.c.status == "current")
     for below in {memory.scope for memory in core}:
-        seen = [memory for memory in core if f"{below}/".startswith(f"{memory.scope}/")]
+        seen = [memory for memory in core if memory.scope in lineage(below)]
         if len(seen) > CORE_LINES or sum(len(memory.text.encode()) for memory in seen) > CORE_BYTES:
             raise UsageError(
                 f"the core of {below} is full at {CORE_LINES} memories or {CORE_BYTES:,} bytes; forget one first"

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, update
 
 from dreamd.curate.desk import Act
 from dreamd.curate.forget import hide, show
@@ -14,7 +14,7 @@ from dreamd.skeptic.holds import in_groups
 from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
 from dreamd.store.cases import reword_cases
-from dreamd.store.inbox import load_items, set_status
+from dreamd.store.inbox import load_items, update_item
 from dreamd.store.ledger import Entry
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import REMOVED, Change, Memory
@@ -27,8 +27,7 @@ _RESTORED = ("text", "kind", "status", "superseded_by", "true_until", "related",
 _FOR_GOOD = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
 
 
-def undo(act: Act, run: Run) -> list[str]:
-    """Returns the conflicts."""
+def undo(act: Act, run: Run) -> None:
     if run.kind in _FOR_GOOD:
         raise UsageError(_FOR_GOOD[run.kind])
     if run.outcome == "running":
@@ -84,29 +83,20 @@ def undo(act: Act, run: Run) -> list[str]:
         act.change("undo", insight, "what it rested on is gone", status="undone", ruled_at=act.now)
     if not (act.changes or conflicts or withdrawn or act.run.read.get("hid") or act.run.read.get("showed")):
         raise UsageError(f"run {run.id} is already undone")
-    act.describe(act.run.reason, conflicts=conflicts)
+    act.record(conflicts=conflicts)
     act.notes += [f"Left as it is: {conflict}." for conflict in conflicts]
-    return conflicts
 
 
 def _move_items(act: Act, run: Run) -> bool:
     """What the run put into the inbox leaves it, and what it took out, if it was an undo, returns."""
-    inbox, moved = tables.inbox, {}
-    theirs = (inbox.c.person == run.person) & (inbox.c.run_id == run.id) | tables.among(
-        inbox.c.id, run.read.get("items", ())
-    )
-    for item in act.connection.execute(
-        select(inbox.c.id, inbox.c.status).where(theirs, inbox.c.status.in_(("waiting", "withdrawn")))
-    ):
-        moved[item.id] = "withdrawn" if item.status == "waiting" else "waiting"
-    if run.kind != "undo":
-        moved = {key: status for key, status in moved.items() if status == "withdrawn"}
-    for key, status in moved.items():
-        act.connection.execute(
-            update(inbox).where(inbox.c.person == run.person, inbox.c.id == key).values(status=status)
-        )
-    act.describe(act.run.reason, items=list(moved))
-    return bool(moved)
+    inbox = tables.inbox
+    theirs = of_run(inbox, run) | tables.among(inbox.c.id, run.read.get("items", ()))
+    movable = ("waiting", "withdrawn") if run.kind == "undo" else ("waiting",)
+    items = load_items(act.connection, inbox.c.person == run.person, theirs, inbox.c.status.in_(movable))
+    for item in items:
+        update_item(act.connection, item, status="withdrawn" if item.status == "waiting" else "waiting")
+    act.record(items=[item.id for item in items])
+    return bool(items)
 
 
 def _revive_cases(act: Act, which: ColumnElement[bool]) -> bool:
@@ -120,8 +110,10 @@ def _toggle_skill(act: Act, run: Run) -> bool:
         act.connection, tables.inbox.c.person == run.person, tables.inbox.c.id == run.read.get("skill", 0)
     )
     for item in found:
-        set_status(act.connection, item, "applied" if run.kind == "undo" and item.status == "waiting" else "waiting")
-        act.describe(act.run.reason, skill=item.id)
+        update_item(
+            act.connection, item, status="applied" if run.kind == "undo" and item.status == "waiting" else "waiting"
+        )
+        act.record(skill=item.id)
     return bool(found)
 
 

@@ -15,7 +15,7 @@ from dreamd.intake.streams import DAMAGE, BadFileError
 from dreamd.models.backends import OWN_PROMPT_MARK
 from dreamd.store.records import FIX
 from dreamd.text.clean import clean, one_line
-from dreamd.text.redact import redact
+from dreamd.text.redact import redact, safe_line
 
 Report = Callable[[Problem], None]
 
@@ -80,4 +80,4 @@ def _made_safe(message: Message) -> Message:
 
 
 def _label(text: str) -> str:
-    return redact(one_line(clean(text)))[:LONGEST_LABEL]
+    return safe_line(text)[:LONGEST_LABEL]

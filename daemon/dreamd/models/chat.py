@@ -17,8 +17,8 @@ from dreamd.models.budget import CapReachedError, Meter
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.tables import in_scope, replies
-from dreamd.text.clean import clean, one_line
-from dreamd.text.redact import redact
+from dreamd.text.clean import one_line
+from dreamd.text.redact import safe_line
 
 RETRY_WAITS = (1.0, 4.0)
 _LONGEST_REPLY = 200_000
@@ -26,7 +26,7 @@ _STARTS_TRIED = 50
 # No tokenizer packs prose tighter, so a server that reports fewer tokens has cut the prompt.
 _MOST_CHARACTERS_A_TOKEN = 6.5
 
-ModelText = Annotated[str, AfterValidator(lambda text: redact(one_line(clean(text))))]
+ModelText = Annotated[str, AfterValidator(safe_line)]
 
 
 class Reply(BaseModel):

@@ -25,10 +25,10 @@ from dreamd.store.database import Store
 from dreamd.store.records import Memory
 from dreamd.store.reflections import load_reflections
 from dreamd.store.tables import in_scope, last_recalls, recalls, reflections, seen_from
-from dreamd.text.clean import clean, one_line
+from dreamd.text.clean import clean
 from dreamd.text.compare import content_terms
 from dreamd.text.dates import absolute_dates
-from dreamd.text.redact import redact
+from dreamd.text.redact import redact, safe_line
 from dreamd.text.words import search_terms
 
 LONGEST_QUERY = 20_000
@@ -120,7 +120,7 @@ def record_use(store: Store, query: Query, results: Sequence[Result], now: datet
         connection.execute(delete(last_recalls).where(in_scope(last_recalls, query.scope)))
         for first in results[:1]:
             last = {
-                "question": redact(one_line(clean(query.text))),
+                "question": safe_line(query.text),
                 "text": first.text,
                 "memory_id": first.memory and first.memory.id,
             }

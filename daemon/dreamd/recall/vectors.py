@@ -1,12 +1,10 @@
 """Keeps the store's vectors complete, and all from one model."""
 
-from collections.abc import Sequence
-
 from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.errors import UsageError
-from dreamd.models.embedder import Embedder, Vectors
+from dreamd.models.embedder import Embedder, RememberingEmbedder, Vectors
 from dreamd.progress import progress
 from dreamd.store.database import Store
 from dreamd.store.tables import claims, passages, properties
@@ -51,7 +49,7 @@ def fill_vectors(store: Store, embedder: Embedder, *, only_memories: bool = Fals
                     rows = connection.execute(missing.order_by(table.c.person, table.c.id).limit(_BATCH)).all()
                 if not rows:
                     break
-                vectors = _embed_each_once(embedder, [row.text for row in rows])
+                vectors = RememberingEmbedder(embedder).embed([row.text for row in rows])
                 with store.transaction() as connection:
                     require_model(connection, embedder, vectors)
                     values = [
@@ -90,8 +88,3 @@ def reembed(store: Store, embedder: Embedder) -> int:
 
 def _label(embedder: Embedder, vectors: Vectors) -> str:
     return f"{embedder.name} ({vectors.shape[1]} dimensions)"
-
-
-def _embed_each_once(embedder: Embedder, texts: Sequence[str]) -> Vectors:
-    places = {each: place for place, each in enumerate(dict.fromkeys(texts))}
-    return embedder.embed(list(places))[[places[each] for each in texts]]

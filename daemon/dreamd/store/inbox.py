@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Change, Hold, Source
@@ -81,8 +81,16 @@ def add_skill(connection: Connection, run: Run, skill: Skill) -> None:
     )
 
 
-def set_status(connection: Connection, item: Item, status: str) -> None:
-    connection.execute(update(inbox).where(inbox.c.person == item.person, inbox.c.id == item.id).values(status=status))
+def update_item(connection: Connection, item: Item, **values: object) -> None:
+    connection.execute(update(inbox).where(_row_of(item)).values(values))
+
+
+def drop_item(connection: Connection, item: Item) -> None:
+    connection.execute(delete(inbox).where(_row_of(item)))
+
+
+def _row_of(item: Item) -> ColumnElement[bool]:
+    return (inbox.c.person == item.person) & (inbox.c.id == item.id)
 
 
 def _add(connection: Connection, scope: str, reason: str, now: datetime, **values: object) -> None:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable
 
+from dreamd.text.clean import clean, one_line
+
 REDACTED = "[secret]"
 
 _PRIVATE_KEY = re.compile(
@@ -112,3 +114,8 @@ def _looks_random(value: str) -> bool:
 def _passes_luhn(number: str) -> bool:
     digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def safe_line(text: str) -> str:
+    """Text from outside as it may be stored: clean, on one line and without secrets."""
+    return redact(one_line(clean(text)))
