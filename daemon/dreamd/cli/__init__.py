@@ -15,6 +15,7 @@ from dreamd.interrupts import stop_on_sigterm
 
 # Each command's module and summary.
 COMMANDS = {
+    "init": ("init", "Find your agents, write the config and hook them up."),
     "dream": ("dream", "Read new transcripts, then dream over every scope."),
     "run": ("run", "Run the service: dream on a schedule."),
     "status": ("status", "Show the schedule, the gates, the backlog and recent intake."),
@@ -43,6 +44,7 @@ COMMANDS = {
     "runs": ("runs", "List dreams and their outcomes."),
     "diff": ("diff", "Show every change that a dream made."),
     "compare": ("compare", "Find damage between two versions of any tool's memory."),
+    "tidy": ("tidy", "Consolidate an agent's own folder of Markdown memory."),
     "retry": ("retry", "Give sessions that were set aside another try."),
     "calibrate": ("calibrate", "Find the similarity thresholds for another embedding model."),
     "export": ("export", "Print the whole store as JSON Lines."),

@@ -5,7 +5,8 @@ import textwrap
 from collections.abc import Iterator
 from typing import get_origin
 
-from dreamd.config.schema import Settings, Table, tables
+from dreamd.config.fields import Table
+from dreamd.config.schema import Settings, tables
 
 _HOW = """To change one, remove the # in front of it. The environment overrides this file, as in
 DREAMD_GATES__MIN_HOURS=12. For a secret, add _file to its name to read it from a file:

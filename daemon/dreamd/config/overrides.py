@@ -7,7 +7,8 @@ from typing import Any, get_args
 
 from pydantic import SecretStr
 
-from dreamd.config.schema import Settings, Table, tables
+from dreamd.config.fields import Table
+from dreamd.config.schema import Settings, tables
 from dreamd.errors import UsageError
 
 _PREFIX = "DREAMD_"

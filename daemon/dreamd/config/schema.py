@@ -1,57 +1,23 @@
 """Every setting, once. This schema validates config.toml and generates config.example.toml."""
 
-import os
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
 import tzlocal
-from cronsim import CronSim, CronSimError
 from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
     Field,
     SecretStr,
-    ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from dreamd.scopes import parse_scope
+from dreamd.config.fields import AnyCase, ConfigPath, Cron, HttpAddress, Scope, Table
+from dreamd.config.targets import Target
+from dreamd.config.tidy import Tidy
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
-_CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
-
-
-def _beside_config(path: Path, info: ValidationInfo) -> Path:
-    folder: Path = (info.context or {}).get("folder", Path.cwd())
-    return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (Path's raises on an unknown user)
-
-
-def _cron(text: str) -> str:
-    expression = _CRON_NAMES.get(text.lower(), text)
-    if len(expression.split()) != 5:
-        raise ValueError(f"{text!r} is not a cron line of five fields, such as '0 3 * * *'")
-    try:
-        next(CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC)))
-    except (CronSimError, StopIteration) as error:
-        raise ValueError(f"{text!r} names no time: {error or 'it never comes'}") from None
-    return expression
-
-
-Cron = Annotated[str, AfterValidator(_cron)]
-ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
-Scope = Annotated[str, AfterValidator(parse_scope)]
-HttpAddress = Annotated[str, Field(pattern=r"^https?://\S+$")]
-AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, str_strip_whitespace=True)
 
 
 class Source(Table):
@@ -90,6 +56,8 @@ class Schedule(Table):
     """The dream itself, for each scope whose gates pass."""
     lift: Cron = "0 4 * * 0"
     """Lifts what recurs across a person's projects into their own scope."""
+    tidy: Cron = "30 4 * * *"
+    """Tidies each [[tidy]] folder in place."""
 
 
 class Gates(Table):
@@ -335,6 +303,8 @@ class Settings(Table):
     """Apply edits to MEMORY.md without asking. Agents and stale editor buffers write there too."""
     source: list[Source] = []
     project: list[Project] = []
+    target: list[Target] = []
+    tidy: list[Tidy] = []
     schedule: Schedule = Schedule()
     gates: Gates = Gates()
     budget: Budget = Budget()

@@ -1,0 +1,1 @@
+"""Finds the installed agents, and hooks each up to dreamd."""

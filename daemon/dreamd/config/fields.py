@@ -1,0 +1,40 @@
+"""What every table of settings is made of."""
+
+import os
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+from cronsim import CronSim, CronSimError
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
+
+from dreamd.scopes import parse_scope
+
+_CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+
+
+def _beside_config(path: Path, info: ValidationInfo) -> Path:
+    folder: Path = (info.context or {}).get("folder", Path.cwd())
+    return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (Path's raises on an unknown user)
+
+
+def _cron(text: str) -> str:
+    expression = _CRON_NAMES.get(text.lower(), text)
+    if len(expression.split()) != 5:
+        raise ValueError(f"{text!r} is not a cron line of five fields, such as '0 3 * * *'")
+    try:
+        next(CronSim(expression, datetime(2000, 1, 1, tzinfo=UTC)))
+    except (CronSimError, StopIteration) as error:
+        raise ValueError(f"{text!r} names no time: {error or 'it never comes'}") from None
+    return expression
+
+
+Cron = Annotated[str, AfterValidator(_cron)]
+ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+Scope = Annotated[str, AfterValidator(parse_scope)]
+HttpAddress = Annotated[str, Field(pattern=r"^https?://\S+$")]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, str_strip_whitespace=True)

@@ -1,0 +1,1 @@
+"""Consolidates an agent's own folder of Markdown memory."""
