@@ -5,17 +5,16 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 
 from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Project
+from dreamd.directories import nearest, project_root, scope_of
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.store.tables import projects
 
-_CLAUDE_WORKTREE = re.compile(r"/\.claude/worktrees/.*")
 _A_HOME = re.compile(r"(?:[A-Za-z]:)?(?:/(?:home|Users)/[^/]+|/root|/tmp|/)?")
 
 
@@ -42,19 +41,16 @@ class Projects:
         if directory not in self._scopes:
             root = project_root(directory)
             if _A_HOME.fullmatch(root) or root == str(Path.home()):
-                return _nearest(self._overrides, directory) or DEFAULT_SCOPE
-            scope = _nearest(self._overrides, root) or self._scopes.get(root) or self._unused_scope(root)
+                return nearest(self._overrides, directory) or DEFAULT_SCOPE
+            scope = nearest(self._overrides, root) or self._scopes.get(root) or self._unused_scope(root)
             # The directory is kept as well as its root, because a worktree may be gone by the next reading.
             self._unsaved |= {root: scope, directory: scope}
             self._scopes |= self._unsaved
-        return _nearest(self._overrides, directory) or self._scopes[directory]
+        return nearest(self._overrides, directory) or self._scopes[directory]
 
     def known(self, directory: Path) -> str:
         """The scope for a command run in this directory."""
-        root = project_root(str(directory))
-        # A repository is a project of its own, even inside a folder that is one.
-        stored = self._scopes.get(root) if Path(root, ".git").exists() else _nearest(self._scopes, root)
-        return _nearest(self._overrides, str(directory)) or _nearest(self._overrides, root) or stored or DEFAULT_SCOPE
+        return scope_of(directory, self._scopes, self._overrides)
 
     def _unused_scope(self, root: str) -> str:
         letters = unicodedata.normalize("NFKD", PurePosixPath(root).name).encode("ascii", "ignore").decode().lower()
@@ -63,25 +59,3 @@ class Projects:
         taken = {*self._scopes.values(), *self._overrides.values()}
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
         return next(scope for name in names if (scope := f"{DEFAULT_SCOPE}/{name}") not in taken)
-
-
-def _nearest(scopes: dict[str, str], directory: str) -> str | None:
-    path = PurePosixPath(directory)
-    return next((scopes[str(folder)] for folder in (path, *path.parents) if str(folder) in scopes), None)
-
-
-def project_root(directory: str) -> str:
-    """The main checkout of the repository, where that can be seen from here."""
-    path = Path(_CLAUDE_WORKTREE.sub("", directory))
-    with suppress(OSError, ValueError):
-        for folder in (path, *path.parents) if path.is_absolute() else ():
-            if folder == Path.home():  # a repository of dotfiles does not make one project of everything
-                break
-            if (git := folder / ".git").is_file():
-                own = folder / git.read_text(encoding="utf-8").removeprefix("gitdir:").strip()
-                if (own / "commondir").exists():
-                    common = (own / (own / "commondir").read_text(encoding="utf-8").strip()).resolve()
-                    return str(common.parent if common.name == ".git" else common)
-            if git.exists():
-                return str(folder)
-    return str(path)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from dreamd.config.schema import Source
-from dreamd.intake.projects import project_root
+from dreamd.directories import project_root
 from dreamd.intake.readers.agent_notes import slug_of
 
 
