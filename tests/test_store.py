@@ -137,3 +137,12 @@ def test_an_export_of_the_first_format_opens_whole_and_its_dreams_can_be_undone(
     assert "7020" in dreamd.json("recall", "port")[0]["text"]
     dreamd.run("undo", 2)
     assert (sorted(dreamd.texts()), len(dreamd.memory("row")["sources"])) == (["I row.", "The port is 7010."], 1)
+
+
+def test_an_export_of_the_second_format_opens_whole_and_its_acts_can_be_undone(dreamd):
+    dreamd.run("import", ROOT / "tests/fixtures/export-0002.jsonl")
+    assert (dreamd.texts(), dreamd.dream()[0]["audit"]) == (["The port is 7020."], [])
+    dreamd.run("inbox", "apply", 1)
+    for run in (3, 2):
+        dreamd.run("undo", run)
+    assert sorted(dreamd.texts()) == ["Deploys go out on Tuesdays.", "I row.", "The port is 7010."]

@@ -14,6 +14,14 @@ class UsageError(DreamdError):
     exit_status = 2
 
 
+class NotFoundError(UsageError):
+    """No such id, as far as the scope can see."""
+
+
+class ForbiddenError(UsageError):
+    """It is not this caller's to do."""
+
+
 class LockedError(DreamdError):
     """Another process is doing the same work."""
 

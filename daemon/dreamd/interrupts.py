@@ -1,6 +1,7 @@
-"""Ends work from outside, even while it waits on a socket. For a process's main thread."""
+"""Ends work from outside, even while it waits on a socket."""
 
 import signal
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,9 @@ def deadline(seconds: float) -> Iterator[None]:
     def expire(*_: object) -> None:
         raise DeadlinePassed(f"the deadline of {seconds:g} s passed (budget.deadline_seconds); its work so far is kept")
 
+    if threading.current_thread() is not threading.main_thread():
+        yield  # no signal reaches it; the deadline still ends calls to the chat model
+        return
     previous = signal.signal(signal.SIGALRM, expire)
     signal.setitimer(signal.ITIMER_REAL, seconds)
     try:

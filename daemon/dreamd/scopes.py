@@ -2,6 +2,8 @@
 
 import re
 
+from dreamd.errors import UsageError
+
 DEFAULT_SCOPE = "me"
 LONGEST_SCOPE = 200
 # A scope is also a folder: no part may climb out, hide, or take the name of a published file.
@@ -16,6 +18,13 @@ def parse_scope(text: str) -> str:
             "in which no part starts with '.', 'memory.md' or 'dreams.md'"
         )
     return scope
+
+
+def checked_scope(text: str) -> str:
+    try:
+        return parse_scope(text)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
 
 
 def person_of(scope: str) -> str:

@@ -2,7 +2,8 @@
 
 import click
 
-from dreamd.cli.output import Json, change_json, print_json, run_json
+from dreamd.api import views
+from dreamd.cli.output import print_json
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.edits import refresh
 from dreamd.store.records import PURGED
@@ -10,17 +11,11 @@ from dreamd.store.records import PURGED
 _MOST_LINES = 20
 
 
-def act_json(act: Act) -> Json:
-    # A purge's changes still hold the text that it erased.
-    changes = [] if act.run.kind == "purge" else list(map(change_json, act.changes))
-    return run_json(act.run) | {"changes": changes, "notes": act.notes}
-
-
 def finish(desk: Desk, act: Act, as_json: bool) -> None:
     if desk.settings.trust_edits:
         refresh(desk, act.run.scope)
     if as_json:
-        print_json(act_json(act))
+        print_json(views.act(act))
     else:
         print_act(act)
 

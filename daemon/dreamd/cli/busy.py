@@ -4,11 +4,11 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import minute, print_json
-from dreamd.dream.gates import declare_busy
+from dreamd.dream.gates import MOST_BUSY_MINUTES, declare_busy
 
 
 @click.command()
-@click.argument("minutes", type=click.IntRange(0, 240), default=30)
+@click.argument("minutes", type=click.IntRange(0, MOST_BUSY_MINUTES), default=30)
 @scope_option
 @json_option
 @click.pass_obj

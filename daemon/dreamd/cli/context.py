@@ -1,24 +1,34 @@
+import json
+
 import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.cli.output import memory_json, print_json
-from dreamd.recall.context import context_for
+from dreamd.config.fingerprint import fingerprint_of
+from dreamd.recall.prepared import prepared_context
 
 
 @click.command()
+@click.option("--hook", type=click.Choice(["gemini"]), help="Print the JSON that this agent's hooks must give.")
 @scope_option
 @json_option
 @click.pass_obj
-def command(cli: Invocation, scope: str | None, as_json: bool) -> None:
+def command(cli: Invocation, hook: str | None, scope: str | None, as_json: bool) -> None:
     """The text of MEMORY.md, in tags by which dreamd knows its own words when they come back in a transcript."""
-    with cli.open_store() as store:
-        scope = cli.scope(store, scope)
-        with store.transaction() as connection:
-            context = context_for(connection, cli.settings, scope)
-    block = f"<dreamd-memory>\n{context.text}</dreamd-memory>"
-    if as_json:
-        print_json(
-            {"scope": scope, "text": block, "memories": list(map(memory_json, context.memories)), "more": context.more}
-        )
-    else:
-        click.echo(block)
+    text = None if as_json else prepared_context(cli.home, fingerprint_of(cli.config_path), scope)
+    if text is None:
+        # These take longer to import than a hook may wait, so only a miss pays for them.
+        from dreamd.api import views
+        from dreamd.cli.output import print_json
+        from dreamd.recall.prepare import prepare_contexts
+
+        with cli.open_store() as store:
+            scope = cli.scope(store, scope)
+            with store.transaction() as connection:
+                context = views.context(connection, cli.settings, scope)
+            prepare_contexts(store, cli.settings, cli.home)
+        if as_json:
+            print_json(context)
+            return
+        text = context.text
+    answer = {"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": text}}
+    click.echo(json.dumps(answer) if hook else text)

@@ -1,15 +1,14 @@
 from dataclasses import asdict
-from datetime import date, datetime, time, timedelta
+from datetime import date, timedelta
 
 import click
 
+from dreamd.api import records, views
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.cli.output import print_json, run_json
+from dreamd.cli.output import print_json
 from dreamd.dream.week import USUAL_WEEKS, Measure, Week, read_week
 from dreamd.errors import UsageError
-from dreamd.publish.diary import diary_entry, diary_runs, diary_text
-from dreamd.store import tables
-from dreamd.store.reflections import load_reflections
+from dreamd.publish.diary import diary_heading
 
 
 @click.command()
@@ -21,35 +20,28 @@ from dreamd.store.reflections import load_reflections
 def command(cli: Invocation, day: str | None, week: bool, scope: str | None, as_json: bool) -> None:
     """Newest first. DATE is YYYY-MM-DD, today or yesterday, and adds the reflection on that day."""
     zone = cli.settings.zone
-    conditions = []
-    chosen = _date(day, cli.now.astimezone(zone).date()) if day else None
-    if chosen:
-        midnight = datetime.combine(chosen, time(), zone)
-        conditions = [tables.runs.c.started_at >= midnight, tables.runs.c.started_at < midnight + timedelta(days=1)]
+    today = cli.now.astimezone(zone).date()
+    chosen = _date(day, today) if day else None
     with cli.open_store() as store:
         scope = cli.scope(store, scope)
         with store.transaction() as connection:
             if week:
-                _print_week(read_week(connection, scope, chosen or cli.now.astimezone(zone).date(), zone), as_json)
+                _print_week(read_week(connection, scope, chosen or today, zone), as_json)
                 return
-            runs = diary_runs(connection, scope, *conditions)
-            of_day = (tables.in_scope(tables.reflections, scope), tables.reflections.c.day == chosen)
-            reflections = load_reflections(connection, *of_day) if chosen else []
-            if as_json:
-                days = [{"kind": "reflection", "day": str(each.day), "text": each.text} for each in reflections]
-                print_json(days + [run_json(run) | {"text": diary_entry(connection, run, zone)} for run in runs])
-            elif runs or reflections:
-                parts = [f"{each.day}: {each.text}\n" for each in reflections]
-                click.echo(
-                    "\n".join([*parts, *([diary_text(connection, scope, runs, zone)] if runs else [])]), nl=False
-                )
-            else:
-                click.echo(f"The diary of {scope} has no entry{f' for {day}' if day else ''}.", err=True)
+            found = views.diary(connection, scope, zone, chosen)
+    if as_json:
+        print_json(found)
+    elif found:
+        days = [f"{each.day}: {each.text}\n" for each in found if isinstance(each, records.Reflection)]
+        entries = [each.text for each in found if isinstance(each, records.DiaryEntry)]
+        click.echo("\n".join([*days, *([diary_heading(scope), *entries] if entries else [])]), nl=False)
+    else:
+        click.echo(f"The diary of {scope} has no entry{f' for {day}' if day else ''}.", err=True)
 
 
 def _print_week(week: Week, as_json: bool) -> None:
     if as_json:
-        print_json(asdict(week) | {"first": str(week.first), "last": str(week.last)})
+        print_json(asdict(week))
         return
 
     def line(measure: Measure, style: str) -> str:

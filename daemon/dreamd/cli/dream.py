@@ -3,8 +3,9 @@ from pathlib import Path
 
 import click
 
+from dreamd.api import records
 from dreamd.cli.invocation import Invocation, given_sources, json_option, path_type, scope_option
-from dreamd.cli.output import intake_line, print_json, report_problems, require_complete, run_json
+from dreamd.cli.output import intake_line, print_json, report_problems, require_complete
 from dreamd.dream.night import Night
 from dreamd.errors import DreamdError, LockedError
 from dreamd.intake.ingest import ingest
@@ -76,7 +77,9 @@ def command(
                     click.echo(f"  {cli.home.scope_folder(run.scope)}/MEMORY.md and DREAMS.md")
 
     if as_json:
-        print_json([run_json(run) | ({"preview": entry} if dry_run else {}) for run, entry in dreams])
+        print_json(
+            [records.Run.of(run).model_dump() | ({"preview": entry} if dry_run else {}) for run, entry in dreams]
+        )
     if not scopes:
         click.echo(f"Nothing to dream about. Give a path, or add a [[source]] to {cli.config_path}.", err=True)
     if failed := [f"{run.scope}: {run.reason}" for run, _ in dreams if run.outcome == "failed"]:

@@ -6,7 +6,7 @@ from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.forget import find_sessions, forget, forget_sessions
-from dreamd.curate.purge import purge, purge_scope, purge_sessions, purging
+from dreamd.curate.purge import purge_by_id, purge_scope, purge_sessions, purging
 from dreamd.errors import UsageError
 from dreamd.store.memories import find_memory
 from dreamd.text.clean import counted
@@ -51,13 +51,11 @@ def _memory(desk: Desk, memory_id: str, scope: str | None, erase: bool, yes: boo
         with desk.act_on(memory_id, scope, "forget") as (act, memory):
             forget(act, memory)
         return act
-    with desk.store.transaction() as connection:
-        memory = find_memory(connection, memory_id, scope)
     if not yes:
+        with desk.store.transaction() as connection:
+            memory = find_memory(connection, memory_id, scope)
         click.confirm(f"Erase “{memory.text}”, and every sentence that tells of it, for good?", abort=True, err=True)
-    with purging(desk, memory.scope) as act:
-        purge(act, find_memory(act.connection, memory.id, memory.scope))
-    return act
+    return purge_by_id(desk, memory_id, scope)
 
 
 def _sessions(desk: Desk, scope: str, name: str | None, erase: bool, yes: bool) -> Act:

@@ -2,17 +2,16 @@ from datetime import tzinfo
 
 import click
 
-from dreamd.cli.acts import act_json, print_act
+from dreamd.api import records, views
+from dreamd.cli.acts import print_act
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.cli.output import Json, change_json, minute, print_change, print_json, source_json
+from dreamd.cli.output import minute, print_change, print_json
 from dreamd.curate.desk import Desk
-from dreamd.curate.edits import refresh
-from dreamd.curate.inbox import apply, find_item, reject
+from dreamd.curate.edits import take_in_edits
+from dreamd.curate.inbox import decide, find_item
 from dreamd.errors import UsageError
-from dreamd.publish.files import was_edited
 from dreamd.publish.skills import skill_text
 from dreamd.store.inbox import Item, is_waiting, load_items
-from dreamd.store.scope_list import known_scopes
 from dreamd.store.tables import inbox, seen_from
 
 
@@ -31,14 +30,14 @@ def command(
         raise UsageError(f"give the numbers of the items to {action}, or --all")
     with cli.open_desk() as desk:
         if action == "list":
-            _take_in_edits(desk)
+            take_in_edits(desk, scope)
         with desk.store.transaction() as connection:
             items = [find_item(connection, number, scope) for number in dict.fromkeys(numbers)]
             items = items or load_items(connection, is_waiting, *([seen_from(inbox, scope)] if scope else []))
         if action != "list":
             _decide(desk, action, items, as_json)
         elif as_json:
-            print_json(list(map(_item_json, items)))
+            print_json(list(map(records.Item.of, items)))
         else:
             for item in items:
                 _print_item(item, cli.settings.zone)
@@ -47,44 +46,26 @@ def command(
             )
 
 
-def _take_in_edits(desk: Desk) -> None:
-    with desk.store.transaction() as connection:
-        scopes = known_scopes(connection)
-    for scope in scopes:
-        if was_edited(desk.home, scope):
-            refresh(desk, scope)
-
-
 def _decide(desk: Desk, action: str, items: list[Item], as_json: bool) -> None:
     """One that no longer applies does not hold up the rest."""
     acts, stale = [], []
     for item in items:
         try:
-            with desk.act(item.scope, action) as act:
-                (apply if action == "apply" else reject)(act, item.id)
-                act.describe(f"{'applied' if action == 'apply' else 'rejected'} item {item.id}")
-            acts.append(act)
+            acts.append(decide(desk, item, accept=action == "apply"))
         except UsageError as error:
             stale.append(str(error))
     if as_json:
-        print_json(list(map(act_json, acts)))
+        print_json(list(map(views.act, acts)))
     for act in () if as_json else acts:
         print_act(act)
     if stale:
         raise UsageError("; ".join(stale))
 
 
-def _item_json(item: Item) -> Json:
-    fields = {"id": item.id, "scope": item.scope, "run": item.run_id, "reason": item.reason, "time": item.time}
-    edit = item.edit and {"memory": item.edit.memory_id, "old": item.edit.old, "new": item.edit.new}
-    skill = item.skill and vars(item.skill) | {"sources": list(map(source_json, item.skill.sources))}
-    return fields | {"changes": list(map(change_json, item.changes)), "edit": edit, "skill": skill}
-
-
 def _print_item(item: Item, zone: tzinfo) -> None:
     click.secho(f"{item.id}  {item.scope}  {minute(item.time, zone)}  {item.reason}", bold=True)
     for change in item.changes:
-        print_change(change, zone)
+        print_change(records.Change.of(change), zone)
     for line in skill_text(item.skill, zone).splitlines() if item.skill else ():
         click.secho(f"+ {line}", fg="green")
     if item.edit and item.edit.old:

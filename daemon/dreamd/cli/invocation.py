@@ -11,18 +11,14 @@ from typing import TYPE_CHECKING
 import click
 
 from dreamd.config.home import locate
-from dreamd.config.load import load_settings
-from dreamd.config.schema import Settings, Source
 from dreamd.errors import UsageError
-from dreamd.intake.projects import Projects
-from dreamd.logs import configure_logs
 from dreamd.scopes import lineage, parse_scope
-from dreamd.store.database import Store, open_store
-from dreamd.store.scope_list import known_scopes, present_name
-from dreamd.store.writers import register_writer
 
+# `dreamd context` must answer sooner than these can be imported, so each function takes what it needs.
 if TYPE_CHECKING:
+    from dreamd.config.schema import Settings, Source
     from dreamd.curate.desk import Desk
+    from dreamd.store.database import Store
 
 
 class Invocation:
@@ -31,7 +27,10 @@ class Invocation:
         self.config_given, self.given_now = config is not None, now
 
     @cached_property
-    def settings(self) -> Settings:
+    def settings(self) -> "Settings":
+        from dreamd.config.load import load_settings
+        from dreamd.logs import configure_logs
+
         settings = load_settings(self.config_path, required=self.config_given)
         configure_logs(settings.log.level or "warning", settings.log.format)
         return settings
@@ -44,7 +43,10 @@ class Invocation:
         return (time if time.tzinfo else time.replace(tzinfo=self.settings.zone)).astimezone(UTC)
 
     @contextmanager
-    def open_store(self, *, writes: bool = False) -> Iterator[Store]:
+    def open_store(self, *, writes: bool = False) -> Iterator["Store"]:
+        from dreamd.store.database import open_store
+        from dreamd.store.writers import register_writer
+
         with open_store(self.settings.database, self.home) as store:
             if writes:
                 with store.transaction() as connection:
@@ -58,13 +60,18 @@ class Invocation:
         with self.open_store(writes=True) as store:
             yield Desk(store, self.settings, self.home, self.now)
 
-    def scope_to_write(self, store: Store, given: str | None) -> str:
+    def scope_to_write(self, store: "Store", given: str | None) -> str:
+        from dreamd.intake.projects import Projects
+        from dreamd.store.scope_list import present_name
+
         with store.transaction() as connection:
             scope = given or Projects.load(connection, self.settings.project).known(Path.cwd())
             return present_name(connection, scope)
 
-    def scope(self, store: Store, given: str | None) -> str:
+    def scope(self, store: "Store", given: str | None) -> str:
         """The one given, else the working directory's project. Says so if it is empty and others are not."""
+        from dreamd.store.scope_list import known_scopes
+
         scope = self.scope_to_write(store, given)
         with store.transaction() as connection:
             known = known_scopes(connection)
@@ -73,7 +80,9 @@ class Invocation:
         return scope
 
 
-def given_sources(paths: Sequence[Path], scope: str | None) -> list[Source]:
+def given_sources(paths: Sequence[Path], scope: str | None) -> list["Source"]:
+    from dreamd.config.schema import Source
+
     for path in paths:
         if not os.path.exists(path):  # noqa: PTH110 (Path's raises where a parent is closed)
             raise UsageError(f"{path}: no such file or folder")

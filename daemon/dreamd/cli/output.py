@@ -1,18 +1,16 @@
-"""Records as the commands print them. Programs rely on the JSON fields: add to them, never rename."""
+"""Records as the commands print them."""
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
-from datetime import UTC, datetime, tzinfo
+from datetime import UTC, date, datetime, tzinfo
 from typing import Any
 
 import click
+from pydantic import BaseModel
 
+from dreamd.api.records import Change, Source, State
 from dreamd.errors import DreamdError
 from dreamd.intake.ingest import Intake
-from dreamd.store.ledger import Entry
-from dreamd.store.records import Change, Memory, Source
-from dreamd.store.runs import Run
 from dreamd.text.clean import counted, one_line
 
 Json = dict[str, Any]
@@ -31,66 +29,13 @@ def print_json_array(items: Iterable[object]) -> None:
 
 
 def _dumps(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False, default=_iso)
+    return json.dumps(value, ensure_ascii=False, default=_plain)
 
 
-def _iso(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
-
-
-def source_json(source: Source) -> Json:
-    fields = {name: getattr(source, name) for name in ("speaker", "time", "kind", "quote")}
-    return {"session": source.session, "message": source.given_id} | fields
-
-
-def memory_json(memory: Memory) -> Json:
-    return _state_json(memory) | {
-        "true_from": memory.true_from,
-        "sources": [source_json(source) for source in memory.sources],
-    }
-
-
-def _state_json(memory: Memory) -> Json:
-    names = (
-        "id",
-        "scope",
-        "text",
-        "kind",
-        "tier",
-        "status",
-        "speaker",
-        "said_at",
-        "superseded_by",
-        "related",
-        "entities",
-        "ruled_at",
-        "true_until",
-    )
-    return {name: getattr(memory, name) for name in names}
-
-
-def change_json(change: Change) -> Json:
-    return {
-        "operation": change.operation,
-        "memory": change.new.id,
-        "old": change.old and _state_json(change.old),
-        "new": _state_json(change.new),
-        "reason": change.reason,
-        "evidence": [source_json(source) for source in change.evidence],
-    }
-
-
-def entry_json(entry: Entry) -> Json:
-    return change_json(entry.change) | {
-        "actor": entry.actor,
-        "run": entry.run_id,
-        "version": entry.version,
-        "time": entry.time,
-    }
-
-
-def run_json(run: Run) -> Json:
-    return {name: value for name, value in asdict(run).items() if name != "person"}
+def _plain(value: BaseModel | date) -> object:
+    if isinstance(value, BaseModel):
+        return value.model_dump(mode="json")
+    return value.astimezone(UTC).isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else str(value)
 
 
 def minute(time: datetime | None, zone: tzinfo) -> str:
@@ -114,7 +59,7 @@ def print_change(change: Change, zone: tzinfo) -> None:
         click.echo(f"  {quote_line(source, zone)}")
 
 
-def _state(memory: Memory) -> str:
+def _state(memory: State) -> str:
     status = f"superseded by {memory.superseded_by}" if memory.status == "superseded" else memory.status
     related = f", related to {' '.join(memory.related)}" if memory.related else ""
     return f"{memory.text} [{memory.tier}, {status}{related}]"

@@ -1,7 +1,8 @@
 import click
 
+from dreamd.api import records
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.cli.output import minute, print_json, run_json
+from dreamd.cli.output import minute, print_json
 from dreamd.store import tables
 from dreamd.store.runs import load_runs
 
@@ -16,7 +17,7 @@ def command(cli: Invocation, limit: int, scope: str | None, as_json: bool) -> No
     with cli.open_store() as store, store.transaction() as connection:
         runs = load_runs(connection, *([tables.in_scope(tables.runs, scope)] if scope else []), limit=limit)
     if as_json:
-        print_json([run_json(run) for run in runs])
+        print_json(list(map(records.Run.of, runs)))
         return
     for run in runs:
         click.echo(

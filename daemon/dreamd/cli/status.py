@@ -31,7 +31,8 @@ def command(cli: Invocation, scope: str | None, as_json: bool) -> None:
 
 def _overview(status: Status, now: datetime, zone: tzinfo) -> Iterator[tuple[str, str]]:
     running = f"running, PID {status.service_pid}" if status.service_pid else "not running here"
-    yield "Service", running + ("" if status.enabled else "; paused by enabled = false")
+    paused = "; paused until `dreamd pause --end`" if status.paused else ""
+    yield "Service", running + (paused if status.enabled else "; paused by enabled = false")
     yield "Mode", status.mode
     if (spend := status.spend_24_hours).calls:
         yield (

@@ -2,8 +2,7 @@ import click
 
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.curate.undo import undo
-from dreamd.store.runs import find_run
+from dreamd.curate.undo import undo_by_id
 
 
 @click.command()
@@ -14,8 +13,4 @@ from dreamd.store.runs import find_run
 def command(cli: Invocation, run_id: int, scope: str | None, as_json: bool) -> None:
     """RUN is a number from `dreamd runs`. Later changes stay, and conflicts with them are named. Undo can be undone."""
     with cli.open_desk() as desk:
-        with desk.store.transaction() as connection:
-            run = find_run(connection, run_id, scope)
-        with desk.act(run.scope, "undo") as act:
-            undo(act, run)
-        finish(desk, act, as_json)
+        finish(desk, undo_by_id(desk, run_id, scope), as_json)

@@ -1,14 +1,9 @@
-from dataclasses import asdict
-
 import click
 
+from dreamd.api import views
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.cli.output import entry_json, memory_json, minute, print_json, quote_line
-from dreamd.dream.scores import load_uses, standing
-from dreamd.scopes import person_of
-from dreamd.store import ledger, tables
-from dreamd.store.memories import find_memory, load_memories
-from dreamd.store.tables import memories
+from dreamd.cli.output import minute, print_json, quote_line
+from dreamd.store.memories import find_memory
 
 
 @click.command()
@@ -20,19 +15,10 @@ def command(cli: Invocation, memory_id: str, scope: str | None, as_json: bool) -
     """ID may be shortened while it names one memory. For an episodic one, shows what holds it back."""
     zone = cli.settings.zone
     with cli.open_store() as store, store.transaction() as connection:
-        memory = find_memory(connection, memory_id, scope)
-        person = person_of(memory.scope)
-        history = ledger.entries(connection, tables.ledger.c.person == person, tables.ledger.c.memory_id == memory.id)
-        uses = load_uses(connection, memories.c.person == person, memories.c.id == memory.id)[memory.id]
-        linked = memories.c.id.in_(memory.related) | memories.c.related.contains([memory.id])
-        related = load_memories(connection, tables.in_scope(memories, memory.scope), linked)
-    scores = standing(memory, uses, cli.now, zone)
-    waiting = memory.status == "current" and memory.tier == "episodic"
-    promise = "the next dream will promote it" + (", if it can win a slot in MEMORY.md" if scores.needs_a_slot else "")
-    held_back = (promise if scores.promotion else scores.shortfall) if waiting else None
+        stored = find_memory(connection, memory_id, scope)
+        memory, related = views.explanation(connection, stored, cli.now, zone), views.related_to(connection, stored)
     if as_json:
-        details = {"history": list(map(entry_json, history)), "scores": asdict(scores), "held_back": held_back}
-        print_json(memory_json(memory) | details | {"related": [other.id for other in related]})
+        print_json(memory)
         return
     status = f"superseded by {memory.superseded_by}" if memory.status == "superseded" else memory.status
     click.echo(f"{memory.text}\n{memory.id}: {memory.tier} {memory.kind} in {memory.scope}, {status}")
@@ -41,12 +27,11 @@ def command(cli: Invocation, memory_id: str, scope: str | None, as_json: bool) -
     sections = {
         "Sources": [quote_line(source, zone) for source in memory.sources],
         "History": [
-            f"{minute(entry.time, zone)}  {entry.actor}, run {entry.run_id}  "
-            f"{entry.change.operation}: {entry.change.reason}"
-            for entry in history
+            f"{minute(entry.time, zone)}  {entry.actor}, run {entry.run}  {entry.operation}: {entry.reason}"
+            for entry in memory.history
         ],
         "Related": [f"{other.id}  {other.text}" for other in related],
-        "Held back" if waiting else "Scores": [held_back or scores.shortfall],
+        "Held back" if memory.held_back else "Scores": [memory.held_back or memory.scores.shortfall],
     }
     for heading, lines in sections.items():
         if lines:

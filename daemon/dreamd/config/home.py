@@ -15,6 +15,11 @@ class Home:
         return self.path / "postgres"
 
     @property
+    def address_file(self) -> Path:
+        """Where the service listens, if it is running and got its port."""
+        return self.path / "locks" / "service.address"
+
+    @property
     def own_folders(self) -> tuple[Path, ...]:
         """What intake must never read."""
         return self.postgres, self.scope_folder(""), self.skills_folder("")

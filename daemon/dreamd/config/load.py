@@ -6,6 +6,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from dreamd.config.fingerprint import fingerprint_of
 from dreamd.config.overrides import with_environment, with_secret_files
 from dreamd.config.schema import Settings, tables
 from dreamd.errors import UsageError
@@ -13,11 +14,12 @@ from dreamd.errors import UsageError
 
 def load_settings(path: Path, *, required: bool = False) -> Settings:
     values: dict[str, Any] = {}
+    context = {"folder": path.parent, "fingerprint": fingerprint_of(path)}
     try:
         if required or path.exists():
             values = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         values = with_secret_files(with_environment(values), path.parent)
-        return Settings.model_validate(values, context={"folder": path.parent})
+        return Settings.model_validate(values, context=context)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeDecodeError:

@@ -248,11 +248,17 @@ class Retention(Table):
 
 
 class Http(Table):
-    """The service's /healthz, /readyz and /metrics. A change here needs a restart."""
+    """The service's pages, API, MCP, health checks and metrics. A change to the first three keys needs a restart."""
 
     enabled: bool = True
     host: str = "127.0.0.1"
     port: int = Field(8437, ge=1, le=65_535)
+    names: list[Annotated[str, AnyCase]] = Field([], examples=[["dreamd.example.org"]])
+    """Host names by which it is reached, besides localhost and IP addresses."""
+    token: SecretStr | None = Field(None, min_length=32, examples=["a-secret-of-32-characters-or-more"])
+    """Reaches every scope. Default: the one that dreamd writes to the file `token` in its home."""
+    requests_per_minute: int = Field(1200, ge=1)
+    """For each token."""
 
 
 class Notify(Table):
@@ -323,6 +329,7 @@ class Settings(Table):
     notify: Notify = Notify()
     doctor: Doctor = Doctor()
     log: Log = Log()
+    _fingerprint: str = "defaults"
 
     @field_validator("timezone")
     @classmethod
@@ -333,6 +340,14 @@ class Settings(Table):
             if zone.lower() == name.lower():
                 return zone
         raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin")
+
+    def model_post_init(self, context: dict[str, str] | None, /) -> None:
+        self._fingerprint = (context or {}).get("fingerprint", self._fingerprint)
+
+    @property
+    def fingerprint(self) -> str:
+        """Of the file and the environment from which these were read."""
+        return self._fingerprint
 
     @property
     def mode(self) -> str:

@@ -6,15 +6,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-import structlog
 from sqlalchemy import ColumnElement, Connection
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.errors import DreamdError
 from dreamd.models.embedder import embedder_for
 from dreamd.publish.files import publish
-from dreamd.recall.vectors import fill_vectors
+from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.database import Store
@@ -86,12 +84,7 @@ class Desk:
             yield act
         for changed in sorted({scope, *act.scopes, *(change.new.scope for change in act.changes)}):
             self.publish(changed)
-        try:
-            fill_vectors(self.store, embedder_for(self.settings.embedding), only_memories=True)
-        except DreamdError as error:
-            structlog.get_logger().warning(
-                "stored, but until the next dream it is found only by its words", cause=str(error)
-            )
+        try_to_fill_vectors(self.store, embedder_for(self.settings.embedding), scope)
 
     @contextmanager
     def act_on(self, id_or_start: str, scope: str | None, kind: str) -> Iterator[tuple[Act, Memory]]:

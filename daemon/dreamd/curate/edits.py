@@ -6,8 +6,20 @@ from dreamd.curate.desk import Desk
 from dreamd.curate.inbox import apply
 from dreamd.errors import UsageError
 from dreamd.publish.edits import EDITED
+from dreamd.publish.files import was_edited
+from dreamd.scopes import person_of
 from dreamd.store.inbox import is_waiting, load_items, update_item
+from dreamd.store.scope_list import known_scopes, scopes_from
 from dreamd.store.tables import at_or_below, inbox
+
+
+def take_in_edits(desk: Desk, scope: str | None) -> None:
+    """Of the scope's person, or of everybody."""
+    with desk.store.transaction() as connection:
+        scopes = scopes_from(connection, person_of(scope)) if scope else known_scopes(connection)
+    for each in scopes:
+        if was_edited(desk.home, each):
+            refresh(desk, each)
 
 
 def refresh(desk: Desk, scope: str) -> None:

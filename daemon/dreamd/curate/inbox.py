@@ -6,26 +6,33 @@ from dataclasses import replace
 from sqlalchemy import Connection
 
 from dreamd.curate.correct import correct
-from dreamd.curate.desk import Act
+from dreamd.curate.desk import Act, Desk
 from dreamd.curate.forget import forget
 from dreamd.curate.remember import remember, retire_contradicted
-from dreamd.errors import UsageError
+from dreamd.errors import NotFoundError, UsageError
 from dreamd.recall.context import KIND_OF_SECTION
 from dreamd.store.cases import reword_cases
 from dreamd.store.inbox import Edit, Item, drop_item, is_waiting, load_items, update_item
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import Change, Memory
-from dreamd.store.tables import inbox, seen_from
+from dreamd.store.tables import inbox, within_reach
 
 _DECIDED_FIELDS = ("text", "kind", "tier", "status", "superseded_by", "true_until", "ruled_at", "corrective")
 
 
 def find_item(connection: Connection, item_id: int, scope: str | None) -> Item:
-    """In what the scope sees, or else in the whole store."""
-    found = load_items(connection, is_waiting, inbox.c.id == item_id, *([seen_from(inbox, scope)] if scope else []))
+    """Within the scope's reach, or else in the whole store."""
+    found = load_items(connection, is_waiting, inbox.c.id == item_id, *([within_reach(inbox, scope)] if scope else []))
     if not found:
-        raise UsageError(f"nothing waits under the number {item_id}; `dreamd inbox` lists what does")
+        raise NotFoundError(f"nothing waits under the number {item_id}; `dreamd inbox` lists what does")
     return found[0]
+
+
+def decide(desk: Desk, item: Item, *, accept: bool) -> Act:
+    with desk.act(item.scope, "apply" if accept else "reject") as act:
+        (apply if accept else reject)(act, item.id)
+        act.describe(f"{'applied' if accept else 'rejected'} item {item.id}")
+    return act
 
 
 def apply(act: Act, item_id: int) -> None:

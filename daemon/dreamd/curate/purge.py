@@ -22,8 +22,9 @@ from dreamd.store.evidence import BY_HAND, index_messages
 from dreamd.store.inbox import drop_item, load_items
 from dreamd.store.lease import alone_in
 from dreamd.store.locks import light_lock
+from dreamd.store.memories import find_memory
 from dreamd.store.records import PURGED, Memory
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scope_list import scopes_from
 from dreamd.store.tables import (
     among,
     at_or_below,
@@ -45,7 +46,7 @@ from dreamd.text.words import search_terms
 def undisturbed(desk: Desk, person: str) -> Iterator[list[str]]:
     """Gives the person's scopes with no dream or light under way, since these hold text that they would write back."""
     with desk.store.transaction() as connection:
-        scopes = [scope for scope in known_scopes(connection) if person_of(scope) == person]
+        scopes = scopes_from(connection, person)
     with ExitStack() as stack:
         for scope in scopes:
             stack.enter_context(alone_in(desk.store, desk.home, scope))
@@ -68,6 +69,14 @@ def purging(desk: Desk, scope: str) -> Iterator[Act]:
         "Out of dreamd's reach: the transcripts themselves, exports and backups kept elsewhere, what was sent to a "
         "model's endpoint, and Postgres's freed pages and log until it reuses them."
     )
+
+
+def purge_by_id(desk: Desk, id_or_start: str, scope: str | None) -> Act:
+    with desk.store.transaction() as connection:
+        found = find_memory(connection, id_or_start, scope)
+    with purging(desk, found.scope) as act:
+        purge(act, find_memory(act.connection, found.id, found.scope))
+    return act
 
 
 def purge(act: Act, memory: Memory) -> None:

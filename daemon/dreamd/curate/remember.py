@@ -14,7 +14,7 @@ from dreamd.store.cases import add_case_for
 from dreamd.store.evidence import store_words
 from dreamd.store.memories import new_memory_id, one_for_each_message
 from dreamd.store.records import Change, Kind, Memory, Source, Tier
-from dreamd.store.tables import at_or_below, in_scope, memories, seen_from
+from dreamd.store.tables import in_scope, memories, within_reach
 from dreamd.text.compare import content_terms, says_the_same
 from dreamd.text.dates import absolute_dates
 from dreamd.text.redact import safe_line
@@ -44,6 +44,14 @@ def remember(act: Act, scope: str, text: str, *, core: bool = False, kind: Kind 
     if core:
         require_room_in_core(act, scope)
     return memory
+
+
+def make_core(act: Act, memory: Memory) -> None:
+    if memory.status != "current" or memory.tier == "core":
+        raise UsageError(f"memory {memory.id} is {memory.status if memory.status != 'current' else 'core already'}")
+    core = act.change("promote", memory, "a person made it core", tier="core", explicit=True, ruled_at=act.now)
+    add_case_for(act.connection, core, act.now)
+    require_room_in_core(act, memory.scope)
 
 
 def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memory:
@@ -102,8 +110,7 @@ def supersede(act: Act, old: Memory, successor: Memory, reason: str, evidence: t
 
 def require_room_in_core(act: Act, scope: str) -> None:
     """Core is always in the prompt, so it must always fit."""
-    together = seen_from(memories, scope) | at_or_below(memories, scope)
-    core = act.memories(together, memories.c.tier == "core", memories.c.status == "current")
+    core = act.memories(within_reach(memories, scope), memories.c.tier == "core", memories.c.status == "current")
     for below in {memory.scope for memory in core}:
         seen = [memory for memory in core if memory.scope in lineage(below)]
         if len(seen) > CORE_LINES or sum(len(memory.text.encode()) for memory in seen) > CORE_BYTES:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, update
 
-from dreamd.curate.desk import Act
+from dreamd.curate.desk import Act, Desk
 from dreamd.curate.forget import hide, show
 from dreamd.curate.remember import likest
 from dreamd.errors import UsageError
@@ -18,13 +18,21 @@ from dreamd.store.inbox import load_items, update_item
 from dreamd.store.ledger import Entry
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import REMOVED, Change, Memory
-from dreamd.store.runs import Run, of_run
+from dreamd.store.runs import Run, find_run, of_run
 from dreamd.store.scope_list import present_name
 from dreamd.store.tables import hidden, memories
 
 _STANDING = ("tier", "worth", "explicit", "corrective")
 _RESTORED = ("text", "kind", "status", "superseded_by", "true_until", "related", "entities", *_STANDING)
 _FOR_GOOD = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
+
+
+def undo_by_id(desk: Desk, run_id: int, scope: str | None) -> Act:
+    with desk.store.transaction() as connection:
+        run = find_run(connection, run_id, scope)
+    with desk.act(run.scope, "undo") as act:
+        undo(act, run)
+    return act
 
 
 def undo(act: Act, run: Run) -> None:

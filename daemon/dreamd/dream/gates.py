@@ -9,12 +9,14 @@ from sqlalchemy.dialects.postgresql import insert
 from dreamd.config.schema import Settings
 from dreamd.dream.setbacks import set_aside
 from dreamd.scopes import person_of
+from dreamd.store.pause import paused_since
 from dreamd.store.records import AUTHORED_KINDS
 from dreamd.store.runs import last_was_partial
 from dreamd.store.tables import active_at, backlog, busy, in_scope, messages, seen_from
 
 # A daily dream starts seconds short of 24 hours after the last, or an hour short when the clocks go forward.
 _FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS = 0.05, 1.2
+MOST_BUSY_MINUTES = 240
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,8 @@ def read_gates(
     until = busy_until(connection, scope, now)
 
     reasons = [] if settings.enabled else ["enabled = false"]
+    if paused_since(connection):
+        reasons.append("dreaming is paused")
     if until:
         reasons.append(f"an agent is busy until {until.astimezone(settings.zone):%Y-%m-%d %H:%M}")
     if hours is not None and hours < gates.min_hours - min(gates.min_hours * _FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS):

@@ -57,7 +57,7 @@ def light(
                     store, settings, scope, rows, select_claims(rows, _turns_before(store, scope, rows), settings.zone)
                 )
                 advance(len(rows))
-    fill_vectors(store, embedder)
+    fill_vectors(store, embedder, person_of(scope))
     _join_duplicates(store, settings, scope)
     return cap
 

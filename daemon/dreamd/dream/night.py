@@ -21,16 +21,18 @@ from dreamd.dream.gates import idle_since, read_gates
 from dreamd.dream.lift import review_lift
 from dreamd.dream.light import light, load_messages, waiting_sessions
 from dreamd.dream.notify import notify
+from dreamd.dream.phases import Phases
 from dreamd.dream.snapshot import take_snapshot
 from dreamd.dream.stamp import read_stamp, write_stamp
 from dreamd.dream.tuning import tune_what_is_due
 from dreamd.errors import DreamdError, describe
 from dreamd.interrupts import DeadlinePassed, deadline
-from dreamd.models.budget import CapReachedError, Meter
+from dreamd.models.budget import CapReachedError, Meter, Spend
 from dreamd.models.chat import ChatModel, estimate_tokens
 from dreamd.models.embedder import Embedder, RememberingEmbedder
 from dreamd.publish.diary import diary_entry
 from dreamd.recall.vectors import fill_vectors
+from dreamd.scopes import person_of
 from dreamd.skeptic.gate import pass_gate
 from dreamd.skeptic.replay import Replayer
 from dreamd.store import ledger
@@ -58,10 +60,10 @@ class Night:
     def desk(self) -> Desk:
         return Desk(self.store, self.settings, self.home, self.now)
 
-    def dream(self, scope: str, *, gated: bool = False) -> Run:
+    def dream(self, scope: str, *, gated: bool = False, on_start: Callable[[Run], None] = lambda _: None) -> Run:
         """A failure is a run with the outcome `failed`. It leaves the backlog and the time gate as they were."""
         with alone_in(self.store, self.home, scope) as lease:
-            return self._recorded(scope, "dream", lambda run: self._dream(run, lease, gated))
+            return self._recorded(scope, "dream", lambda run: self._dream(run, lease, gated, on_start))
 
     def lift(self, person: str) -> Run:
         with alone_in(self.store, self.home, person) as lease:
@@ -107,55 +109,65 @@ class Night:
         meter = Meter(store, self.settings.budget, scope, self.now)
         return ChatModel(self.settings.chat, store, meter, scope) if self.settings.chat.is_set else None
 
-    def _dream(self, run: Run, lease: Lease, gated: bool) -> Run:
+    def _dream(self, run: Run, lease: Lease, gated: bool, on_start: Callable[[Run], None]) -> Run:
         scope = run.scope
+        on_start(run)
         self._recover(run)
         if gated and (reason := self._closed_because(scope)):
             refresh(self.desk, scope)
             return replace(run, outcome="skipped", reason=reason)
         stamp, chat, whole = read_stamp(self.home, scope), self.chat_for(scope), False
         spend = chat.meter.spend if chat else None
+        phases = Phases(self.store, run, spend)
         try:
             write_stamp(self.home, scope, self.now)
-            run, night = self._commit(run, lease, gated, chat)
-            with self.store.transaction() as connection:
-                flags = list(audit(connection, run, night, spend))
-                run = update_run(
-                    connection,
-                    run,
-                    audit=flags,
-                    spend=asdict(spend) if spend else {},
-                    reason="; ".join([run.reason, *(f"audit: {flag}" for flag in flags)]),
-                )
-            self._publish(min((change.new.scope for change in night.review.changes), default=scope), scope)
-            with self.store.transaction() as connection:
-                covered = among(backlog.c.message_id, night.snapshot.message_ids)
-                connection.execute(delete(backlog).where(in_scope(backlog, scope), covered))
-                settle(connection, self.settings, scope, self.now)
-                if not night.cap:
-                    connection.execute(delete(replies).where(in_scope(replies, scope)))
-                    connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
+            run, night = self._commit(run, lease, gated, chat, phases)
+            with phases.timing("deep"):
+                run = self._conclude(run, night, spend)
             whole = not night.cap
             if chat and whole:
                 tune_what_is_due(self.desk, night.review.changes, chat)
         finally:
             if not whole:
                 write_stamp(self.home, scope, stamp)
-            if spend:
-                with self.store.transaction() as connection:
-                    update_run(connection, run, spend=asdict(spend))
+            with self.store.transaction() as connection:
+                update_run(connection, run, spend=asdict(spend) if spend else {}, phases=phases.booked)
         return run
 
-    def _commit(self, run: Run, lease: Lease, gated: bool, chat: ChatModel | None) -> tuple[Run, deep.Deliberation]:
+    def _conclude(self, run: Run, night: deep.Deliberation, spend: Spend | None) -> Run:
+        """After the commit. The backlog goes last, so that it stays if the files cannot be written."""
+        scope = run.scope
+        with self.store.transaction() as connection:
+            flags = list(audit(connection, run, night, spend))
+            run = update_run(
+                connection,
+                run,
+                audit=flags,
+                reason="; ".join([run.reason, *(f"audit: {flag}" for flag in flags)]),
+            )
+        self._publish(min((change.new.scope for change in night.review.changes), default=scope), scope)
+        with self.store.transaction() as connection:
+            covered = among(backlog.c.message_id, night.snapshot.message_ids)
+            connection.execute(delete(backlog).where(in_scope(backlog, scope), covered))
+            settle(connection, self.settings, scope, self.now)
+            if not night.cap:
+                connection.execute(delete(replies).where(in_scope(replies, scope)))
+                connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
+        return run
+
+    def _commit(
+        self, run: Run, lease: Lease, gated: bool, chat: ChatModel | None, phases: Phases
+    ) -> tuple[Run, deep.Deliberation]:
         """If a person has changed memory meanwhile, the dream thinks again. The model's replies are not paid twice."""
         for _ in range(_MOST_RETHINKS):
-            night = self._deliberate(run.scope, gated, chat)
-            self._replay(run, night)
-            with self.store.transaction() as connection:
-                lease.require(connection)
-                ledger.lock(connection, run.person)
-                if last_by_hand(connection, run.person) == night.snapshot.last_by_hand:
-                    return deep.commit(connection, run, night), night
+            night = self._deliberate(run.scope, gated, chat, phases)
+            with phases.timing("deep"):
+                self._replay(run, night)
+                with self.store.transaction() as connection:
+                    lease.require(connection)
+                    ledger.lock(connection, run.person)
+                    if last_by_hand(connection, run.person) == night.snapshot.last_by_hand:
+                        return deep.commit(connection, run, night), night
         raise DreamdError("memory kept being changed by hand while it dreamed; nothing was committed")
 
     def _replay(self, run: Run, night: deep.Deliberation) -> None:
@@ -176,7 +188,7 @@ class Night:
             trial.rollback()  # which frees the lock, even in a dry run
 
     def _lift(self, run: Run, lease: Lease) -> Run:
-        fill_vectors(self.store, self.embedder)
+        fill_vectors(self.store, self.embedder, run.person)
         with self.store.transaction() as connection:
             ledger.lock(connection, run.scope)
             review = review_lift(connection, self.settings, run.scope, self.now)
@@ -191,13 +203,18 @@ class Night:
             run, outcome="dreamed" if review.changes else "quiet", reason=f"across projects: {deep.summary(review)}"
         )
 
-    def _deliberate(self, scope: str, gated: bool, chat: ChatModel | None) -> deep.Deliberation:
-        cap = self._light(scope, gated, chat)
-        with self.store.transaction() as connection:
-            snapshot = take_snapshot(connection, self.settings, scope)
-        if cap and not snapshot.read.get("evidence"):
-            raise CapReachedError(f"{cap}, with no session read")
-        night = deep.deliberate(snapshot, self.settings, scope, self.now, self.embedder, chat)
+    def _deliberate(
+        self, scope: str, gated: bool, chat: ChatModel | None, phases: Phases | None = None
+    ) -> deep.Deliberation:
+        phases = phases or Phases(self.store, None, None)
+        with phases.timing("light"):
+            cap = self._light(scope, gated, chat)
+        with phases.timing("rem"):
+            with self.store.transaction() as connection:
+                snapshot = take_snapshot(connection, self.settings, scope)
+            if cap and not snapshot.read.get("evidence"):
+                raise CapReachedError(f"{cap}, with no session read")
+            night = deep.deliberate(snapshot, self.settings, scope, self.now, self.embedder, chat)
         night.cap = cap or night.cap
         return night
 
@@ -212,7 +229,7 @@ class Night:
     def _publish(self, *changed: str) -> None:
         for scope in sorted(set(changed)):
             refresh(self.desk, scope)
-        fill_vectors(self.store, self.embedder)
+        fill_vectors(self.store, self.embedder, person_of(changed[0]))
 
     def _closed_because(self, scope: str) -> str | None:
         with self.store.transaction() as connection:

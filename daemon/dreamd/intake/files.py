@@ -1,7 +1,7 @@
 """Gives the messages of a file, clean and redacted."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
@@ -25,34 +25,39 @@ LONGEST_LABEL = 500
 
 def read_file(path: Path, zone: tzinfo, report: Report, rules: Rules = NO_RULES) -> Iterator[tuple[str, Message]]:
     """Each message with a digest that its copies share."""
-    history: dict[str, str] = {}
-    own_sessions = set()
     try:
-        for raw in _wanted(Transcript(path, zone, report), rules):
-            if raw.text.lstrip().startswith(OWN_PROMPT_MARK) or (
-                raw.session not in history and OWN_PROMPT_MARK in raw.text
-            ):
-                own_sessions.add(raw.session)
-            if raw.session in own_sessions:
-                continue
-            if len(raw.text) > LONGEST_MESSAGE:
-                report(Problem(str(path), f"message {_label(raw.id)} is longer than {LONGEST_MESSAGE:,} characters"))
-            elif (message := _made_safe(raw)).text:
-                identity = message.identity or history.get(message.session, "")
-                words = one_line(message.text) if message.reflows else message.text
-                parts = (identity, message.role, message.speaker or "", message.kind, words)
-                digest = hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
-                if message.kind != FIX:
-                    history[message.session] = digest
-                # After the digest, which must stay what it was for messages that are already stored.
-                if text := OWN_MEMORY.sub("", message.text).strip():
-                    yield digest, replace(message, text=text)
+        said = _wanted(Transcript(path, zone, report), rules)
+        yield from digested(said, lambda reason: report(Problem(str(path), reason)))
     except BadFileError as error:
         report(Problem(str(path), str(error)))
     except DAMAGE:
         report(Problem(str(path), "damaged or incomplete, so it cannot be unpacked"))
     except OSError as error:
         report(Problem.from_error(path, error))
+
+
+def digested(messages: Iterable[Message], skip: Callable[[str], None]) -> Iterator[tuple[str, Message]]:
+    history: dict[str, str] = {}
+    own_sessions = set()
+    for raw in messages:
+        if raw.text.lstrip().startswith(OWN_PROMPT_MARK) or (
+            raw.session not in history and OWN_PROMPT_MARK in raw.text
+        ):
+            own_sessions.add(raw.session)
+        if raw.session in own_sessions:
+            continue
+        if len(raw.text) > LONGEST_MESSAGE:
+            skip(f"message {_label(raw.id)} is longer than {LONGEST_MESSAGE:,} characters")
+        elif (message := _made_safe(raw)).text:
+            identity = message.identity or history.get(message.session, "")
+            words = one_line(message.text) if message.reflows else message.text
+            parts = (identity, message.role, message.speaker or "", message.kind, words)
+            digest = hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
+            if message.kind != FIX:
+                history[message.session] = digest
+            # After the digest, which must stay what it was for messages that are already stored.
+            if text := OWN_MEMORY.sub("", message.text).strip():
+                yield digest, replace(message, text=text)
 
 
 def _wanted(transcript: Transcript, rules: Rules) -> Iterator[Message]:

@@ -23,6 +23,7 @@ from dreamd.intake.message import Message, Problem
 from dreamd.intake.projects import Projects
 from dreamd.intake.rules import NO_RULES, Rulebook, Rules
 from dreamd.progress import progress
+from dreamd.recall.prepare import prepare_contexts
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store import tables
 from dreamd.store.database import Store
@@ -111,6 +112,7 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
                     update = {"fingerprint": fingerprint}
                     connection.execute(row.on_conflict_do_update(constraint=tables.files.primary_key, set_=update))
     _report_silent(held, intake)
+    prepare_contexts(store, settings, home)
     structlog.get_logger().info("ingested", files=intake.files_read, new=intake.messages_new, skipped=intake.skipped)
     return intake
 

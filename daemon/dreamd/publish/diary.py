@@ -33,8 +33,12 @@ def diary_runs(
     return load_runs(connection, tables.in_scope(runs, scope), or_(*left_a_mark), *conditions, limit=limit)
 
 
+def diary_heading(scope: str) -> str:
+    return f"# Dreams of {plain(scope)}\n"
+
+
 def diary_text(connection: Connection, scope: str, runs: Sequence[Run], zone: tzinfo) -> str:
-    return "\n".join([f"# Dreams of {plain(scope)}\n", *(diary_entry(connection, run, zone) for run in runs)])
+    return "\n".join([diary_heading(scope), *(diary_entry(connection, run, zone) for run in runs)])
 
 
 def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:

@@ -18,6 +18,7 @@ from dreamd.publish.diary import diary_runs, diary_text
 from dreamd.publish.edits import line_digest, queue_edits
 from dreamd.publish.skills import MARK, skill_text
 from dreamd.recall.context import context_for
+from dreamd.recall.prepare import prepare_contexts
 from dreamd.scopes import lineage
 from dreamd.store.database import Store
 from dreamd.store.inbox import load_items
@@ -30,6 +31,7 @@ _LARGEST_EDITED = 200_000
 
 def publish(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> None:
     """The scope's files, and the MEMORY.md of each scope below it, which shows its memories too."""
+    prepare_contexts(store, settings, home, scope)
     # Reading under the lock keeps a slow writer from putting older memory over newer.
     with FileLock(home.private_folder("locks") / "publish.lock"):
         with store.transaction() as connection:

@@ -1,18 +1,21 @@
 """Keeps the store's vectors complete, and all from one model."""
 
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, text, update
+import structlog
+from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, text, true, update
 from sqlalchemy.dialects.postgresql import insert
 
-from dreamd.errors import UsageError
+from dreamd.errors import DreamdError, UsageError
 from dreamd.models.embedder import Embedder, RememberingEmbedder, Vectors
 from dreamd.progress import progress
+from dreamd.scopes import person_of
 from dreamd.store.database import Store
-from dreamd.store.tables import claims, passages, properties
+from dreamd.store.tables import claims, in_scope, passages, properties
 
 _MODEL = "embedding_model"
 _STORED = select(properties.c.value).where(properties.c.name == _MODEL)
 _TABLES = (passages, claims)
 _BATCH = 256
+_PASSAGES_A_MESSAGE = 8
 
 
 def require_model(connection: Connection, embedder: Embedder, vectors: Vectors, *, storing: bool = True) -> None:
@@ -30,38 +33,62 @@ def require_model(connection: Connection, embedder: Embedder, vectors: Vectors, 
         )
 
 
-def fill_vectors(store: Store, embedder: Embedder, *, only_memories: bool = False) -> int:
+def fill_vectors(store: Store, embedder: Embedder, person: str | None = None) -> int:
     """Embeds whatever has no vector, and returns how much that was. Each batch commits, so the work can resume."""
-    wanted: dict[Table, ColumnElement[bool]] = {table: table.c.embedding.is_(None) for table in _TABLES}
-    if only_memories:
-        wanted = {passages: wanted[passages] & passages.c.memory_id.is_not(None)}
+    wanted = {
+        table: table.c.embedding.is_(None) & (table.c.person == person if person else true()) for table in _TABLES
+    }
     with store.transaction() as connection:
         counts = [select(func.count()).where(lacks_one) for lacks_one in wanted.values()]
         total = sum(connection.execute(count).scalar_one() for count in counts)
     with progress("Embedding", total) as advance:
         for table, lacks_one in wanted.items():
-            missing = select(table.c.person, table.c.id, table.c.text).where(lacks_one)
-            fill = update(table).where(
-                table.c.person == bindparam("owner"), table.c.id == bindparam("row"), table.c.text == bindparam("said")
-            )
-            while True:
-                with store.transaction() as connection:
-                    rows = connection.execute(missing.order_by(table.c.person, table.c.id).limit(_BATCH)).all()
-                if not rows:
-                    break
-                vectors = RememberingEmbedder(embedder).embed([row.text for row in rows])
-                with store.transaction() as connection:
-                    require_model(connection, embedder, vectors)
-                    values = [
-                        {"owner": row.person, "row": row.id, "said": row.text, "embedding": vector}
-                        for row, vector in zip(rows, vectors, strict=True)
-                    ]
-                    connection.execute(fill, values)
-                advance(len(rows))
-    if total and not only_memories:
+            while count := _fill_newest(store, embedder, table, lacks_one, _BATCH):
+                advance(count)
+    if total:
         with store.transaction() as connection:
             _refresh_statistics(connection, total)
     return total
+
+
+def fill_memory_vectors(store: Store, embedder: Embedder, person: str) -> None:
+    lacks_one = passages.c.embedding.is_(None) & (passages.c.person == person) & passages.c.memory_id.is_not(None)
+    while _fill_newest(store, embedder, passages, lacks_one, _BATCH):
+        pass
+
+
+def try_to_fill_vectors(store: Store, embedder: Embedder, scope: str, *, newest: int | None = None) -> None:
+    """For a caller who waits, so never a whole backlog: the person's memories, or the scope's newest messages."""
+    try:
+        if newest is None:
+            fill_memory_vectors(store, embedder, person_of(scope))
+        else:
+            lacks_one = passages.c.embedding.is_(None) & in_scope(passages, scope)
+            _fill_newest(store, embedder, passages, lacks_one, _PASSAGES_A_MESSAGE * newest)
+    except DreamdError as error:
+        structlog.get_logger().warning(
+            "stored, but until the next dream it is found only by its words", cause=str(error)
+        )
+
+
+def _fill_newest(store: Store, embedder: Embedder, table: Table, lacks_one: ColumnElement[bool], most: int) -> int:
+    missing = select(table.c.person, table.c.id, table.c.text).where(lacks_one)
+    with store.transaction() as connection:
+        rows = connection.execute(missing.order_by(table.c.person.desc(), table.c.id.desc()).limit(most)).all()
+    if not rows:
+        return 0
+    vectors = RememberingEmbedder(embedder).embed([row.text for row in rows])
+    fill = update(table).where(
+        table.c.person == bindparam("owner"), table.c.id == bindparam("row"), table.c.text == bindparam("said")
+    )
+    with store.transaction() as connection:
+        require_model(connection, embedder, vectors)
+        values = [
+            {"owner": row.person, "row": row.id, "said": row.text, "embedding": vector}
+            for row, vector in zip(rows, vectors, strict=True)
+        ]
+        connection.execute(fill, values)
+    return len(rows)
 
 
 def _refresh_statistics(connection: Connection, new_rows: int) -> None:

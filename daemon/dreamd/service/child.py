@@ -14,25 +14,25 @@ from dreamd.errors import describe
 from dreamd.interrupts import stop_on_sigterm
 from dreamd.logs import configure_logs
 from dreamd.models.embedder import embedder_for
-from dreamd.service.agenda import Job
-from dreamd.service.jobs import Failure, perform
+from dreamd.service.jobs import Failure
 from dreamd.store.database import open_store
 
+Work = Callable[[Night], Failure | None]
 # Past its own deadline a job gets this long to record its failure and to notify.
 _OVERTIME_SECONDS = 150
 _SECONDS_TO_STOP = 5
 
 
 def perform_in_child(
-    job: Job, settings: Settings, home: Home, now: datetime, go_on: Callable[[], bool]
+    work: Work, settings: Settings, home: Home, now: datetime, go_on: Callable[[], bool], dreams: int = 1
 ) -> Failure | None:
     """Calls `go_on` several times a second while it waits, and stops the job when that says no."""
     context = multiprocessing.get_context("spawn")
     results, sender = context.Pipe(duplex=False)
-    child = context.Process(target=_main, args=(job, settings, home, now, sender))
+    child = context.Process(target=_main, args=(work, settings, home, now, sender))
     child.start()
     sender.close()
-    give_up = time.monotonic() + settings.budget.deadline_seconds + _OVERTIME_SECONDS
+    give_up = time.monotonic() + dreams * settings.budget.deadline_seconds + _OVERTIME_SECONDS
     try:
         while not results.poll(0.2):
             if time.monotonic() > give_up:
@@ -53,7 +53,7 @@ def perform_in_child(
         results.close()
 
 
-def _main(job: Job, settings: Settings, home: Home, now: datetime, results: Connection) -> None:
+def _main(work: Work, settings: Settings, home: Home, now: datetime, results: Connection) -> None:
     # What a terminal sends to the whole group is the service's to act on.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
@@ -61,7 +61,7 @@ def _main(job: Job, settings: Settings, home: Home, now: datetime, results: Conn
     configure_logs(settings.log.level or "info", settings.log.format)
     try:
         with open_store(settings.database, home) as store:
-            failure = perform(job, Night(store, embedder_for(settings.embedding), settings, home, now))
+            failure = work(Night(store, embedder_for(settings.embedding), settings, home, now))
     except (Exception, KeyboardInterrupt) as error:
         failure = Failure(describe(error))
     results.send(failure)

@@ -2,8 +2,9 @@
 
 import signal
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import structlog
@@ -13,15 +14,19 @@ from dreamd.config.home import Home
 from dreamd.config.load import load_settings
 from dreamd.config.schema import Settings
 from dreamd.dream.notify import notify
-from dreamd.errors import UsageError, describe
+from dreamd.errors import DreamdError, UsageError, describe
 from dreamd.logs import configure_logs
 from dreamd.service.agenda import PHASES, Job, trigger_of
 from dreamd.service.child import perform_in_child
-from dreamd.service.jobs import Failure, work_next
+from dreamd.service.jobs import Failure, perform, work_next
+from dreamd.service.orders import fulfil, work_order
 from dreamd.service.systemd import tell_systemd
 from dreamd.store.database import Store, open_store
+from dreamd.store.orders import Order
+from dreamd.store.pause import paused_since
+from dreamd.store.writers import register_writer, require_newest
 
-_PULSE_SECONDS = 0.5
+_PULSE_SECONDS = 0.25
 # Timers stand still while a laptop sleeps, and retries have no cron. This is how soon both are noticed.
 _LOOK_SECONDS = 15
 _WATCHDOG_SECONDS = 5
@@ -29,8 +34,8 @@ _STALLED_SECONDS = 180
 
 
 class Service:
-    def __init__(self, settings: Settings, home: Home, config_path: Path) -> None:
-        self.settings, self.home = settings, home
+    def __init__(self, settings: Settings, home: Home, config_path: Path, *, only_orders: bool = False) -> None:
+        self.settings, self.home, self._only_orders = settings, home, only_orders
         self.store: Store | None = None
         self.problem: str | None = "starting"
         """Why it cannot work just now."""
@@ -48,6 +53,10 @@ class Service:
     @property
     def healthy(self) -> bool:
         return time.monotonic() - self.last_pulse < _STALLED_SECONDS
+
+    def wake(self) -> None:
+        """Has it look for work now. Any thread may call this."""
+        self._woken = True
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -78,7 +87,19 @@ class Service:
             if self.store is None:
                 self._connected_with = self.settings.database
                 self.store = self._connection.enter_context(open_store(self.settings.database, self.home))
-            self._woken |= work_next(self.store, self.settings, lambda: datetime.now(UTC), self._perform)
+                with self.store.transaction() as connection:
+                    register_writer(connection, datetime.now(UTC))
+            with self.store.transaction() as connection:
+                require_newest(connection)
+                scheduled = not (self._only_orders or paused_since(connection))
+            if work_order(self.store, datetime.now(UTC), self._fulfil):
+                self.wake()
+            if (
+                scheduled
+                and self._pulse()
+                and work_next(self.store, self.settings, lambda: datetime.now(UTC), self._perform)
+            ):
+                self.wake()
             self._set_problem(None)
         except Exception as error:
             self._set_problem(describe(error))
@@ -86,7 +107,25 @@ class Service:
 
     def _perform(self, job: Job, now: datetime) -> Failure | None:
         self._set_problem(None)
-        return perform_in_child(job, self.settings, self.home, now, lambda: self._pulse() and self.settings.enabled)
+        go_on = partial(self._may_go_on, None)
+        return perform_in_child(partial(perform, job), self.settings, self.home, now, go_on)
+
+    def _fulfil(self, order: Order, scopes: int) -> Failure | None:
+        self._set_problem(None)
+        go_on, now = partial(self._may_go_on, order), datetime.now(UTC)
+        # Reading the sources takes time too, and may bring new scopes.
+        return perform_in_child(partial(fulfil, order), self.settings, self.home, now, go_on, dreams=scopes + 2)
+
+    def _may_go_on(self, order: Order | None) -> bool:
+        """A pause stops any job, but a dream may be ordered during one."""
+        since = None
+        with suppress(DreamdError):
+            if self.store:
+                with self.store.transaction() as connection:
+                    since = paused_since(connection)
+        if order:
+            return self._pulse() and not (since and since > order.placed_at)
+        return self._pulse() and self.settings.enabled and not since
 
     def _pulse(self) -> bool:
         """Shows that the loop lives and takes up a changed config. Returns whether to go on."""
@@ -116,7 +155,7 @@ class Service:
         configure_logs(settings.log.level or "info", settings.log.format)
         self._scheduler.remove_all_jobs()
         for phase in PHASES:
-            self._scheduler.add_job(self._wake, trigger_of(settings, phase), id=phase)
+            self._scheduler.add_job(self.wake, trigger_of(settings, phase), id=phase)
 
     def _set_problem(self, problem: str | None) -> None:
         before, self.problem = self.problem, problem
@@ -133,9 +172,6 @@ class Service:
             self._connection.close()
         except Exception as error:
             self._log.error("could not close the store", reason=describe(error))
-
-    def _wake(self) -> None:
-        self._woken = True
 
     def _on_hangup(self, *_: object) -> None:
         self._reload_asked = True

@@ -16,6 +16,7 @@ from dreamd.service.agenda import PHASES, tick_name, trigger_of
 from dreamd.store.inbox import is_waiting
 from dreamd.store.lease import is_dreaming
 from dreamd.store.locks import holder_of
+from dreamd.store.pause import paused_since
 from dreamd.store.runs import Run, last_success, load_runs
 from dreamd.store.tables import (
     backlog,
@@ -81,6 +82,7 @@ class Status:
     mode: str
     spend_24_hours: Spend
     enabled: bool
+    paused: bool
     service_pid: int | None
     phases: dict[str, PhaseStatus]
     newest_message: datetime | None
@@ -117,6 +119,7 @@ def read_status(
         mode=settings.mode,
         spend_24_hours=spend_of(connection, calls.c.time > now - timedelta(days=1)),
         enabled=settings.enabled,
+        paused=bool(paused_since(connection)),
         service_pid=holder_of(home.private_folder("locks"), "service"),
         phases=phases,
         newest_message=connection.scalar(select(func.max(said_at)).where(*chosen)),

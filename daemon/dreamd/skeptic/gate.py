@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, insert
 
-from dreamd.recall.vectors import fill_vectors
+from dreamd.recall.vectors import fill_memory_vectors
+from dreamd.scopes import person_of
 from dreamd.skeptic.holds import in_groups, is_bookkeeping
 from dreamd.skeptic.replay import Answer, Replayer
 from dreamd.skeptic.review import Review
@@ -108,7 +109,7 @@ def _apply_harmless(
 def _apply(replayer: Replayer, groups: Sequence[Group]) -> None:
     changes = [change for group in groups for change in group]
     ledger.commit(replayer.connection, changes, run_id=None, actor="replay", now=replayer.now)
-    fill_vectors(replayer.store, replayer.embedder, only_memories=True)
+    fill_memory_vectors(replayer.store, replayer.embedder, person_of(replayer.scope))
 
 
 def _cannot_be_held(group: Group) -> bool:

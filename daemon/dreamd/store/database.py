@@ -20,6 +20,7 @@ _CONNECTION = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interva
 @dataclass(frozen=True)
 class Store:
     transaction: Callable[[], AbstractContextManager[Connection]]
+    keeps_nothing: bool = False
 
     @contextmanager
     def rehearsal(self) -> Iterator["Store"]:
@@ -32,7 +33,7 @@ class Store:
                     yield connection
 
             with connection.begin_nested() as everything:
-                yield Store(savepoint)
+                yield Store(savepoint, keeps_nothing=True)
                 everything.rollback()
 
 

@@ -74,7 +74,7 @@ def alone_in(store: Store, home: Home, scope: str) -> Iterator[Lease]:
 
 def is_dreaming(connection: Connection, scope: str) -> bool:
     query = select(leases.c.holder).where(in_scope(leases, scope), leases.c.heartbeat > func.now() - STALE_AFTER)
-    return bool(holder := connection.scalar(query)) and not _is_gone(holder)
+    return bool(holder := connection.scalar(query)) and not is_gone(holder)
 
 
 def _acquire(connection: Connection, scope: str) -> Lease:
@@ -83,11 +83,15 @@ def _acquire(connection: Connection, scope: str) -> Lease:
     fresh = leases.c.heartbeat > func.now() - STALE_AFTER
     query = select(leases.c.fence, leases.c.holder, fresh).where(in_scope(leases, scope)).with_for_update()
     fence, holder, is_fresh = connection.execute(query).one()
-    if holder and is_fresh and not _is_gone(holder):
+    if holder and is_fresh and not is_gone(holder):
         raise LockedError(f"a dream over {scope} is already running, as PID {holder['pid']} on {holder['host']}")
-    taken = {"fence": fence + 1, "holder": _identity(psutil.Process()), "heartbeat": func.now()}
+    taken = {"fence": fence + 1, "holder": this_process(), "heartbeat": func.now()}
     connection.execute(update(leases).where(in_scope(leases, scope)).values(taken))
     return Lease(scope, fence + 1)
+
+
+def this_process() -> dict[str, Any]:
+    return _identity(psutil.Process())
 
 
 def _identity(process: psutil.Process) -> dict[str, Any]:
@@ -96,7 +100,7 @@ def _identity(process: psutil.Process) -> dict[str, Any]:
     return {"host": socket.gethostname(), "pid": process.pid, "started": started}
 
 
-def _is_gone(holder: dict[str, Any]) -> bool:
+def is_gone(holder: dict[str, Any]) -> bool:
     if holder["host"] != socket.gethostname():
         return False
     try:

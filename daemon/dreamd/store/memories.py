@@ -10,9 +10,9 @@ from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
-from dreamd.errors import UsageError
+from dreamd.errors import NotFoundError, UsageError
 from dreamd.store.records import Memory, Source
-from dreamd.store.tables import among, ledger, memories, messages, seen_from, sources
+from dreamd.store.tables import among, ledger, memories, messages, sources, within_reach
 from dreamd.text.clean import clean
 
 MEMORY_JSON = TypeAdapter(Memory)
@@ -96,13 +96,13 @@ def memories_as_of(connection: Connection, person: str, ids: Collection[str], ti
 
 
 def find_memory(connection: Connection, id_or_start: str, scope: str | None) -> Memory:
-    """In what the scope sees, or else in the whole store."""
+    """Within the scope's reach, or else in the whole store."""
     start = clean(id_or_start).lower()
-    visible = [seen_from(memories, scope)] if scope else []
+    visible = [within_reach(memories, scope)] if scope else []
     named = memories.c.id.startswith(start, autoescape=True) & (memories.c.status != "purged")
     found = load_memories(connection, named, *visible) if start else []
     if len(found) > 1:
         raise UsageError(f"{len(found)} memories have an id that starts with {start!r}; give more of it")
     if not found:
-        raise UsageError(f"no memory has the id {start!r}; `dreamd list --all` shows the ids")
+        raise NotFoundError(f"no memory has the id {start!r}; `dreamd list --all` shows the ids")
     return found[0]

@@ -9,11 +9,11 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, insert, select, update
 
 from dreamd import __version__
-from dreamd.errors import UsageError
+from dreamd.errors import NotFoundError
 from dreamd.scopes import person_of
 from dreamd.store.memories import SOURCES_JSON
 from dreamd.store.records import Refusal
-from dreamd.store.tables import calls, in_scope, ledger, refusals, replays, runs, seen_from
+from dreamd.store.tables import calls, in_scope, ledger, refusals, replays, runs, within_reach
 
 Outcome = Literal["running", "dreamed", "quiet", "skipped", "partial", "failed", "done"]
 
@@ -38,6 +38,7 @@ class Run:
     spend: dict[str, float]
     audit: list[str]
     replay: dict[str, int]
+    phases: dict[str, dict[str, float]]
 
 
 def of_run(table: Table, run: Run) -> ColumnElement[bool]:
@@ -65,10 +66,10 @@ def load_runs(connection: Connection, *conditions: ColumnElement[bool], limit: i
 
 
 def find_run(connection: Connection, run_id: int, scope: str | None) -> Run:
-    """In what the scope sees, or else in the whole store."""
-    found = load_runs(connection, runs.c.id == run_id, *([seen_from(runs, scope)] if scope else []))
+    """Within the scope's reach, or else in the whole store."""
+    found = load_runs(connection, runs.c.id == run_id, *([within_reach(runs, scope)] if scope else []))
     if not found:
-        raise UsageError(f"there is no run {run_id}; `dreamd runs` lists them")
+        raise NotFoundError(f"there is no run {run_id}; `dreamd runs` lists them")
     return found[0]
 
 

@@ -2,12 +2,17 @@ from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.scopes import person_of
-from dreamd.store.tables import renames, scopes
+from dreamd.store.tables import at_or_below, renames, scopes
 
 
 def known_scopes(connection: Connection) -> list[str]:
     """Every scope that holds anything, each after its ancestors."""
     return sorted(connection.scalars(select(scopes.c.scope)))
+
+
+def scopes_from(connection: Connection, scope: str) -> list[str]:
+    """Those of them that are the scope, or lie below it."""
+    return sorted(connection.scalars(select(scopes.c.scope).where(at_or_below(scopes, scope))))
 
 
 def present_name(connection: Connection, scope: str) -> str:

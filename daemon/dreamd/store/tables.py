@@ -26,6 +26,7 @@ from sqlalchemy import (
     func,
     literal,
     literal_column,
+    text,
 )
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
@@ -228,6 +229,7 @@ runs = _table(
     _required("spend", JSONB),
     _required("audit", JSONB),
     Column("replay", JSONB, nullable=False, server_default="{}"),
+    Column("phases", JSONB, nullable=False, server_default="{}"),
     Index("runs_scope", "person", "scope", "id"),
 )
 
@@ -419,6 +421,29 @@ trials = _table(
     Index("trials_run", "person", "run_id"),
 )
 
+tokens = _table(
+    "tokens",
+    Column("name", Text, primary_key=True),
+    _required("digest"),
+    _required("agent", Boolean),
+    _required("created_at", Time),
+    Index("tokens_digest", "digest"),
+)
+
+# Dreams that were asked for over HTTP, and the process that has taken each.
+orders = _table(
+    "orders",
+    _serial(),
+    _required("scope"),
+    _required("placed_at", Time),
+    Column("taken_at", Time),
+    Column("holder", JSONB(none_as_null=True)),
+    _required("ended", Boolean),
+    Column("problem", Text),
+    _required("run_ids", ARRAY(BigInteger)),
+)
+Index("orders_open", orders.c.id, postgresql_where=text("NOT ended"))
+
 is_lasting = (memories.c.status == "current") & (memories.c.tier != "episodic")
 said_at = func.coalesce(messages.c.time, messages.c.seen_at)
 # For idleness: a wrong clock must not keep a session active until some day in the future.
@@ -436,6 +461,11 @@ def seen_from(table: Table, scope: str) -> ColumnElement[bool]:
 def at_or_below(table: Table, scope: str) -> ColumnElement[bool]:
     below = table.c.scope.startswith(f"{scope}/", autoescape=True)
     return (table.c.person == person_of(scope)) & ((table.c.scope == scope) | below)
+
+
+def within_reach(table: Table, scope: str) -> ColumnElement[bool]:
+    """Where an id is looked up: in the scope, its ancestors and those below it. Never in a sibling."""
+    return seen_from(table, scope) | at_or_below(table, scope)
 
 
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:

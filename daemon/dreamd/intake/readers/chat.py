@@ -43,6 +43,17 @@ def read(transcript: Transcript) -> Iterator[Message]:
             yield from loose.take(record, number, f"{name}:{number}")
 
 
+def without_wrappers(text: str) -> str:
+    return _WRAPPERS.sub("", text).strip()
+
+
+def origin_of(role: str, text: str) -> Origin:
+    """As far as one message can tell."""
+    if role == "user":
+        return "machine" if _MACHINE_TEXT.match(text) else "person"
+    return "agent" if role == "assistant" else "machine"
+
+
 class _Conversation:
     def __init__(self, transcript: Transcript, session: str) -> None:
         self._transcript, self._session = transcript, session
@@ -76,7 +87,7 @@ class _Conversation:
             scope = parse_scope(str(fields["scope"])) if fields.get("scope") else None
         except ValueError as error:
             raise BadRecordError(str(error)) from None
-        text = _WRAPPERS.sub("", "\n\n".join(texts_of(fields.get("text") or fields.get("content")))).strip()
+        text = without_wrappers("\n\n".join(texts_of(fields.get("text") or fields.get("content"))))
         time = self._transcript.time(fields.get("time") or fields.get("timestamp"))
         session, given_id = _label(fields.get("session")), _label(fields.get("id"))
         tags = fields.get("tags") or []
@@ -95,16 +106,14 @@ class _Conversation:
         )
 
     def _origin(self, role: str, text: str) -> Origin:
+        origin = origin_of(role, text)
         if role == "assistant":
             # Once an agent has shown this habit, whatever answers its next command is output too.
             self._awaits_output = self._output_comes_as_user and bool(_COMMAND.search(text))
-            return "agent"
-        if role != "user":
-            return "machine"
-        marked, awaited = bool(_MACHINE_TEXT.match(text)), self._awaits_output
-        self._output_comes_as_user |= marked and not text.startswith("[")
-        self._awaits_output = False
-        return "machine" if marked or awaited else "person"
+        elif role == "user":
+            self._output_comes_as_user |= origin == "machine" and not text.startswith("[")
+            origin, self._awaits_output = "machine" if self._awaits_output else origin, False
+        return origin
 
 
 def _lower_keys(record: Record) -> Record:

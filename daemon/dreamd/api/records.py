@@ -1,0 +1,250 @@
+"""The records that every door gives out. Programs rely on their fields: add to them, never rename."""
+
+from datetime import UTC, date, datetime
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
+
+from dreamd.recall import results
+from dreamd.store import ledger
+from dreamd.store.records import Kind, Operation, Status, Tier
+from dreamd.store.runs import Outcome
+
+Time = Annotated[datetime, AfterValidator(lambda time: time.astimezone(UTC))]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(from_attributes=True, frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    @classmethod
+    def of(cls, stored: object, **more: object) -> Self:
+        """From one of the store's own records, leaving out what is not public."""
+        return cls.model_validate({**vars(stored), **more} if more else stored)
+
+
+def _from(*names: str) -> Any:
+    return Field(validation_alias=AliasChoices(*names))
+
+
+def _if_set() -> Any:
+    return Field(None, exclude_if=lambda value: value is None)
+
+
+class Source(Record):
+    """A quote, and where it was said."""
+
+    session: str
+    message: str = _from("message", "given_id")
+    """The id that the input gave it."""
+    speaker: str
+    origin: str
+    """person or agent."""
+    time: Time | None
+    kind: str
+    quote: str
+
+
+class State(Record):
+    """A memory at one moment."""
+
+    id: str
+    scope: str
+    text: str
+    kind: Kind
+    tier: Tier
+    status: Status
+    speaker: str | None
+    said_at: Time
+    superseded_by: str | None
+    related: list[str]
+    entities: list[str]
+    ruled_at: Time | None
+    """When a person last decided on it."""
+    true_until: Time | None
+
+
+class Memory(State):
+    true_from: Time
+    sources: list[Source]
+
+
+class Change(Record):
+    operation: Operation
+    memory: str
+    old: State | None
+    new: State
+    reason: str
+    evidence: list[Source]
+
+    @classmethod
+    def of(cls, stored: Any, **more: object) -> Self:
+        return super().of(stored, memory=stored.new.id, **more)
+
+
+class Entry(Change):
+    """A change as the ledger has it."""
+
+    actor: str
+    run: int | None
+    version: str
+    time: Time
+
+    @classmethod
+    def of_ledger(cls, entry: ledger.Entry) -> Self:
+        return cls.of(entry.change, actor=entry.actor, run=entry.run_id, version=entry.version, time=entry.time)
+
+
+class Scores(Record):
+    """Where a memory stands on the two routes to long-term memory."""
+
+    worth: float
+    days: int
+    use: float
+    recalls: int
+    queries: int
+    signals: dict[str, float]
+    promotion: str | None
+    needs_a_slot: bool
+    shortfall: str
+    """The scores against their thresholds, in words."""
+
+
+class Explanation(Memory):
+    history: list[Entry]
+    scores: Scores
+    held_back: str | None
+    """Why an episodic memory is not long-term."""
+
+
+class Result(Record):
+    type: Literal["memory", "message"]
+    text: str
+    score: float
+    """Comparable within one search only."""
+    superseded: bool
+    """No longer current, for any reason."""
+    sources: list[Source]
+    """Best match first."""
+    id: str | None = _if_set()
+    kind: Kind | None = _if_set()
+    tier: Tier | None = _if_set()
+    status: Status | None = _if_set()
+    day: date | None = _if_set()
+    """Of a reflection."""
+
+    @classmethod
+    def of_search(cls, result: results.Result) -> Self:
+        memory = result.memory
+        own = {name: getattr(memory, name) for name in ("id", "kind", "tier", "status")} if memory else {}
+        return cls.of(result, type="memory" if memory or result.day else "message", score=round(result.score, 4), **own)
+
+
+class Context(Record):
+    scope: str
+    text: str
+    """The block for a prompt."""
+    memories: list[Memory]
+    more: int
+    """How many more memories only recall finds."""
+
+
+class Run(Record):
+    """A dream, or an act of a person."""
+
+    id: int
+    scope: str
+    kind: str
+    outcome: Outcome
+    reason: str
+    mode: str
+    started_at: Time
+    seconds: float | None
+    host: str
+    version: str
+    read: dict[str, Any]
+    themes: list[dict[str, Any]]
+    spend: dict[str, int | float]
+    audit: list[str]
+    replay: dict[str, int]
+    phases: dict[str, dict[str, int | float]]
+    """The seconds, calls and tokens of light, rem and deep."""
+
+
+class Act(Run):
+    changes: list[Change]
+    notes: list[str]
+    """What else the person should know."""
+
+
+class Refusal(Record):
+    operation: str
+    text: str
+    reason: str
+    evidence: list[Source]
+
+
+class Diff(Run):
+    changes: list[Entry]
+    refusals: list[Refusal]
+
+
+class DiaryEntry(Run):
+    text: str
+    """Markdown."""
+
+
+class Reflection(Record):
+    kind: Literal["reflection"] = "reflection"
+    day: date
+    text: str
+
+
+class Edit(Record):
+    memory: str | None = _from("memory", "memory_id")
+    old: str | None
+    new: str | None
+
+
+class Skill(Record):
+    name: str
+    description: str
+    steps: list[str]
+    sources: list[Source]
+
+
+class Item(Record):
+    """Something in the inbox: changes, an edit or a skill."""
+
+    id: int
+    scope: str
+    run: int | None = _from("run", "run_id")
+    reason: str
+    time: Time
+    changes: list[Change]
+    edit: Edit | None
+    skill: Skill | None
+
+    @classmethod
+    def of(cls, stored: Any, **more: object) -> Self:
+        return super().of(stored, changes=list(map(Change.of, stored.changes)), **more)
+
+
+class Stored(Record):
+    new: int
+    """How many of the messages were not there already."""
+
+
+class Busy(Record):
+    scope: str
+    until: Time
+
+
+class Job(Record):
+    """A dream that was asked for."""
+
+    id: int
+    scope: str
+    state: Literal["queued", "running", "done", "failed"]
+    problem: str | None
+    runs: list[Run]
+    """One for each scope so far."""

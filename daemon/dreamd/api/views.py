@@ -1,0 +1,92 @@
+"""What the doors read from the store."""
+
+from datetime import date, datetime, time, timedelta, tzinfo
+
+from sqlalchemy import ColumnElement, Connection, select
+
+from dreamd.api import records
+from dreamd.config.schema import Settings
+from dreamd.curate.desk import Act
+from dreamd.dream.scores import load_uses, standing
+from dreamd.publish.diary import diary_entry, diary_runs
+from dreamd.recall.context import context_for
+from dreamd.recall.prepared import tagged
+from dreamd.scopes import person_of
+from dreamd.store import ledger, tables
+from dreamd.store.memories import load_memories, memories_as_of
+from dreamd.store.orders import Order
+from dreamd.store.records import Memory
+from dreamd.store.reflections import load_reflections
+from dreamd.store.runs import Run, load_refusals, load_runs, of_run
+from dreamd.store.tables import among, in_scope, is_lasting, memories, runs, seen_from
+
+
+def context(connection: Connection, settings: Settings, scope: str) -> records.Context:
+    found = context_for(connection, settings, scope)
+    return records.Context.of(found, scope=scope, text=tagged(found.text))
+
+
+def listed(connection: Connection, scope: str, *, everything: bool, as_of: datetime | None) -> list[records.Memory]:
+    kept = memories.c.status != "purged"
+    if as_of:
+        ids = connection.scalars(select(memories.c.id).where(seen_from(memories, scope), kept)).all()
+        found = memories_as_of(connection, person_of(scope), ids, as_of)
+        found = [memory for memory in found if everything or memory.lasting]
+    else:
+        found = load_memories(connection, seen_from(memories, scope), kept if everything else is_lasting)
+    return list(map(records.Memory.of, found))
+
+
+def related_to(connection: Connection, memory: Memory) -> list[Memory]:
+    linked = memories.c.id.in_(memory.related) | memories.c.related.contains([memory.id])
+    return load_memories(connection, in_scope(memories, memory.scope), linked)
+
+
+def explanation(connection: Connection, memory: Memory, now: datetime, zone: tzinfo) -> records.Explanation:
+    person = person_of(memory.scope)
+    history = ledger.entries(connection, tables.ledger.c.person == person, tables.ledger.c.memory_id == memory.id)
+    uses = load_uses(connection, memories.c.person == person, memories.c.id == memory.id)[memory.id]
+    scores = standing(memory, uses, now, zone)
+    waiting = memory.status == "current" and memory.tier == "episodic"
+    promise = "the next dream will promote it" + (", if it can win a slot in MEMORY.md" if scores.needs_a_slot else "")
+    return records.Explanation.of(
+        records.Memory.of(memory),
+        history=list(map(records.Entry.of_ledger, history)),
+        scores=scores,
+        held_back=(promise if scores.promotion else scores.shortfall) if waiting else None,
+        related=[other.id for other in related_to(connection, memory)],
+    )
+
+
+def diff(connection: Connection, run: Run) -> records.Diff:
+    changes = list(map(records.Entry.of_ledger, ledger.entries(connection, of_run(tables.ledger, run))))
+    return records.Diff.of(run, changes=changes, refusals=load_refusals(connection, run))
+
+
+def act(done: Act) -> records.Act:
+    # A purge's changes still hold the text that it erased.
+    changes = [] if done.run.kind == "purge" else list(map(records.Change.of, done.changes))
+    return records.Act.of(done.run, changes=changes, notes=done.notes)
+
+
+def diary(
+    connection: Connection, scope: str, zone: tzinfo, day: date | None, limit: int | None = None
+) -> list[records.Reflection | records.DiaryEntry]:
+    """Newest first. A day's entries follow the reflection on it."""
+    on_that_day: list[ColumnElement[bool]] = []
+    reflections = []
+    if day:
+        day = max(date(1971, 1, 1), min(day, date.max - timedelta(days=2)))
+        midnight = datetime.combine(day, time(), zone)
+        on_that_day = [runs.c.started_at >= midnight, runs.c.started_at < midnight + timedelta(days=1)]
+        reflections = load_reflections(connection, in_scope(tables.reflections, scope), tables.reflections.c.day == day)
+    entries = [
+        records.DiaryEntry.of(run, text=diary_entry(connection, run, zone))
+        for run in diary_runs(connection, scope, *on_that_day, limit=limit)
+    ]
+    return [*map(records.Reflection.of, reflections), *entries]
+
+
+def job(connection: Connection, order: Order) -> records.Job:
+    theirs = load_runs(connection, runs.c.person == order.person, among(runs.c.id, order.run_ids))
+    return records.Job.of(order, state=order.state, runs=theirs[::-1])

@@ -1,0 +1,38 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from dreamd.api import Client, connect
+from dreamd.cli.invocation import Invocation, scope_option
+from dreamd.intake.projects import Projects
+from dreamd.mcp.tools import mcp_server
+from dreamd.store.tokens import checked_name
+
+
+@click.command()
+@click.option("--agent", metavar="NAME", default="agent", show_default=True, help="The name on what it writes.")
+@scope_option
+@click.pass_obj
+def command(cli: Invocation, agent: str, scope: str | None) -> None:
+    """For the working directory's project, unless a scope is given. The agent can never purge."""
+    checked_name(agent)
+    config = cli.config_path if cli.config_given or cli.config_path.exists() else None
+
+    # Anew for each call: an idle agent keeps no database running, and an outage lasts no longer than its cause.
+    @contextmanager
+    def open_client(_: object) -> Iterator[Client]:
+        with connect(cli.home.path, config, scope=scope, agent=agent) as client:
+            yield client if scope else client.within(_project(client))
+
+    mcp_server(open_client).run("stdio")
+
+
+def _project(client: Client) -> str:
+    """A new project gets its scope now, or the agent's notes on it would be shown in every other."""
+    with client.store.transaction() as connection:
+        projects = Projects.load(connection, client.settings.project)
+        scope = client.scope if "/" in client.scope else projects.assign(str(Path.cwd()))
+        projects.save(connection)
+    return scope

@@ -1,0 +1,50 @@
+"""Keeps the prepared answers to `dreamd context` up to date."""
+
+import json
+import shutil
+from pathlib import Path
+
+from filelock import FileLock
+from sqlalchemy import select
+
+from dreamd.config.home import Home
+from dreamd.config.schema import Settings
+from dreamd.recall.context import context_for
+from dreamd.recall.prepared import file_of, prepared_folder, tagged
+from dreamd.scopes import DEFAULT_SCOPE, lineage
+from dreamd.store.database import Store
+from dreamd.store.scope_list import known_scopes
+from dreamd.store.tables import projects, renames
+
+
+def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str | None = None) -> None:
+    """Those that are missing, and those of the scope that has changed and the scopes below it."""
+    if settings.database.url or store.keeps_nothing:
+        return
+    folder = prepared_folder(home, settings.fingerprint)
+    with FileLock(home.private_folder("locks") / "prepare.lock"), store.transaction() as connection:
+        for other in folder.parent.glob("*"):
+            if other != folder:
+                shutil.rmtree(other)
+        overrides = {str(project.path): project.scope for project in settings.project}
+        wanted = {file_of(scope): scope for scope in (DEFAULT_SCOPE, *known_scopes(connection), *overrides.values())}
+        # Dropped first, so that a failure further on leaves a slow answer and not a stale one.
+        for path in folder.glob("*"):
+            if path.name not in wanted or changed in lineage(wanted[path.name]):
+                path.unlink()
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, scope in wanted.items():
+            if not (folder / name).exists():
+                _write(folder / name, tagged(context_for(connection, settings, scope).text))
+        names = {
+            "stored": {row.directory: row.scope for row in connection.execute(select(projects))},
+            "overrides": overrides,
+            "renamed": {row.old: row.new for row in connection.execute(select(renames))},
+        }
+        _write(folder / "scopes.json", json.dumps(names))
+
+
+def _write(path: Path, text: str) -> None:
+    unfinished = path.with_name(".new")
+    unfinished.write_bytes(text.encode())
+    unfinished.replace(path)

@@ -1,0 +1,73 @@
+"""Puts the probes, the API, MCP and the pages together."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
+
+import anyio.to_thread
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+
+from dreamd import __version__
+from dreamd.api import Client, DreamdError
+from dreamd.mcp import tools
+from dreamd.service.loop import Service
+from dreamd.text.clean import clean
+from dreamd.web import health, v1
+from dreamd.web.access import client_for
+from dreamd.web.guard import OPENAPI, Guard, json_error
+
+LARGEST_BODY = 4 * 2**20
+# Fewer than the database's pool has connections, so that no request waits for one.
+_THREADS = 12
+
+
+def create_app(service: Service) -> FastAPI:
+    @contextmanager
+    def as_an_agent(call: tools.Request) -> Iterator[Client]:
+        request = call.request_context.request
+        assert request is not None
+        grant = request.state.grant
+        client = client_for(service, grant, request.query_params.get("scope"))
+        yield replace(client, agent=client.agent or "agent")
+
+    mcp = tools.mcp_server(as_an_agent)
+    # The guard checks Host and Origin, on every interface.
+    unguarded = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+    mcp_routes = mcp.streamable_http_app(json_response=True, stateless_http=True, transport_security=unguarded).routes
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        anyio.to_thread.current_default_thread_limiter().total_tokens = _THREADS
+        async with mcp.session_manager.run():
+            yield
+
+    app = FastAPI(
+        title="dreamd",
+        version=__version__,
+        openapi_url=OPENAPI,
+        docs_url=None,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        lifespan=lifespan,
+        routes=mcp_routes,
+    )
+    app.state.service = service
+    app.include_router(health.router, include_in_schema=False)
+    app.include_router(v1.router)
+    for kind in (DreamdError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_BODY)
+    app.add_middleware(Guard, service=service)
+    return app
+
+
+def _explain(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        # The usual answer repeats the input, which may be a secret or not even text.
+        faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
+        error = HTTPException(422, clean("; ".join(faults))[:2000])
+    return json_error(error)

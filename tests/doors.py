@@ -1,0 +1,43 @@
+"""The HTTP server, in this process and on a port of its own."""
+
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import httpx2
+
+from dreamd.dream.night import Night
+from dreamd.models.embedder import embedder_for
+from dreamd.service.loop import Service
+from dreamd.service.orders import fulfil, work_order
+from dreamd.store.database import open_store
+from dreamd.web.server import address_of, listen, serving
+
+
+class Server:
+    def __init__(self, dreamd, service, address):
+        self.dreamd, self.service, self.address = dreamd, service, address
+        self.secret = (dreamd.home / "token").read_text().strip()
+
+    def client(self, secret=None):
+        headers = {"Authorization": f"Bearer {secret or self.secret}"}
+        return httpx2.Client(base_url=self.address, headers=headers, timeout=60, verify=False)
+
+    def token(self, *args):
+        return self.dreamd.run("token", "add", *args).stdout.strip()
+
+    def work(self):
+        """What the service's loop does with an order, without a process for it."""
+        service, now = self.service, datetime.now(UTC)
+        night = Night(service.store, embedder_for(service.settings.embedding), service.settings, service.home, now)
+        return work_order(service.store, now, lambda order, _: fulfil(order, night))
+
+
+@contextmanager
+def served(dreamd):
+    service = Service(dreamd.settings, dreamd.folders, dreamd.home / "config.toml")
+    with (
+        open_store(dreamd.settings.database, dreamd.folders) as service.store,
+        listen("127.0.0.1", 0) as listener,
+        serving(service, listener),
+    ):
+        yield Server(dreamd, service, address_of(listener))
