@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dreamd.intake.records import Transcript
+from dreamd.text.marks import slug_of as slug_of
 
 _AGENTS_FOLDERS = (".claude", ".codex", ".gemini", ".openclaw", ".clawdbot")
 _SLUG = re.compile(r"(?:[A-Za-z]-)?-[\w-]*")
@@ -44,10 +45,6 @@ def without_repeats(text: str) -> str:
     if text.lstrip().startswith("# Session:"):
         return ""
     return _OPENCLAW_DREAM.sub(lambda dream: "\n" * dream[0].count("\n"), _INDEX_LINE.sub("", text))
-
-
-def slug_of(directory: str) -> str:
-    return re.sub(r"[^A-Za-z0-9-]", "-", directory)
 
 
 def directory_of(transcript: Transcript) -> str | None:

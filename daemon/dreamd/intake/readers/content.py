@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dreamd.intake.records import BadRecordError
+from dreamd.text.marks import BLOCK_BEGIN, BLOCK_END
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 
@@ -40,4 +41,10 @@ def wrapped_in(*tags: str) -> re.Pattern[str]:
     return re.compile(rf"<({'|'.join(tags)})(?:\s[^<>]*)?>.*?(?:</\1>|\Z)", re.S)
 
 
-OWN_MEMORY = wrapped_in("dreamd-memory")
+# The block of a target, that of `dreamd context`, and the end of either, as `tail` shows it.
+OWN_MEMORY = re.compile(
+    rf"{BLOCK_BEGIN}[^\n]{{0,2000}}?-->.*?(?:{BLOCK_END}|\Z)|{wrapped_in('dreamd-memory').pattern}"
+    r"|^- [^\n]*\n(?:(?:- |## )[^\n]*\n|\n){0,200}+`dreamd recall` can find [^\n]*\n</dreamd-memory>"
+    rf"(?:\n{BLOCK_END})?",
+    re.S | re.M,
+)
