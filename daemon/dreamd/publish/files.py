@@ -16,10 +16,12 @@ from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
 from dreamd.publish.diary import diary_runs, diary_text
 from dreamd.publish.edits import line_digest, queue_edits
+from dreamd.publish.places import places_of
 from dreamd.publish.skills import MARK, skill_text
+from dreamd.publish.targets import TargetError, write_targets
 from dreamd.recall.context import context_for
 from dreamd.recall.prepare import prepare_contexts
-from dreamd.scopes import lineage
+from dreamd.scopes import lineage, person_of
 from dreamd.store.database import Store
 from dreamd.store.inbox import load_items
 from dreamd.store.scope_list import known_scopes
@@ -30,24 +32,26 @@ _LARGEST_EDITED = 200_000
 
 
 def publish(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> None:
-    """The scope's files, and the MEMORY.md of each scope below it, which shows its memories too."""
+    """The scope's files, and the MEMORY.md and targets of each scope below it, which show its memories too."""
     prepare_contexts(store, settings, home, scope)
     # Reading under the lock keeps a slow writer from putting older memory over newer.
     with FileLock(home.private_folder("locks") / "publish.lock"):
         with store.transaction() as connection:
-            below = [other for other in known_scopes(connection) if scope in lineage(other)]
-        for each in sorted({scope, *below}):
-            with _writing(home, each, _MEMORY) as path:
-                _publish_memory(store, settings, path, each, now)
-                _publish_skills(store, settings, home, each)
-        with store.transaction() as connection:
-            most = settings.retention.diary_entries
-            runs = diary_runs(connection, scope, limit=most + 1)
-            diary = diary_text(connection, scope, runs[:most], settings.zone)
-            diary += "\n`dreamd diary` has the older entries.\n" if runs[most:] else ""
-        with _writing(home, scope, "DREAMS.md") as path:
-            if _read(path) != diary.encode():
-                _replace(path, diary.encode())
+            scopes = [each for each in known_scopes(connection) if person_of(each) == person_of(scope)]
+            places = [each for each in places_of(connection, settings) if person_of(each.scope) == person_of(scope)]
+        for each in sorted({scope, *(other for other in scopes if scope in lineage(other))}):
+            _publish_scope(store, settings, home, each, now)
+        _publish_diary(store, settings, home, scope)
+        # A withheld one may still hold the block of a project that dreamd no longer knows.
+        due = [place for place in places if scope in lineage(place.scope) or place.withheld]
+        if problems := write_targets(store, settings, home, due):
+            # The error ends the caller's round of scopes, so what it had yet to publish is written first.
+            for each in scopes:
+                _publish_scope(store, settings, home, each, now)
+                _publish_diary(store, settings, home, each)
+                drop_kept_copies(home, each)  # a purge would not get to it
+            problems += write_targets(store, settings, home, [place for place in places if place not in due])
+            raise TargetError("; ".join(problems) + ". dreamd's own files are up to date.")
 
 
 def was_edited(home: Home, scope: str) -> bool:
@@ -66,6 +70,23 @@ def unpublish(home: Home, scope: str) -> None:
     _drop_skills(home, scope)
     if not any(folder.iterdir()):
         folder.rmdir()
+
+
+def _publish_scope(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> None:
+    with _writing(home, scope, _MEMORY) as path:
+        _publish_memory(store, settings, path, scope, now)
+        _publish_skills(store, settings, home, scope)
+
+
+def _publish_diary(store: Store, settings: Settings, home: Home, scope: str) -> None:
+    with store.transaction() as connection:
+        most = settings.retention.diary_entries
+        runs = diary_runs(connection, scope, limit=most + 1)
+        diary = diary_text(connection, scope, runs[:most], settings.zone)
+        diary += "\n`dreamd diary` has the older entries.\n" if runs[most:] else ""
+    with _writing(home, scope, "DREAMS.md") as path:
+        if _read(path) != diary.encode():
+            _replace(path, diary.encode())
 
 
 def _publish_memory(store: Store, settings: Settings, path: Path, scope: str, now: datetime) -> None:

@@ -3,9 +3,7 @@
 import socket
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
 
 from sqlalchemy import select
 
@@ -24,7 +22,9 @@ from dreamd.models.embedder import embedder_for, local_embedder
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.agenda import trigger_of
+from dreamd.service.finding import Finding as Finding
 from dreamd.service.status import Status, read_status
+from dreamd.service.target_checks import check_targets
 from dreamd.skeptic.rewrites import is_boilerplate
 from dreamd.skeptic.support import doubt_about_support
 from dreamd.store.database import Store, open_store
@@ -34,14 +34,6 @@ from dreamd.text.clean import counted
 
 _FILES_TRIED = 20
 _WRITER_IS_ACTIVE = timedelta(days=7)
-
-
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    level: Literal["ok", "warning", "error"]
-    detail: str
-    remedy: str | None = None
 
 
 def examine(settings: Settings, home: Home, now: datetime) -> Iterator[Finding]:
@@ -58,6 +50,7 @@ def examine(settings: Settings, home: Home, now: datetime) -> Iterator[Finding]:
             if settings.chat.is_set:
                 yield _chat(store, settings, now)
             yield from _boilerplate(store)
+            yield from check_targets(store, settings, home)
     except (DreamdError, OSError) as error:
         remedy = "Check [database] and that the server is up." if settings.database.url else f"Check {home.postgres}."
         yield Finding("database", "error", str(error), remedy)

@@ -1,0 +1,53 @@
+"""What `doctor` has to say about each target. It changes none."""
+
+import tempfile
+from collections.abc import Iterator
+
+from dreamd.config.home import Home
+from dreamd.config.schema import Settings
+from dreamd.errors import DreamdError
+from dreamd.publish.places import Place, places_of
+from dreamd.publish.rewrite import read_if_there, real_path, require_replaceable
+from dreamd.publish.targets import cause_of, draft, require_usable
+from dreamd.service.finding import Finding
+from dreamd.store.database import Store
+from dreamd.store.scope_list import known_scopes
+from dreamd.text.clean import counted
+
+
+def check_targets(store: Store, settings: Settings, home: Home) -> Iterator[Finding]:
+    with store.transaction() as connection:
+        places, scopes = places_of(connection, settings), known_scopes(connection)
+    for place in places:
+        try:
+            yield _check(store, settings, home, place, scopes)
+        except (DreamdError, OSError) as error:
+            yield Finding(
+                "targets", "error", f"{place.path}: {cause_of(error)}", "Mend that, or remove its [[target]]."
+            )
+
+
+def _check(store: Store, settings: Settings, home: Home, place: Place, scopes: list[str]) -> Finding:
+    def warning(detail: str, remedy: str) -> Finding:
+        return Finding("targets", "warning", f"{place.path}: {detail}", remedy)
+
+    require_usable(home, place)
+    found = read_if_there(place.path) or b""
+    require_replaceable(place.path)
+    tempfile.TemporaryFile(dir=next(up for up in real_path(place.path).parents if up.exists())).close()
+    wanted = draft(store, settings, place, found)
+    if place.withheld:
+        return warning(
+            f"it is in a repository, so it gets none of the personal memories of {place.scope}",
+            "Dream over a session of that project, set the target's scope to a project, or set personal = true.",
+        )
+    if wanted.crowded_out and not wanted.shown:
+        return warning("its size cap leaves no room for memory", "Shorten the other text, or raise the target's cap.")
+    if wanted.content != found:
+        return warning("its block is out of date", "`dreamd dream` writes it.")
+    if scopes and not wanted.shown and place.scope not in scopes:
+        return warning(f"the scope {place.scope} holds nothing", "`dreamd status` lists the scopes.")
+    detail = f"{place.path}: {counted(wanted.shown, 'memory', 'memories')} of {place.scope}"
+    detail += " alone" if place.project_only else ""
+    detail += f"; no room for {wanted.crowded_out} more" if wanted.crowded_out else ""
+    return Finding("targets", "ok", detail)
