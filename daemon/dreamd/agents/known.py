@@ -1,0 +1,127 @@
+"""Where each agent keeps its history and its settings, and what dreamd puts there."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dreamd.agents.entries import Entry, McpServer, Row, StartHook, as_written
+from dreamd.config.home import Home
+from dreamd.scopes import DEFAULT_SCOPE
+
+# In JSON5, which has no parser here. The first is that of `agents.defaults`, as OpenClaw writes the file.
+_WORKSPACE = re.compile(r"""^(?:(?!//).)*?\bworkspace["']?\s*:\s*["']([^"'\n]+)["']""", re.M)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """This dreamd, as an agent must start it."""
+
+    argv: tuple[str, ...]
+    environment: Mapping[str, str]
+    home: Home
+    config: Path
+
+    def server(self, agent: str, *table: str) -> McpServer:
+        command, *args = self.argv
+        value: dict[str, Any] = {"command": command, "args": [*args, "mcp", "--agent", agent]}
+        return McpServer(table, value | ({"env": dict(self.environment)} if self.environment else {}))
+
+    def hook(self, *options: str) -> StartHook:
+        return StartHook(shlex.join([*self.argv, "context", *options]))
+
+
+@dataclass(frozen=True)
+class HookUp:
+    kind: str
+    path: Path
+    entry: Entry
+
+
+@dataclass(frozen=True)
+class Agent:
+    title: str
+    root: Path
+    history: tuple[Path, ...]
+    hook_ups: tuple[HookUp, ...]
+    notes: tuple[str, ...] = ()
+
+
+def installed_agents(dreamd: Installation) -> dict[str, Agent]:
+    """By their folders alone. No agent's program is run."""
+    agents = {name: describe(dreamd) for name, describe in AGENTS.items()}
+    return {name: agent for name, agent in agents.items() if os.path.isdir(agent.root)}  # noqa: PTH112 (Path's raises)
+
+
+def _claude_code(dreamd: Installation) -> Agent:
+    moved = _named_by("CLAUDE_CONFIG_DIR")
+    root = moved or Path.home() / ".claude"
+    hook_ups = (
+        HookUp("mcp", (moved or Path.home()) / ".claude.json", dreamd.server("claude-code", "mcpServers")),
+        HookUp("hook", root / "settings.json", dreamd.hook()),
+    )
+    memory = as_written(dreamd.home.scope_folder(DEFAULT_SCOPE) / "MEMORY.md").replace(" ", "\\ ")
+    note = (
+        f"Instead of the hook, this line in {root / 'CLAUDE.md'} loads your own memories, but no project's: @{memory}"
+    )
+    return Agent("Claude Code", root, (root / "projects",), hook_ups, (note,))
+
+
+def _codex(dreamd: Installation) -> Agent:
+    root = _named_by("CODEX_HOME") or Path.home() / ".codex"
+    hook_ups = (
+        HookUp("mcp", root / "config.toml", dreamd.server("codex", "mcp_servers")),
+        HookUp("hook", root / "hooks.json", dreamd.hook()),
+    )
+    note = "Codex runs the hook only after you have trusted it: type /hooks there."
+    return Agent("Codex", root, (root / "sessions", root / "archived_sessions"), hook_ups, (note,))
+
+
+def _gemini(dreamd: Installation) -> Agent:
+    root = (_named_by("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+    hook_ups = (
+        HookUp("mcp", root / "settings.json", dreamd.server("gemini", "mcpServers")),
+        HookUp("hook", root / "settings.json", dreamd.hook("--hook", "gemini")),
+    )
+    return Agent("Gemini CLI", root, (root / "tmp",), hook_ups)
+
+
+def _openclaw(dreamd: Installation) -> Agent:
+    root = _named_by("OPENCLAW_STATE_DIR") or Path.home() / ".openclaw"
+    settings = _named_by("OPENCLAW_CONFIG_PATH") or root / "openclaw.json"
+    workspace = _configured_workspace(settings) or root / "workspace"
+    hook_ups = (
+        HookUp("mcp", settings, dreamd.server("openclaw", "mcp", "servers")),
+        HookUp("target", dreamd.config, Row("target", workspace / "MEMORY.md", dreamd.config.parent)),
+    )
+    return Agent("OpenClaw", root, (root / "agents", workspace / "memory"), hook_ups)
+
+
+def _configured_workspace(settings: Path) -> Path | None:
+    try:
+        text = settings.read_text(encoding="utf-8-sig", errors="replace")
+        return _absolute(json.loads(text)["agents"]["defaults"]["workspace"])
+    except (OSError, KeyError, TypeError):
+        return None
+    except ValueError:
+        return _absolute(found[1]) if (found := _WORKSPACE.search(text)) else None
+
+
+def _named_by(variable: str) -> Path | None:
+    return _absolute(value) if (value := os.environ.get(variable, "").strip()) else None
+
+
+def _absolute(path: str) -> Path:
+    return Path(os.path.normpath(Path.cwd() / os.path.expanduser(path)))  # noqa: PTH111 (Path's raises on an unknown user)
+
+
+AGENTS: dict[str, Callable[[Installation], Agent]] = {
+    "claude-code": _claude_code,
+    "codex": _codex,
+    "gemini": _gemini,
+    "openclaw": _openclaw,
+}

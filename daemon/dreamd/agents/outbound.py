@@ -1,0 +1,61 @@
+"""What leaves the machine under these settings. Only hosts are named, since a URL can hold a key."""
+
+import ipaddress
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
+
+from dreamd.config.schema import LOCAL_MODEL, Settings
+
+
+@dataclass(frozen=True)
+class Flow:
+    setting: str | None
+    what: str
+    to: str
+    leaves: bool
+    """False for an address on this machine. A program is taken to send on what it gets."""
+
+
+def flows(settings: Settings) -> Iterator[Flow]:
+    talk = "Redacted conversations, notes and memories"
+    if settings.chat.base_url:
+        yield _to_address("chat.base_url", talk, settings.chat.base_url)
+    if settings.chat.command:
+        yield _to_program("chat.command", talk, settings.chat.command)
+    if settings.embedding.base_url:
+        yield _to_address("embedding.base_url", f"{talk}, and recall queries", settings.embedding.base_url)
+    if settings.database.url:
+        yield _to_address("database.url", "All that dreamd stores", settings.database.url.get_secret_value())
+    outcomes = "The outcome and scope of each dream, without memory text"
+    if settings.notify.webhook:
+        yield _to_address("notify.webhook", outcomes, settings.notify.webhook.get_secret_value())
+    if settings.notify.command:
+        yield _to_program("notify.command", outcomes, settings.notify.command)
+    if settings.tuning.command:
+        yield _to_program("tuning.command", "Memories and replay cases, in `dreamd tune`", settings.tuning.command)
+    models = [LOCAL_MODEL, *["the entailment model"] * settings.skeptic.nli, *["the reranker"] * settings.recall.rerank]
+    yield Flow(None, f"One download of {' and '.join(models)}, with none of your text", "huggingface.co", True)
+    yield Flow(None, "The memories that an agent loads or recalls, whichever agent heard them", "its provider", True)
+
+
+def _to_program(setting: str, what: str, argv: list[str]) -> Flow:
+    return Flow(setting, what, f"the program {Path(argv[0]).name}, and wherever that sends them", True)
+
+
+def _to_address(setting: str, what: str, url: str) -> Flow:
+    try:
+        parts = urlsplit(url)
+        query = parse_qs(parts.query) if setting == "database.url" else {}
+        host = ",".join(query.get("hostaddr") or query.get("host") or [parts.hostname or "localhost"])
+    except ValueError:
+        return Flow(setting, what, "an address that cannot be parsed", True)
+    return Flow(setting, what, host, not all(map(_is_local, host.split(","))))
+
+
+def _is_local(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost" or host.startswith("/")

@@ -1,0 +1,133 @@
+import json
+import os
+import shlex
+import shutil
+import sys
+import textwrap
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from dreamd.agents.entries import MODULE_ARGS
+from dreamd.agents.known import AGENTS, Installation, installed_agents
+from dreamd.agents.outbound import flows
+from dreamd.agents.setup import Setup
+from dreamd.cli.invocation import Invocation, json_option
+from dreamd.config.load import load_settings
+from dreamd.errors import DreamdError
+from dreamd.text.clean import counted
+
+_SOURCE = {
+    "present": "already a source",
+    "partly": "only the parts that your config names",
+    "missing": "would become a source",
+    "added": "now a source",
+}
+_KIND = {"mcp": "MCP server", "hook": "Start-of-session hook", "target": "Block in its MEMORY.md"}
+_HOOK_UP = {
+    "present": "already in {path}",
+    "applied": "added to {path}",
+    "missing": "--apply adds this to {path}",
+    "manual": "{path} was left alone: {reason}. Add this by hand, unless it is there:",
+    "failed": "could not edit {path}: {reason}. It needs this:",
+}
+
+
+@click.command()
+@click.option("--apply", is_flag=True, help="Also edit the agents' settings, keeping a backup of each file.")
+@click.option("--dry-run", is_flag=True, help="Write nothing.")
+@click.option("--agent", "only", multiple=True, type=click.Choice(list(AGENTS)), help="Only this agent. Repeatable.")
+@click.option("--personal", is_flag=True, help="Let OpenClaw's MEMORY.md hold your own memories in a git repository.")
+@json_option
+@click.pass_context
+def command(
+    ctx: click.Context, apply: bool, dry_run: bool, only: tuple[str, ...], personal: bool, as_json: bool
+) -> None:
+    """Stores no transcript and needs no database. Run it again after installing another agent."""
+    cli: Invocation = ctx.obj
+    settings = load_settings(cli.config_path)
+    options = _options(cli, home_given=ctx.find_root().params["home"] is not None)
+    environment = {name: os.environ[name] for name in ("HF_HOME",) if name in os.environ}
+    dreamd = Installation((sys.executable, *MODULE_ARGS, *options), environment, cli.home, cli.config_path)
+    setup = Setup(dreamd, dry_run, apply, personal)
+    setup.create_config()
+    agents: list[dict[str, Any]] = [
+        {
+            "name": name,
+            "title": agent.title,
+            "root": agent.root,
+            "sources": [asdict(source) for source in setup.sources(agent)],
+            "hook_ups": [asdict(setup.hook_up(hook_up)) for hook_up in agent.hook_ups],
+            "notes": agent.notes,
+        }
+        for name, agent in installed_agents(dreamd).items()
+        if not only or name in only
+    ]
+    statuses = [hook_up["status"] for agent in agents for hook_up in agent["hook_ups"]]
+    steps = [
+        ["dream", "--dry-run"],
+        ["dream"],
+        ["service", "install"] if sys.platform == "linux" else ["run"],
+        ["doctor"],
+    ]
+    if dry_run or "missing" in statuses:
+        again = [word for name in only for word in ("--agent", name)] + ["--personal"] * personal
+        steps.insert(0, ["init", "--apply", *again])
+    report = {
+        "config": cli.config_path,
+        "home": cli.home.path,
+        "dry_run": dry_run,
+        "agents": agents,
+        "flows": [asdict(flow) for flow in flows(settings)],
+        "next": [shlex.join([*_program(), *options, *step]) for step in steps],
+    }
+    if as_json:
+        click.echo(json.dumps(report, ensure_ascii=False, default=str))
+    else:
+        _print(report)
+    if failed := statuses.count("failed"):
+        raise DreamdError(f"{counted(failed, 'hook-up')} failed")
+
+
+def _options(cli: Invocation, home_given: bool) -> list[str]:
+    """An agent may start dreamd without this shell's variables, so whatever they chose is spelled out."""
+    moved = not home_given and any(map(os.environ.get, ("XDG_DATA_HOME", "XDG_CONFIG_HOME")))
+    home = ["--home", str(cli.home.path)] if home_given or moved else []
+    return home + (["--config", str(cli.config_path)] if cli.config_given or moved else [])
+
+
+def _program() -> list[str]:
+    on_path, own = shutil.which("dreamd"), Path(sys.executable).with_name("dreamd")
+    if not own.exists():
+        return [sys.executable, *MODULE_ARGS]
+    return ["dreamd" if on_path and own.samefile(on_path) else str(own)]
+
+
+def _print(report: dict[str, Any]) -> None:
+    for agent in report["agents"]:
+        click.secho(f"{agent['title']} ({agent['root']})", bold=True)
+        for source in agent["sources"]:
+            without = f", without {', '.join(source['exclude'])}" if source["exclude"] else ""
+            files = counted(source["files"], "file")
+            click.echo(f"  History: {source['path']}, {files}: {_SOURCE[source['status']]}{without}")
+        if not agent["sources"]:
+            click.echo("  History: none yet. Run `dreamd init` again after your first session.")
+        for hook_up in agent["hook_ups"]:
+            backup = f" (backup: {hook_up['backup']})" if hook_up["backup"] else ""
+            click.echo(f"  {_KIND[hook_up['kind']]}: {_HOOK_UP[hook_up['status']].format(**hook_up)}{backup}")
+            if hook_up["status"] not in ("present", "applied"):
+                click.echo(textwrap.indent(hook_up["snippet"], "      "), nl=False)
+        click.echo("".join(f"  {note}\n" for note in agent["notes"]))
+    if not report["agents"]:
+        click.echo(f"Found no agent's folder. For other transcripts, add a [[source]] to {report['config']}.\n")
+    for heading, leaves in (("What leaves this machine", True), ("What goes to servers on this machine", False)):
+        if chosen := [flow for flow in report["flows"] if flow["leaves"] == leaves]:
+            click.secho(heading, bold=True)
+        for flow in chosen:
+            click.echo(f"  {flow['what']}: {flow['to']}" + (f" ({flow['setting']})" if flow["setting"] else ""))
+    written = "Nothing was written. The config would be" if report["dry_run"] else "The config is"
+    click.echo(f"\n{written} {report['config']}; memory goes to {report['home']}.\n")
+    click.secho("Next", bold=True)
+    click.echo("\n".join(f"  {step}" for step in report["next"]))
