@@ -6,6 +6,7 @@ from dreamd.api import views
 from dreamd.cli.output import print_json
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.edits import refresh
+from dreamd.errors import DreamdError
 from dreamd.store.records import PURGED
 
 _MOST_LINES = 20
@@ -18,6 +19,12 @@ def finish(desk: Desk, act: Act, as_json: bool) -> None:
         print_json(views.act(act))
     else:
         print_act(act)
+    require_written(act)
+
+
+def require_written(*acts: Act) -> None:
+    if problems := {problem for act in acts for problem in act.unwritten}:
+        raise DreamdError(f"that is done, but {'; '.join(sorted(problems))}")
 
 
 def print_act(act: Act) -> None:

@@ -3,7 +3,7 @@ from datetime import tzinfo
 import click
 
 from dreamd.api import records, views
-from dreamd.cli.acts import print_act
+from dreamd.cli.acts import print_act, require_written
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import minute, print_change, print_json
 from dreamd.curate.desk import Desk
@@ -60,6 +60,7 @@ def _decide(desk: Desk, action: str, items: list[Item], as_json: bool) -> None:
         print_act(act)
     if stale:
         raise UsageError("; ".join(stale))
+    require_written(*acts)
 
 
 def _print_item(item: Item, zone: tzinfo) -> None:

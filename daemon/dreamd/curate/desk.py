@@ -30,6 +30,8 @@ class Act:
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What else the person should know."""
+    unwritten: set[str] = field(default_factory=set)
+    """Why targets do not show it."""
     scopes: set[str] = field(default_factory=set)
     """Those whose files are out of date, though none of their memories has changed."""
 
@@ -83,7 +85,7 @@ class Desk:
             act = Act(connection, self.settings, update_run(connection, run, outcome="done", reason=kind, seconds=0))
             yield act
         for changed in sorted({scope, *act.scopes, *(change.new.scope for change in act.changes)}):
-            self.publish(changed)
+            act.unwritten |= {*self.publish(changed)}
         try_to_fill_vectors(self.store, embedder_for(self.settings.embedding), scope)
 
     @contextmanager
@@ -93,5 +95,5 @@ class Desk:
         with self.act(found.scope, kind) as act:
             yield act, find_memory(act.connection, found.id, found.scope)  # again, now that nobody else can change it
 
-    def publish(self, scope: str) -> None:
-        publish(self.store, self.settings, self.home, scope, self.now)
+    def publish(self, scope: str) -> list[str]:
+        return publish(self.store, self.settings, self.home, scope, self.now)

@@ -22,11 +22,18 @@ def take_in_edits(desk: Desk, scope: str | None) -> None:
             refresh(desk, each)
 
 
-def refresh(desk: Desk, scope: str) -> None:
-    """Brings the scope's files up to date. Edits found in them go to the inbox, or take effect."""
-    desk.publish(scope)
-    if not desk.settings.trust_edits:
-        return
+def refresh(desk: Desk, scope: str) -> list[str]:
+    """Brings the scope's files up to date. Edits found in them go to the inbox, or take effect.
+
+    Returns what went wrong with targets.
+    """
+    unwritten = desk.publish(scope)
+    if desk.settings.trust_edits:
+        _apply_edits(desk, scope)
+    return unwritten
+
+
+def _apply_edits(desk: Desk, scope: str) -> None:
     with desk.store.transaction() as connection:
         items = load_items(connection, at_or_below(inbox, scope), is_waiting, inbox.c.reason == EDITED)
     for item in items:

@@ -114,7 +114,7 @@ class Night:
         on_start(run)
         self._recover(run)
         if gated and (reason := self._closed_because(scope)):
-            refresh(self.desk, scope)
+            _require_written(refresh(self.desk, scope))
             return replace(run, outcome="skipped", reason=reason)
         stamp, chat, whole = read_stamp(self.home, scope), self.chat_for(scope), False
         spend = chat.meter.spend if chat else None
@@ -145,7 +145,7 @@ class Night:
                 audit=flags,
                 reason="; ".join([run.reason, *(f"audit: {flag}" for flag in flags)]),
             )
-        self._publish(min((change.new.scope for change in night.review.changes), default=scope), scope)
+        unwritten = self._publish(min((change.new.scope for change in night.review.changes), default=scope), scope)
         with self.store.transaction() as connection:
             covered = among(backlog.c.message_id, night.snapshot.message_ids)
             connection.execute(delete(backlog).where(in_scope(backlog, scope), covered))
@@ -153,6 +153,7 @@ class Night:
             if not night.cap:
                 connection.execute(delete(replies).where(in_scope(replies, scope)))
                 connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
+        _require_written(unwritten)
         return run
 
     def _commit(
@@ -198,7 +199,7 @@ class Night:
             if review.changes or review.holds:
                 add_scope(connection, run.scope)
         if review.changes or self.home.scope_folder(run.scope).joinpath("MEMORY.md").exists():
-            self._publish(run.scope)
+            _require_written(self._publish(run.scope))
         return replace(
             run, outcome="dreamed" if review.changes else "quiet", reason=f"across projects: {deep.summary(review)}"
         )
@@ -226,10 +227,10 @@ class Night:
     def _idle_since(self, gated: bool) -> datetime | None:
         return idle_since(self.settings, self.now) if gated else None
 
-    def _publish(self, *changed: str) -> None:
-        for scope in sorted(set(changed)):
-            refresh(self.desk, scope)
+    def _publish(self, *changed: str) -> list[str]:
+        unwritten = [problem for scope in sorted(set(changed)) for problem in refresh(self.desk, scope)]
         fill_vectors(self.store, self.embedder, person_of(changed[0]))
+        return unwritten
 
     def _closed_because(self, scope: str) -> str | None:
         with self.store.transaction() as connection:
@@ -267,3 +268,9 @@ class Night:
         if ended.outcome != "skipped":
             notify(self.settings.notify, outcome=ended.outcome, reason=ended.reason, scope=scope, run=run.id)
         return ended
+
+
+def _require_written(problems: list[str]) -> None:
+    """Memory and dreamd's own files are up to date by now. Failing has the service try again."""
+    if problems:
+        raise DreamdError("; ".join(dict.fromkeys(problems)))

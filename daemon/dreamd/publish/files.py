@@ -18,40 +18,36 @@ from dreamd.publish.diary import diary_runs, diary_text
 from dreamd.publish.edits import line_digest, queue_edits
 from dreamd.publish.places import places_of
 from dreamd.publish.skills import MARK, skill_text
-from dreamd.publish.targets import TargetError, write_targets
+from dreamd.publish.targets import write_targets
 from dreamd.recall.context import context_for
 from dreamd.recall.prepare import prepare_contexts
 from dreamd.scopes import lineage, person_of
 from dreamd.store.database import Store
 from dreamd.store.inbox import load_items
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scope_list import scopes_from
 from dreamd.store.tables import in_scope, inbox
 
 _MEMORY, _PREVIOUS, _WRITTEN = "MEMORY.md", "MEMORY.md.previous", ".written.json"
 _LARGEST_EDITED = 200_000
 
 
-def publish(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> None:
-    """The scope's files, and the MEMORY.md and targets of each scope below it, which show its memories too."""
+def publish(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> list[str]:
+    """The scope's files, and the MEMORY.md and targets of each scope below it, which show its memories too.
+
+    Returns what went wrong with targets. They are other programs' files, and must hold up nothing of dreamd's.
+    """
     prepare_contexts(store, settings, home, scope)
     # Reading under the lock keeps a slow writer from putting older memory over newer.
-    with FileLock(home.private_folder("locks") / "publish.lock"):
+    with FileLock(home.private_folder("locks") / f"publish+{person_of(scope)}.lock"):
         with store.transaction() as connection:
-            scopes = [each for each in known_scopes(connection) if person_of(each) == person_of(scope)]
+            scopes = scopes_from(connection, scope)
             places = [each for each in places_of(connection, settings) if person_of(each.scope) == person_of(scope)]
-        for each in sorted({scope, *(other for other in scopes if scope in lineage(other))}):
+        for each in sorted({scope, *scopes}):
             _publish_scope(store, settings, home, each, now)
         _publish_diary(store, settings, home, scope)
         # A withheld one may still hold the block of a project that dreamd no longer knows.
         due = [place for place in places if scope in lineage(place.scope) or place.withheld]
-        if problems := write_targets(store, settings, home, due):
-            # The error ends the caller's round of scopes, so what it had yet to publish is written first.
-            for each in scopes:
-                _publish_scope(store, settings, home, each, now)
-                _publish_diary(store, settings, home, each)
-                drop_kept_copies(home, each)  # a purge would not get to it
-            problems += write_targets(store, settings, home, [place for place in places if place not in due])
-            raise TargetError("; ".join(problems) + ". dreamd's own files are up to date.")
+        return write_targets(store, settings, home, due)
 
 
 def was_edited(home: Home, scope: str) -> bool:

@@ -15,10 +15,6 @@ from dreamd.recall.context import context_for
 from dreamd.store.database import Store
 
 
-class TargetError(DreamdError):
-    """Memory has changed and dreamd's own files show it, but an agent's file does not."""
-
-
 @dataclass(frozen=True)
 class Draft:
     content: bytes
@@ -35,6 +31,7 @@ def write_targets(store: Store, settings: Settings, home: Home, places: Iterable
             _write(store, settings, home, place)
         except (DreamdError, OSError) as error:
             problems.append(f"could not write the target {place.path}: {cause_of(error)}")
+            structlog.get_logger().warning("could not write a target", path=str(place.path))
     return problems
 
 

@@ -22,7 +22,7 @@ from dreamd.models.embedder import embedder_for, local_embedder
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.agenda import trigger_of
-from dreamd.service.finding import Finding as Finding
+from dreamd.service.finding import Finding
 from dreamd.service.status import Status, read_status
 from dreamd.service.target_checks import check_targets
 from dreamd.skeptic.rewrites import is_boilerplate
@@ -56,6 +56,11 @@ def examine(settings: Settings, home: Home, now: datetime) -> Iterator[Finding]:
         yield Finding("database", "error", str(error), remedy)
         return
     yield from _output(home, [each.scope for each in status.scopes])
+    yield from examine_status(status, settings, now)
+
+
+def examine_status(status: Status, settings: Settings, now: datetime) -> Iterator[Finding]:
+    """The findings that need nothing to be tried."""
     yield from _intake(status, settings, now)
     yield from _writers(status, settings, now)
     yield from list(_stalls(status, settings, now)) or [Finding("dreams", "ok", "none has failed or is overdue")]
@@ -162,8 +167,9 @@ def _writers(status: Status, settings: Settings, now: datetime) -> Iterator[Find
 
 
 def _stalls(status: Status, settings: Settings, now: datetime) -> Iterator[Finding]:
-    if not settings.enabled:
-        yield Finding("dreams", "warning", "dreaming is paused", "Set enabled = true.")
+    if status.paused or not settings.enabled:
+        remedy = "Run `dreamd pause --end`." if settings.enabled else "Set enabled = true."
+        yield Finding("dreams", "warning", "dreaming is paused", remedy)
         return
     for name, phase in status.phases.items():
         if phase.problem:
