@@ -149,11 +149,13 @@ class Client:
         """Takes back a dream or an act."""
         return self._finish(undo.undo_by_id(self._desk("undo"), run_id, self.scope))
 
-    def inbox(self) -> list[records.Item]:
+    def inbox(self, *, limit: int | None = None, offset: int = 0) -> list[records.Item]:
         """What waits for the person, oldest first."""
         take_in_edits(Desk(self.store, self.settings, self.home, self.clock()), self.scope)
         with self.store.transaction() as connection:
-            items = load_items(connection, is_waiting, tables.within_reach(tables.inbox, self.scope))
+            items = load_items(
+                connection, is_waiting, tables.within_reach(tables.inbox, self.scope), limit=limit, offset=offset
+            )
         return list(map(records.Item.of, items))
 
     def decide(self, item_id: int, *, apply: bool) -> records.Act:

@@ -174,6 +174,8 @@ class Act(Run):
     changes: list[Change]
     notes: list[str]
     """What else the person should know."""
+    unwritten: list[str]
+    """Why targets do not show it yet."""
 
 
 class Refusal(Record):

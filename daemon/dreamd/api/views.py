@@ -66,7 +66,7 @@ def diff(connection: Connection, run: Run) -> records.Diff:
 def act(done: Act) -> records.Act:
     # A purge's changes still hold the text that it erased.
     changes = [] if done.run.kind == "purge" else list(map(records.Change.of, done.changes))
-    return records.Act.of(done.run, changes=changes, notes=[*done.notes, *sorted(done.unwritten)])
+    return records.Act.of(done.run, changes=changes, notes=done.notes, unwritten=sorted(done.unwritten))
 
 
 def diary(

@@ -82,13 +82,15 @@ def _rem(night: Night) -> list[str]:
     return _for_each(_waiting(night.store), night.foresee)
 
 
-def _for_each(names: Iterable[str], work: Callable[[str], Run | None]) -> list[str]:
+def _for_each(names: Iterable[str], work: Callable[[str], Run | list[str] | None]) -> list[str]:
     """One failing scope does not stop the rest."""
     problems = []
     for scope in names:
         try:
-            run = work(scope)
-            problems += [f"{scope}: {run.reason}"] if run and run.outcome == "failed" else []
+            result = work(scope)
+            if isinstance(result, Run):
+                result = [f"{scope}: {result.reason}"] if result.outcome == "failed" else []
+            problems += result or []
         except Exception as error:
             problems.append(f"{scope}: {describe(error)}")
     return problems

@@ -152,7 +152,7 @@ class Service:
 
     def _apply(self, settings: Settings) -> None:
         self.settings, self.config_problem, self._woken = settings, None, True
-        configure_logs(settings.log.level or "info", settings.log.format)
+        configure_logs(settings.log.level or ("warning" if self._only_orders else "info"), settings.log.format)
         self._scheduler.remove_all_jobs()
         for phase in PHASES:
             self._scheduler.add_job(self.wake, trigger_of(settings, phase), id=phase)

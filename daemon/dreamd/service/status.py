@@ -19,6 +19,7 @@ from dreamd.store.locks import holder_of
 from dreamd.store.pause import paused_since
 from dreamd.store.runs import Run, last_success, load_runs
 from dreamd.store.tables import (
+    at_or_below,
     backlog,
     calls,
     in_scope,
@@ -93,8 +94,16 @@ class Status:
 
 
 def read_status(
-    connection: Connection, settings: Settings, home: Home, now: datetime, only: str | None = None
+    connection: Connection,
+    settings: Settings,
+    home: Home,
+    now: datetime,
+    only: str | None = None,
+    *,
+    below: bool = False,
 ) -> Status:
+    """Of every scope, or only of one, perhaps with those below it."""
+    within = at_or_below if below else in_scope
     last = {row.name: row for row in connection.execute(select(ticks))}
     phases = {}
     for phase in PHASES:
@@ -102,14 +111,12 @@ def read_status(
         following = trigger_of(settings, phase).after(tick.time if tick else now)
         phases[str(phase)] = PhaseStatus(tick.time if tick else None, following, tick.problem if tick else None)
 
-    chosen = [in_scope(messages, only)] if only else []
+    chosen = [within(messages, only)] if only else []
     volume = (func.count(), func.count(messages.c.session.distinct()))
     month = func.to_char(func.timezone(str(settings.zone), said_at), "YYYY-MM").label("month")
     by_month = connection.execute(select(month, *volume).where(*chosen).group_by(month).order_by(month))
     seen_lately = select(writers).where(writers.c.last_seen > now - LATELY).order_by(writers.c.last_seen.desc())
-    rows = connection.execute(
-        select(scopes).where(*([in_scope(scopes, only)] if only else [])).order_by(scopes.c.scope)
-    )
+    rows = connection.execute(select(scopes).where(*([within(scopes, only)] if only else [])).order_by(scopes.c.scope))
     by_scope = [
         _scope_status(connection, settings, home, now, row.scope, row.outlook, row.due_at if row.attempts else None)
         for row in rows.all()

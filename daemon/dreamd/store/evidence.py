@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, insert
+from sqlalchemy import Connection, Row, exists, insert, select
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Source, is_searchable
 from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import backlog, hidden, messages, passages
+from dreamd.store.tables import backlog, hidden, in_scope, messages, passages
 from dreamd.text import sentences
 from dreamd.text.words import index_terms
 
@@ -52,6 +52,17 @@ def store_words(
         queue_messages(connection, [row])
         index_messages(connection, [row])
     return Source(row.id, session, session, "user", now, now, "note", text)
+
+
+def turns_around(connection: Connection, person: str, message_id: int) -> list[MessageRow]:
+    """The message, with the turn that was spoken before it and the one after."""
+    own = connection.execute(select(messages).where(messages.c.person == person, messages.c.id == message_id)).one()
+    spoken = select(messages).where(
+        in_scope(messages, own.scope), messages.c.session == own.session, messages.c.origin.in_(("person", "agent"))
+    )
+    before = connection.execute(spoken.where(messages.c.id < own.id).order_by(messages.c.id.desc()).limit(1)).all()
+    after = connection.execute(spoken.where(messages.c.id > own.id).order_by(messages.c.id).limit(1)).all()
+    return [*before, own, *after]
 
 
 def _keys(row: MessageRow) -> dict[str, Any]:

@@ -52,9 +52,11 @@ class Item:
 _ITEM, _CHANGES = TypeAdapter(Item), TypeAdapter(tuple[Change, ...])
 
 
-def load_items(connection: Connection, *conditions: ColumnElement[bool]) -> list[Item]:
+def load_items(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None, offset: int | None = None
+) -> list[Item]:
     """Oldest first."""
-    rows = connection.execute(select(inbox).where(*conditions).order_by(inbox.c.id))
+    rows = connection.execute(select(inbox).where(*conditions).order_by(inbox.c.id).offset(offset).limit(limit))
     return [_ITEM.validate_python(row._asdict()) for row in rows]
 
 

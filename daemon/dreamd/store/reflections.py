@@ -32,7 +32,9 @@ def save_reflections(connection: Connection, run: Run, found: Iterable[Reflectio
         connection.execute(row.on_conflict_do_update(constraint=reflections.primary_key, set_=values))
 
 
-def load_reflections(connection: Connection, *conditions: ColumnElement[bool]) -> list[Reflection]:
+def load_reflections(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Reflection]:
     """Latest day first, and of one day the nearest scope first. None is of a day at or next to a forgotten session."""
     near_its_day = cast(said_at, Date).between(reflections.c.day - 1, reflections.c.day + 1)
     forgotten = exists().where(
@@ -42,6 +44,7 @@ def load_reflections(connection: Connection, *conditions: ColumnElement[bool]) -
         select(reflections)
         .where(*conditions, ~forgotten)
         .order_by(reflections.c.day.desc(), reflections.c.scope.desc())
+        .limit(limit)
     )
     return [
         Reflection(row.day, row.text, SOURCES_JSON.validate_python(row.evidence)) for row in connection.execute(query)

@@ -59,9 +59,11 @@ def update_run(connection: Connection, run: Run, **values: Any) -> Run:
     return Run(**connection.execute(statement.returning(runs)).one()._asdict())
 
 
-def load_runs(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Run]:
+def load_runs(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None, offset: int | None = None
+) -> list[Run]:
     """Newest first."""
-    query = select(runs).where(*conditions).order_by(runs.c.id.desc()).limit(limit)
+    query = select(runs).where(*conditions).order_by(runs.c.id.desc()).offset(offset).limit(limit)
     return [Run(*row) for row in connection.execute(query)]
 
 
@@ -113,8 +115,8 @@ def record_refusals(connection: Connection, run: Run, refused: Sequence[Refusal]
         connection.execute(insert(refusals), {"person": run.person, "run_id": run.id} | values)
 
 
-def load_refusals(connection: Connection, run: Run) -> list[Refusal]:
-    query = select(refusals).where(of_run(refusals, run)).order_by(refusals.c.id)
+def load_refusals(connection: Connection, run: Run, limit: int | None = None) -> list[Refusal]:
+    query = select(refusals).where(of_run(refusals, run)).order_by(refusals.c.id).limit(limit)
     return [
         Refusal(row.operation, row.text, row.reason, SOURCES_JSON.validate_python(row.evidence))
         for row in connection.execute(query)

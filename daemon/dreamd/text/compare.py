@@ -3,6 +3,7 @@
 A cosine cannot: "at 3pm" is closer to "at 4pm" than to its own paraphrase. In doubt the answer is neither.
 """
 
+import itertools
 import re
 from dataclasses import dataclass
 from functools import lru_cache
@@ -73,6 +74,15 @@ def particulars(text: str) -> frozenset[str]:
     """Its names, numbers and dates, which no paraphrase changes."""
     reading = read(text)
     return frozenset((*reading.names, *reading.values))
+
+
+def names_in(text: str) -> list[str]:
+    """As it spells them. Names that stand side by side are one."""
+    names = set(read(text).names)
+    runs = itertools.groupby(
+        re.findall(r"\w+(?:[-+#.]\w+)*|[^\w\s]", text), lambda word: word != word.lower() and stem(word) in names
+    )
+    return list(dict.fromkeys(" ".join(run) for is_name, run in runs if is_name))
 
 
 def same_polarity(first: str, second: str) -> bool:

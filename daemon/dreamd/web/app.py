@@ -7,6 +7,7 @@ from dataclasses import replace
 import anyio.to_thread
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
 from mcp.server.transport_security import TransportSecuritySettings
 from starlette.exceptions import HTTPException
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
@@ -18,7 +19,10 @@ from dreamd.service.loop import Service
 from dreamd.text.clean import clean
 from dreamd.web import health, v1
 from dreamd.web.access import client_for
-from dreamd.web.guard import OPENAPI, Guard, json_error
+from dreamd.web.guard import OPENAPI, Guard, as_http, is_for_programs, json_error
+from dreamd.web.site import graph, inbox, memories, night, sign_in
+from dreamd.web.site import health as health_page
+from dreamd.web.site.visit import bare_page
 
 LARGEST_BODY = 4 * 2**20
 # Fewer than the database's pool has connections, so that no request waits for one.
@@ -58,6 +62,10 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.include_router(health.router, include_in_schema=False)
     app.include_router(v1.router)
+    app.state.spent_tickets = {}
+    for pages in (sign_in, night, memories, graph, inbox, health_page):
+        app.include_router(pages.router, include_in_schema=False)
+    app.mount("/static", StaticFiles(packages=[("dreamd.web.site", "static")]))
     for kind in (DreamdError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, _explain)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=LARGEST_BODY)
@@ -70,4 +78,16 @@ def _explain(request: Request, error: Exception) -> Response:
         # The usual answer repeats the input, which may be a secret or not even text.
         faults = (f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in error.errors()[:5])
         error = HTTPException(422, clean("; ".join(faults))[:2000])
-    return json_error(error)
+    if is_for_programs(request.scope["path"]):
+        return json_error(error)
+    problem = as_http(error)
+    if problem.status_code == 401:
+        return bare_page("sign_in", 401, problem=None)
+    came_from = request.headers.get("referer", "")
+    return bare_page(
+        "problem",
+        problem.status_code,
+        heading="There is no such page" if problem.status_code == 404 else "That did not work",
+        detail=problem.detail,
+        back=came_from if came_from.startswith(str(request.base_url)) else "/",
+    )

@@ -21,12 +21,11 @@ OPENAPI = "/v1/openapi.json"
 _PROBES = ("/healthz", "/readyz", "/metrics")
 _STATUS = {NotFoundError: 404, ForbiddenError: 403, UsageError: 400, LockedError: 409, DreamdError: 503}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
-    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
-    "Cache-Control": "no-store",
 }
 
 
@@ -57,10 +56,13 @@ class Guard:
             await self._app(scope, receive, send)
             return
 
+        is_static = scope["path"].startswith("/static/")
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 for name, value in _HEADERS.items():
                     MutableHeaders(scope=message).setdefault(name, value)
+                MutableHeaders(scope=message)["Cache-Control"] = "no-cache" if is_static else "no-store"
             await send(message)
 
         try:

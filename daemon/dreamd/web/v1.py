@@ -49,7 +49,7 @@ def _client(
 
 
 Memory = Annotated[Client, Depends(_client)]
-Number = Annotated[int, Path(ge=1, le=10**15)]
+Id = Annotated[int, Path(ge=1, le=10**15)]
 Limit = Annotated[int, Query(ge=1, le=MOST_RESULTS)]
 Words = Annotated[str, Field(min_length=1, max_length=LONGEST_REQUESTED)]
 
@@ -189,7 +189,7 @@ def inbox(memory: Memory) -> list[records.Item]:
 
 
 @router.post("/inbox/{item_id}/{decision}", description=Client.decide.__doc__)
-def decide(memory: Memory, item_id: Number, decision: Literal["apply", "reject"]) -> records.Act:
+def decide(memory: Memory, item_id: Id, decision: Literal["apply", "reject"]) -> records.Act:
     return memory.decide(item_id, apply=decision == "apply")
 
 
@@ -204,12 +204,12 @@ def runs(memory: Memory, limit: Limit = 50) -> list[records.Run]:
 
 
 @router.get("/runs/{run_id}", description=Client.diff.__doc__)
-def diff(memory: Memory, run_id: Number) -> records.Diff:
+def diff(memory: Memory, run_id: Id) -> records.Diff:
     return memory.diff(run_id)
 
 
 @router.post("/runs/{run_id}/undo", description=Client.undo.__doc__)
-def undo(memory: Memory, run_id: Number) -> records.Act:
+def undo(memory: Memory, run_id: Id) -> records.Act:
     return memory.undo(run_id)
 
 
@@ -222,5 +222,5 @@ def order_dream(memory: Memory, request: Request, response: Response) -> records
 
 
 @router.get("/dreams/{job_id}", description=Client.job.__doc__)
-def job(memory: Memory, job_id: Number) -> records.Job:
+def job(memory: Memory, job_id: Id) -> records.Job:
     return memory.job(job_id)

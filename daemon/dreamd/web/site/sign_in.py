@@ -1,0 +1,55 @@
+from contextlib import suppress
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+from starlette.background import BackgroundTask
+
+from dreamd.errors import DreamdError
+from dreamd.models.embedder import embedder_for
+from dreamd.service.loop import Service
+from dreamd.web.access import owner_secret
+from dreamd.web.site.session import SESSION_SECONDS, Signer, same
+from dreamd.web.site.visit import bare_page
+
+router = APIRouter()
+
+
+@router.get("/sign-in")
+def by_ticket(request: Request, ticket: str = "", scope: str = "") -> Response:
+    """A ticket works once, because other users can read a browser's command line."""
+    service: Service = request.app.state.service
+    signer, spent = Signer(owner_secret(service.settings, service.home)), request.app.state.spent_tickets
+    if not signer.accepts("ticket", ticket) or spent.setdefault(ticket, mine := object()) is not mine:
+        return bare_page("sign_in", 401, problem=ticket and "That link has been used, or has expired.")
+    return _signed_in(request, signer, scope)
+
+
+@router.post("/sign-in")
+def by_token(request: Request, token: Annotated[str, Form()] = "") -> Response:
+    service: Service = request.app.state.service
+    if not same(token.strip(), secret := owner_secret(service.settings, service.home)):
+        return bare_page("sign_in", 401, problem="That is not this installation's token.")
+    return _signed_in(request, Signer(secret), "")
+
+
+def _signed_in(request: Request, signer: Signer, scope: str) -> Response:
+    response = RedirectResponse(f"/?{urlencode({'scope': scope})}" if scope else "/", 303)
+    response.set_cookie(
+        signer.cookie_name,
+        signer.issue("session", SESSION_SECONDS),
+        SESSION_SECONDS,
+        httponly=True,
+        samesite="strict",
+        secure=request.url.scheme == "https" or request.headers.get("x-forwarded-proto") == "https",
+    )
+    response.background = BackgroundTask(_load_model, request.app.state.service)
+    return response
+
+
+def _load_model(service: Service) -> None:
+    """Now, so that the first search does not wait for it."""
+    with suppress(DreamdError):
+        if not service.settings.embedding.base_url:
+            embedder_for(service.settings.embedding).embed(["dreamd"])

@@ -1,0 +1,38 @@
+"""Text, taken apart for the templates to mark up. Nothing here makes HTML."""
+
+import re
+from difflib import SequenceMatcher
+from typing import Literal
+
+_TOKEN = re.compile(r"\s+|[^\W\u3040-\u9fff]+(?:[-.:'’][^\W\u3040-\u9fff]+)*|.")
+# Below this, the words that two texts share are chance, and marking them would only hinder reading.
+_ALIKE = 0.4
+Piece = tuple[Literal["same", "gone", "new"], str]
+
+
+def word_diff(old: str, new: str) -> list[Piece]:
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    if SequenceMatcher(None, old.split(), new.split()).ratio() < _ALIKE and " " in old + new:
+        return [("gone", old), ("same", " "), ("new", new)]
+    pieces: list[Piece] = []
+    gone = added = ""
+    matcher = SequenceMatcher(str.isspace, before, after, autojunk=False)
+    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        was, now = "".join(before[old_start:old_end]), "".join(after[new_start:new_end])
+        if operation == "equal" and not (was.isspace() and gone and added):
+            pieces += [("gone", gone), ("new", added), ("same", was)]
+            gone = added = ""
+        else:
+            gone, added = gone + was, added + now
+    pieces += [("gone", gone), ("new", added)]
+    return [piece for piece in pieces if piece[1]]
+
+
+def sentence(text: str) -> str:
+    opening = text if re.match(r"\S*[/:]", text) else text[:1].upper() + text[1:]
+    return opening + ("" if text.endswith((".", "?", "!")) or not text else ".")
+
+
+def ticked(text: str) -> list[str]:
+    """Every second part stood between backticks."""
+    return re.split(r"`([^`]+)`", text)
