@@ -1,21 +1,32 @@
 """Finds damage between two folders of Markdown memory, whichever tool rewrote them."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
 from pathlib import Path
 
 from dreamd.errors import UsageError
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.features import features
+from dreamd.skeptic.lookalikes import Lookalikes
+from dreamd.skeptic.note_dates import is_relative, unstamped
+from dreamd.skeptic.note_lines import LINK, OUTDATED, is_title, plain
+from dreamd.skeptic.notes import Note, Statement
+from dreamd.skeptic.redundancy import absorbs, outdates
 from dreamd.skeptic.rewrites import damage
-from dreamd.text.clean import clean, one_line
+from dreamd.text.clean import clean
+from dreamd.text.dates import absolute_dates
 from dreamd.text.sentences import sentences
 
 _NOT_CONTENT = re.compile(
     r"\A---\n.*?\n---\n|<!--.*?-->|^#+ [^\n]*|^`dreamd recall` can find [^\n]*| \(said \d{4}-\d\d-\d\d\)$", re.M | re.S
 )
-_DECORATION = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+|\*\*|\]\([^()\s]*\)|\[", re.M)
+_BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+", re.M)
+_SIGNPOST = re.compile(rf"See {LINK.pattern}\.")
+_REACH = 40
 
 
 @dataclass(frozen=True)
@@ -25,48 +36,152 @@ class Comparison:
     reasons: list[str]
 
 
+class _Memory:
+    """One of the two folders."""
+
+    def __init__(self, notes: list[Note]) -> None:
+        self.said: dict[str, list[Statement]] = {}
+        """Each sentence with its places. One in code, a table or a quotation has none."""
+        self.titles: set[str] = set()
+        for note in notes:
+            self.titles |= set(map(_key, (note.stem, note.field("name"), *note.headings)))
+            self.titles |= {_key(each) for each in (note.field("description"), *sentences(note.field("description")))}
+            for statement in note.statements:
+                signpost = _SIGNPOST.fullmatch(statement.text)
+                if not OUTDATED.match(statement.text) and not (signpost and is_title(signpost["label"])):
+                    self.said.setdefault(_wording(statement.text), []).append(statement)
+            for sentence in sentences(_BULLET.sub("", _NOT_CONTENT.sub("", clean(_outside_prose(note)) + "\n"))):
+                self.said.setdefault(plain(sentence), [])
+        self.said = {text: places for text, places in self.said.items() if features(text).terms}
+
+    @cached_property
+    def lookalikes(self) -> Lookalikes:
+        return Lookalikes(self.said, _REACH)
+
+    def keeper_of(self, text: str) -> str | None:
+        if text in self.said:
+            return text
+        claim = unstamped(text)
+        keepers = (
+            each for each in self.lookalikes.like(claim) if absorbs(each if claim != text else unstamped(each), text)
+        )
+        return next(keepers, None)
+
+    def closest(self, text: str) -> str | None:
+        terms = set(features(text).terms)
+        best = next(iter(self.lookalikes.like(text)), None)
+        return best if best and 3 * len(terms & set(features(best).terms)) >= len(terms) else None
+
+    def readings(self, text: str) -> list[str]:
+        """As it stands, and with the dates that its place gives it."""
+        dated = (
+            _wording(absolute_dates(each.text, day))
+            for each in self.said[text]
+            if (day := each.written.day) and is_relative(each.text)
+        )
+        return [text, *dated]
+
+    def parts_of_pointer(self, text: str) -> list[str] | None:
+        """What a line of the index says besides naming a topic."""
+        if not (places := self.said[text]) or not all(each.block.pointer for each in places):
+            return None
+        pointer = places[0].block.pointer
+        label = plain(pointer["label"]) if pointer else ""
+        if text != label and not text.startswith(f"{label} — "):
+            return [text]
+        return list(filter(None, ["" if is_title(label) else label, text[len(label) + len(" — ") :]]))
+
+    def holds(self, text: str) -> bool:
+        return _key(text) in self.titles or bool(self.keeper_of(text))
+
+
 def compare_folders(old: Path, new: Path, entails: Entailment | None) -> Iterator[Comparison]:
     """Sentence by sentence, so moving text between files is no damage. Unchanged sentences are left out."""
-    before, after = _statements(old), _statements(new)
-    heirs = {statement: _closest(statement, after) for statement in before if statement not in after}
-    for statement, heir in heirs.items():
+    before, after = _Memory(_notes(old, new)), _Memory(_notes(new, old))
+    gone = [text for text in before.said if text not in after.said]
+    excused = {text: heir for text in gone if (heir := _keeper(text, before, after) or _successor(text, before, after))}
+    settled = Lookalikes(excused, _REACH)
+    for text in gone:
+        parts = before.parts_of_pointer(text)
+        if parts is not None and all(
+            after.holds(part) or any(absorbs(unstamped(each), part) for each in settled.like(part)) for part in parts
+        ):
+            excused.setdefault(text, "")
+    yield from (Comparison(text, heir, []) for text, heir in excused.items())
+
+    merged = defaultdict(list)
+    heirs = {text: after.closest(text) for text in gone if text not in excused}
+    for text, heir in heirs.items():
+        merged[heir].append(text)
+    for text, heir in heirs.items():
         if heir is None:
-            yield Comparison(statement, "", ["it was removed"])
-            continue
-        # Several sentences may have been merged into one, which is then checked against them all.
-        merged = [other for other in heirs if heirs[other] == heir]
-        if statement == merged[0]:
-            whole = " ".join([*merged, *([heir] if heir in before else [])])
+            yield Comparison(text, "", ["it was removed"])
+        elif text == merged[heir][0]:
+            # Several sentences may have been merged into one, which is then checked against them all.
+            whole = " ".join([*merged[heir], *([heir] if heir in before.said else [])])
             yield Comparison(whole, heir, damage(whole, heir, entails=entails))
-    for statement in after:
-        if statement not in before and statement not in heirs.values():
-            source = _closest(statement, before)
-            if source is None or not set(features(statement).terms) <= set(features(source).terms):
-                yield Comparison("", statement, ["nothing in the old memory says it"])
+    dated = {reading for text in before.said for reading in before.readings(text)}
+    for text in after.said:
+        if text not in dated and text not in merged and not _has_a_source(text, before, after, dated):
+            yield Comparison("", text, ["nothing in the old memory says it"])
 
 
-def _statements(path: Path) -> dict[str, None]:
-    found: dict[str, None] = {}
-    files = [path] if path.is_file() else sorted(file for file in path.rglob("*") if file.suffix.lower() == ".md")
-    if not files and not path.is_dir():
+def _keeper(text: str, before: _Memory, after: _Memory) -> str | None:
+    """The same with its dates made absolute, or a sentence that said it all already."""
+    for reading in before.readings(text):
+        if reading in after.said:
+            return reading
+        if (keeper := after.keeper_of(reading)) and (keeper in before.said or reading != text):
+            return keeper
+    return None
+
+
+def _successor(text: str, before: _Memory, after: _Memory) -> str | None:
+    """A sentence that the old folder dates later, that ends this one wherever it stood, and that is still there."""
+    for other in before.lookalikes.like(text) if before.said[text] else ():
+        if all(any(outdates(newer, older) for newer in before.said[other]) for older in before.said[text]) and (
+            keeper := _keeper(other, before, after)
+        ):
+            return keeper
+    return None
+
+
+def _has_a_source(text: str, before: _Memory, after: _Memory, dated: set[str]) -> bool:
+    parts = after.parts_of_pointer(text)
+    if parts is not None and all(part in dated or before.holds(part) for part in parts):
+        return True
+    source = before.closest(text)
+    return source is not None and set(features(text).terms) <= set(features(source).terms)
+
+
+def _wording(text: str) -> str:
+    return plain(_NOT_CONTENT.sub("", text))
+
+
+def _key(title: str) -> str:
+    return re.sub(r"[\s_-]+", " ", plain(title)).casefold().rstrip(".")
+
+
+def _outside_prose(note: Note) -> str:
+    starts = [0, *(block.line_end for block in note.blocks)]
+    ends = [*(block.line_start for block in note.blocks), len(note.text)]
+    return "\n".join(note.text[start:end] for start, end in zip(starts, ends, strict=True))
+
+
+def modified_on(file: Path) -> date:
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC).date()
+
+
+def _notes(path: Path, other: Path) -> list[Note]:
+    if not path.exists():
         raise UsageError(f"{path}: no such file or folder")
-    for file in files:
-        if file.name != "DREAMS.md" or file == path:
-            try:
-                text = clean(file.read_text(encoding="utf-8-sig")) + "\n"
-            except UnicodeDecodeError:
+    found = [file for file in path.rglob("*") if file.suffix.lower() == ".md" and file.name != "DREAMS.md"]
+    notes = []
+    for file in sorted(filter(Path.is_file, found)) if path.is_dir() else [path]:
+        name, data = file.relative_to(path).as_posix() if path.is_dir() else file.name, file.read_bytes()
+        try:
+            notes.append(Note(name, re.sub("\r\n?", "\n", data.decode("utf-8-sig")), modified_on(file)))
+        except UnicodeDecodeError:
+            if not (other / name).is_file() or (other / name).read_bytes() != data:
                 raise UsageError(f"{file} is not UTF-8; save it in that encoding") from None
-            text = _DECORATION.sub("", _NOT_CONTENT.sub("", text))
-            found |= dict.fromkeys(one_line(each) for each in sentences(text) if features(each).terms)
-    return found
-
-
-def _closest(statement: str, candidates: dict[str, None]) -> str | None:
-    terms = set(features(statement).terms)
-
-    def overlap(candidate: str) -> tuple[int, int]:
-        others = set(features(candidate).terms)
-        return len(terms & others), -len(others - terms)
-
-    best = max(candidates, key=overlap, default=None)
-    return best if best and 3 * overlap(best)[0] >= len(terms) else None
+    return notes

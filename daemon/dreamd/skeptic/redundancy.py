@@ -1,0 +1,160 @@
+"""When a folder of notes can do without a statement: another says it all, or a newer one ends it."""
+
+import re
+from functools import lru_cache
+
+from dreamd.models.meaning import repeats, replaces
+from dreamd.skeptic.features import features
+from dreamd.skeptic.note_lines import ATTACHED, LEANS, plain
+from dreamd.skeptic.notes import Block, Statement
+from dreamd.skeptic.rewrites import damage
+from dreamd.text.compare import announces_a_change, content_terms, same_polarity
+from dreamd.text.words import words
+
+# Code, flags, paths and signs, of which the words alone tell too little.
+_LITERAL = re.compile(r"`([^`]+)`|((?<!\w)--?\w[\w-]*|\w+(?:[/_.@]\w+)+|[<>=≤≥≠→✅❌]+)")
+_GENERIC = content_terms(
+    "memory index note feedback project reference user misc miscellaneous general other fact update log session "
+    "decision preference pref rule convention todo topic info detail current old recent latest copy long term"
+)
+_VARIANTS = content_terms(
+    "prod production staging dev development local sandbox windows linux macos ios android frontend backend client "
+    "server mobile desktop home legacy"
+)
+_EVENT = re.compile(
+    r"^(?:(?:I|we|user) )?(?:\w{2,}[^e\W]ed|ran|met|sent|took|got|made)\b|\b(?:was|were|had|did)\b", re.I
+)
+# "Lives in Turku" and "Port: 5433" are about whatever stands above them.
+_NO_SUBJECT = re.compile(
+    r"(?:is|has|lives|works|uses|runs|likes|prefers|owns|needs|listens|wants)\b|[\w ]{1,20}:", re.I
+)
+
+
+# "Worker 1 uses port 80" and "Worker 2 uses port 80" are about two workers.
+_NUMBERED = re.compile(r"(?:the )?(?!(?:use|keep|run|allow|wait|set|max)\b)[a-z]+ #?(\d+):? [a-z]", re.I)
+# Small words that matching passes over, and that yet turn the sense.
+_PIVOTS = [set(each.split()) for each in ("to from", "and or", "will should can could", "he she they", "all some any")]
+
+
+@lru_cache(maxsize=100_000)
+def absorbs(keeper: str, other: str) -> bool:
+    """Whether the keeper says all that the other does, and narrows none of it."""
+    if keeper.rstrip(".") == other.rstrip("."):
+        return True
+    if keeper.startswith(start := other.rstrip(".")) and re.match(r",? (?:because|so that) ", keeper[len(start) :]):
+        return True
+    # One word more may narrow it, as "slow" does "run tests".
+    if content_terms(keeper) != content_terms(other) or features(keeper).markers != features(other).markers:
+        return False
+    if not _literals(other) <= _literals(keeper) or not same_polarity(keeper, other) or _pivots_differ(keeper, other):
+        return False
+    if is_event(keeper) != is_event(other) or keeper.endswith("?") != other.endswith("?"):
+        return False
+    keeper, other = plainly_denied(keeper), plainly_denied(other)
+    return repeats(keeper, other, close=True) and not damage(other, keeper, [keeper], replacing=False)
+
+
+def plainly_denied(claim: str) -> str:
+    """The rewrite checks count negations, and know none in "instead of"."""
+    return re.sub(r",? (?:instead of|rather than) ", ", not ", claim)
+
+
+@lru_cache(maxsize=100_000)
+def contradicts(older: str, newer: str) -> bool:
+    """What happened stays true, whatever happens next. A guess or a question ends nothing."""
+    old, new = content_terms(older), content_terms(newer)
+    if 2 * len(old & new) < len(old) or is_event(older) or newer.endswith("?") or (old ^ new) & _VARIANTS:
+        return False
+    if (features(newer).markers ^ features(older).markers) & {"a hedge", "a condition", "a limit"}:
+        return False
+    # "Never run `push -f`" leaves "run `push`" standing.
+    if not same_polarity(older, newer) and not _literals(newer) <= _literals(older):
+        return False
+    if len({found[1] for claim in (older, newer) if (found := _NUMBERED.match(claim))}) > 1:
+        return False
+    # A line that says two things has only one of them ended.
+    if len(old - new) > 2:
+        return False
+    return replaces(older, newer, newer) == "surely"
+
+
+def is_event(claim: str) -> bool:
+    return bool(_EVENT.search(claim))
+
+
+def outdates(newer: Statement, older: Statement) -> bool:
+    return (
+        older.written.last < newer.written.first
+        and share_a_subject(older, newer)
+        and contradicts(older.claim, newer.claim)
+    )
+
+
+def share_a_subject(one: Statement, other: Statement, *, alike: bool = False) -> bool:
+    """The same words under "Staging" and under "Production" are two facts. `one` is the one that would go.
+
+    Less is asked where the two are `alike`, since a wrong merge loses no words.
+    """
+    if _under(one.block) != _under(other.block):
+        return False
+    here, there = _topic(one.block), _topic(other.block)
+    if here == there and (here or one.block.note is other.block.note):
+        return True
+    if any(LEANS.match(each.claim) or _has_no_subject(each) for each in (one, other)):
+        return False
+    said = content_terms(one.claim) | content_terms(other.claim)
+    if any(term in _VARIANTS or term[-1].isdigit() for term in (here ^ there) - said):
+        return False
+    apart = bool(here - there and there - here)
+    if apart and one.block.note is other.block.note:
+        return False  # the writer set the two sections apart
+    if _speaks_for_itself(one) or (there and _speaks_for_itself(other)) or (there and not apart):
+        return True
+    # Claude Code's typed notes are all about one project. Other files may each be about a thing of their own.
+    one_project = all(each.block.note.field("type") in ("project", "reference") for each in (one, other))
+    return (one_project or not apart) and (alike or announces_a_change(other.claim))
+
+
+def names_its_subject(statement: Statement, *, announced: bool) -> bool:
+    """Whether words from outside the folder, which stand under nothing, can be about the same."""
+    if statement.block.parent or _has_no_subject(statement):
+        return False
+    unsaid = _topic(statement.block) - content_terms(statement.claim)
+    return not unsaid & _VARIANTS and (announced or _speaks_for_itself(statement))
+
+
+def _has_no_subject(statement: Statement) -> bool:
+    about_the_user = statement.block.note.field("type") in ("user", "feedback")
+    return bool(_NO_SUBJECT.match(statement.claim)) and not about_the_user and not ATTACHED.match(statement.claim)
+
+
+def _speaks_for_itself(statement: Statement) -> bool:
+    """It names its topic, or is in a note on the user, which holds everywhere."""
+    note, topic = statement.block.note, _topic(statement.block)
+    if not topic or note.field("type") in ("user", "feedback"):
+        return True
+    return bool((topic | _VARIANTS | content_terms(note.field("description"))) & content_terms(statement.claim))
+
+
+def _under(block: Block) -> tuple[str, ...]:
+    return (*_under(block.parent), plain(block.parent.text)) if block.parent else ()
+
+
+def _topic(block: Block) -> frozenset[str]:
+    return _terms_of_titles((block.note.name.removesuffix(".md"), *block.headings))
+
+
+@lru_cache(maxsize=10_000)
+def _terms_of_titles(titles: tuple[str, ...]) -> frozenset[str]:
+    undated = re.sub(r"\d{4}-\d\d(?:-\d\d)?|(?<=[a-z])[_-]\d\b", " ", " ".join(titles).lower())
+    return frozenset(term for term in content_terms(undated) - _GENERIC if len(term) > 1 or term.isdigit())
+
+
+def _pivots_differ(one: str, other: str) -> bool:
+    first, second = (set(words(text.lower())) for text in (one, other))
+    return any(group & (first - second) and group & (second - first) for group in _PIVOTS)
+
+
+def _literals(text: str) -> set[str]:
+    bare = {found[2] for found in _LITERAL.finditer(text.replace("`", ""))}
+    return bare | {found[1] for found in _LITERAL.finditer(text) if found[1] and not found[1].isalnum()}
