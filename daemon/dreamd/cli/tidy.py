@@ -1,0 +1,103 @@
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from dreamd.cli.invocation import Invocation, given_sources, json_option, path_type
+from dreamd.cli.output import print_json, report_problems, require_complete
+from dreamd.errors import DreamdError, UsageError
+from dreamd.intake.ingest import Intake, read_sources
+from dreamd.text.clean import clean, counted, one_line
+from dreamd.tidy.draft import Edit
+from dreamd.tidy.folder import read_folder
+from dreamd.tidy.in_place import tidy_in_place, undo
+from dreamd.tidy.plan import Plan, plan
+from dreamd.tidy.sessions import Sessions
+from dreamd.tidy.writing import require_usable, write_copy
+
+
+@click.command()
+@click.argument("folder", type=path_type)
+@click.option("--out", type=path_type, help="Write the result to this new or empty folder.")
+@click.option("--in-place", is_flag=True, help="Change FOLDER itself, and keep a backup.")
+@click.option("--undo", "take_back", is_flag=True, help="Take back the latest pass in place.")
+@click.option("--sessions", multiple=True, type=path_type, help="Transcripts to take as evidence. Repeatable.")
+@click.option(
+    "--max-removals",
+    type=click.IntRange(min=0),
+    help="The most statements that may go. Default: a quarter of them, or 10 if that is more.",
+)
+@json_option
+@click.pass_obj
+def command(
+    cli: Invocation,
+    folder: Path,
+    out: Path | None,
+    in_place: bool,
+    take_back: bool,
+    sessions: tuple[Path, ...],
+    max_removals: int | None,
+    as_json: bool,
+) -> None:
+    """Prints a diff and a report. Needs no database and no chat model."""
+    if (out is not None) + in_place + take_back != 1:
+        raise UsageError("give one of --out NEW, --in-place and --undo")
+    if take_back:
+        _undo(cli, folder, as_json)
+        return
+    if out:
+        require_usable(out, folder)
+    intake = Intake()
+    evidence = Sessions(read_sources(given_sources(sessions, None), cli.settings, cli.home, intake), cli.settings.zone)
+    report_problems(intake)
+    require_complete(intake)
+    if out:
+        planned, backup = plan(read_folder(folder), evidence, max_removals), None
+        write_copy(planned, out)
+    else:
+        planned, backup = tidy_in_place(cli.home, folder, evidence, max_removals)
+    if as_json:
+        print_json(
+            {
+                "files": sorted(planned.files),
+                "edits": list(map(asdict, planned.edits)),
+                "refusals": list(map(asdict, planned.refusals)),
+                "diff": "".join(planned.diff()),
+                "backup": backup and str(backup),
+            }
+        )
+        return
+    _report(planned)
+    if backup:
+        click.echo(f"The backup is in {backup}. --undo takes the pass back.")
+
+
+def _report(planned: Plan) -> None:
+    for line in planned.diff():
+        click.secho(clean(f"|{line}")[1:], fg={"-": "red", "+": "green"}.get(line[0]))
+    for title, edits in (("Changed", planned.edits), ("Left as it is", planned.refusals)):
+        if edits:
+            click.echo(f"\n{title}:\n" + "\n".join(map(_described, edits)))
+    changes = f"{counted(len(planned.edits), 'edit')} in {counted(len(planned.files), 'file')}."
+    gap = "\n" if planned.edits or planned.refusals else ""
+    click.echo(gap + (changes if planned.files else f"No change in {counted(len(planned.folder.notes), 'note')}."))
+
+
+def _described(edit: Edit) -> str:
+    texts = [f"    {sign} {one_line(text)}" for sign, text in (("-", edit.old), ("+", edit.new)) if text]
+    return "  " + clean("\n".join([f"{edit.operation} in {edit.file}: {edit.reason}", *texts]))
+
+
+def _undo(cli: Invocation, folder: Path, as_json: bool) -> None:
+    undone = undo(cli.home, folder)
+    if as_json:
+        print_json({"restored": undone.restored, "changed": undone.changed})
+    elif undone.backup:
+        click.echo(f"Restored {', '.join(undone.restored) or 'nothing'}.")
+    else:
+        click.echo(f"No pass over {folder} is left to undo.")
+    if undone.changed and undone.backup:
+        raise DreamdError(
+            f"changed since the pass, and so not restored: {', '.join(undone.changed)}. "
+            f"The earlier text is in {undone.backup / 'old'}"
+        )

@@ -1,0 +1,181 @@
+"""Merges repeated statements, and takes out those that a newer one contradicts."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import date
+
+from dreamd.skeptic.lookalikes import Lookalikes
+from dreamd.skeptic.note_dates import is_relative, unstamped
+from dreamd.skeptic.note_lines import LEANS, LINK, OUTDATED, RULE, plain
+from dreamd.skeptic.notes import Block, Statement
+from dreamd.skeptic.redundancy import absorbs, contradicts, is_event, outdates, share_a_subject
+from dreamd.text.compare import content_terms, ends
+from dreamd.tidy import ratify
+from dreamd.tidy.draft import Draft, Edit, Splice, insertion, removal, replacement
+from dreamd.tidy.folder import INDEX, is_journal
+from dreamd.tidy.links import link_to, target_of
+
+_REACH = 8
+_HELD = "the pass would remove more than its cap; look at these, then raise --max-removals"
+# Steps and tasks mean something by their place.
+_STEP = re.compile(r"\s*(?:\d+[.)]|[-*+]\s+\[.\])\s")
+
+
+def claims(draft: Draft) -> Iterator[Statement]:
+    for block in draft.blocks():
+        if not block.pointer and not _STEP.match(block.marker + block.text) and not _is_outdated(block):
+            for each in block.statements:
+                stands_alone = len(content_terms(each.claim)) > 1 and not LEANS.match(each.claim)
+                if stands_alone and not each.claim.endswith(":") and not re.search(r"<!--|^See \[", each.text):
+                    yield each
+
+
+def supersede(draft: Draft) -> None:
+    found = sorted(claims(draft), key=lambda each: each.written.last, reverse=True)
+    peers, ended = _Peers(found), set()
+    for older in found:
+        if is_journal(older.block.note):
+            continue
+        others = [each for each in peers.of(older) if each not in ended]
+        if newer := next((each for each in others if outdates(each, older)), None):
+            ended.add(older)
+            where = link_to(newer.block.note.name, older.block.note)
+            reason = f"{newer.block.note.name} says otherwise on {newer.written.first}"
+            retire(draft, older, newer.claim, newer.written.first, reason, where=where)
+            continue
+        for other in others:
+            unordered = older.written.first <= other.written.last and other.written.first <= older.written.last
+            # Words first: the classifier is too slow to ask about every pair, only to report it.
+            suspect = unordered and ends(older.claim, other.claim, newer_as_said=other.claim)
+            if suspect and share_a_subject(older, other) and contradicts(older.claim, other.claim):
+                ended_by = Edit("supersede", other.block.note.name, other.text, older.claim, "")
+                reason = "they disagree, and nothing tells which is newer"
+                if Edit("supersede", ended_by.file, ended_by.old, ended_by.new, reason) not in draft.refusals:
+                    draft.refuse(Edit("supersede", older.block.note.name, older.text, other.claim, ""), reason)
+                break
+
+
+def retire(draft: Draft, older: Statement, claim: str, day: date, reason: str, where: str = "", new: str = "") -> None:
+    """`new` takes its place. It is marked instead where reasons or details rest on it, as they may still matter."""
+    block = older.block
+    if older.followers or (older.start == block.start and (block.attached or block.leads)):
+        mark = f"Outdated since {day} (see {where}): " if where else f"Outdated since {day}: "
+        splice = replacement(older, (f"{new} " if new else "") + mark + older.text)
+    else:
+        splice = replacement(older, new) if new else removal(older)
+    doubt = ratify.superseding(older.claim, older.written.last, claim, day) if draft.may_remove else _HELD
+    if draft.make(Edit("supersede", block.note.name, older.text, claim, reason), splice, doubt=doubt):
+        draft.removals += 1
+        draft.signposts[block.note.name] = where
+        _update_summaries(draft, older, claim, reason)
+
+
+def merge(draft: Draft) -> None:
+    found = sorted((each for each in claims(draft) if not is_journal(each.block.note)), key=_rank)
+    peers, places = _Peers(found), {each: place for place, each in enumerate(found)}
+    merged: set[Statement] = set()
+    trimmed: set[Block] = set()
+    for other in found:
+        keepers = (each for each in peers.of(other) if places[each] < places[other] and each not in merged)
+        alike = [each for each in keepers if _repeats(each, other)]
+        keeper = next((each for each in alike if share_a_subject(other, each, alike=True)), None)
+        if alike and not keeper and not other.block.parent:
+            edit = Edit("merge", other.block.note.name, other.text, alike[0].text, "")
+            draft.refuse(edit, f"{alike[0].block.note.name} says the same, but perhaps of something else")
+        if keeper:
+            merged.add(other)
+            # One sentence of a block in each round, so that the last takes the line with it.
+            if other.block not in trimmed and _merge(draft, keeper, other):
+                trimmed.add(other.block)
+
+
+def _merge(draft: Draft, keeper: Statement, other: Statement) -> bool:
+    block, home = other.block, keeper.block
+    edit = Edit("merge", block.note.name, other.text, keeper.text, f"{home.note.name} says the same")
+    exact = keeper.claim.rstrip(".") == other.claim.rstrip(".")
+    doubt = None if exact or draft.may_remove else _HELD
+    splices = [removal(other)]
+    if other.start == block.start and (block.leads or block.attached):
+        if _can_move_reasons(other, keeper):
+            end = block.attached[-1].line_end
+            there = {plain(each.text) for each in home.attached}
+            reasons = "\n".join(each.text for each in block.attached if plain(each.text) not in there)
+            splices = [Splice(block.note, block.line_start, end)]
+            splices += [insertion(home.note, [home, *home.attached][-1].line_end, reasons)] if reasons else []
+        else:
+            doubt = "the lines that follow it depend on it"
+    if block.note.name == INDEX != home.note.name and RULE.search(other.claim):
+        doubt = "a rule stays in the index, which is always loaded"
+    if not draft.make(edit, *splices, doubt=doubt or ratify.merging(keeper.claim, other.claim)):
+        return False
+    draft.removals += not exact
+    draft.receivers |= {splice.note.name for splice in splices if splice.text}
+    draft.signposts[block.note.name] = link_to(home.note.name, block.note)
+    return True
+
+
+def _repeats(keeper: Statement, other: Statement) -> bool:
+    if not absorbs(keeper.claim, other.claim):
+        return False
+    # The same event on two days is two events, and two "yesterday"s may be too.
+    if is_relative(other.text) or (is_event(other.claim) and keeper.written.day != other.written.day):
+        return False
+    if unstamped(other.text) != other.text and other.text != keeper.text:
+        return False
+    followers = [each.claim for each in keeper.followers]
+    links = [
+        {target_of(link, each.block.note) or link[0] for link in LINK.finditer(each.text)} for each in (other, keeper)
+    ]
+    return links[0] <= links[1] and all(each.claim in followers for each in other.followers)
+
+
+def _can_move_reasons(other: Statement, keeper: Statement) -> bool:
+    block = other.block
+    whole = len(other.followers) + 1 == len(block.statements)
+    involved = [block, keeper.block, *block.attached, *keeper.block.attached]
+    between = block.note.text[block.line_end : block.attached[-1].line_end] if block.attached else ""
+    return (
+        whole
+        and between.split() == " ".join(each.text for each in block.attached).split()
+        and not any(each.leads for each in involved)
+        and not (keeper.block.parent or keeper.block.marker or is_relative(between) or LINK.search(between))
+    )
+
+
+def _rank(statement: Statement) -> tuple[object, ...]:
+    """The fullest wording stays, in a topic file, where most rests on it, under the latest date."""
+    block = statement.block
+    fullness = len(content_terms(statement.claim)) + len(statement.followers)
+    rests = bool(block.leads or block.attached)
+    return -fullness, block.note.name == INDEX, not rests, date.max - statement.written.first, -len(block.note.text)
+
+
+def _update_summaries(draft: Draft, older: Statement, claim: str, reason: str) -> None:
+    """The index is what the agent reads first, so its hint must not go on saying the old thing."""
+    note = older.block.note
+    if contradicts(description := note.field("description"), claim):
+        draft.refuse(Edit("supersede", note.name, description, claim, ""), "front matter is never edited")
+    for block in draft.note_for(INDEX).blocks:
+        if (pointer := block.pointer) and (hint := pointer["hint"]) and target_of(pointer, block.note) == note.name:
+            edit = Edit("supersede", INDEX, block.text, block.text[: pointer.start("hint")] + claim, reason)
+            if absorbs(older.claim, plain(hint)):
+                draft.make(edit, Splice(block.note, block.start + pointer.start("hint"), block.end, claim))
+            elif contradicts(plain(hint), claim):
+                draft.refuse(edit, "the hint says more than the line that was replaced")
+
+
+def _is_outdated(block: Block) -> bool:
+    return bool(OUTDATED.search(block.text)) or bool(block.parent and _is_outdated(block.parent))
+
+
+class _Peers:
+    def __init__(self, statements: list[Statement]) -> None:
+        self._places = defaultdict(list)
+        for statement in statements:
+            self._places[statement.claim].append(statement)
+        self._lookalikes = Lookalikes(self._places, _REACH)
+
+    def of(self, statement: Statement) -> Iterator[Statement]:
+        for claim in self._lookalikes.like(statement.claim):
+            yield from (each for each in self._places[claim][: 2 * _REACH] if each is not statement)
