@@ -14,7 +14,7 @@ from dreamd.service.cron import CronTrigger
 from dreamd.store.tables import affects, in_scope, scopes, ticks
 from dreamd.store.writers import register_writer, require_newest
 
-Phase = Literal["light", "rem", "deep", "lift"]
+Phase = Literal["light", "rem", "deep", "lift", "tidy"]
 PHASES: tuple[Phase, ...] = ("light", "rem", "deep", "lift")
 _FIRST_RETRY, _LAST_RETRY = timedelta(minutes=5), timedelta(hours=4)
 # However often an agent swings a value across its threshold.
@@ -28,13 +28,17 @@ class Job:
     """Deep is one job a scope."""
 
 
+def phases_of(settings: Settings) -> tuple[Phase, ...]:
+    return (*PHASES, "tidy") if settings.tidy else PHASES
+
+
 def trigger_of(settings: Settings, phase: Phase) -> CronTrigger:
     return CronTrigger(getattr(settings.schedule, phase), settings.zone)
 
 
 def tick_name(phase: Phase) -> str:
-    """Each host has transcripts of its own to copy in. The other phases run once, on whichever host is first."""
-    return f"light on {socket.gethostname()}" if phase == "light" else phase
+    """Each host has transcripts and folders of its own. The other phases run once, on whichever host is first."""
+    return f"{phase} on {socket.gethostname()}" if phase in ("light", "tidy") else phase
 
 
 def take_job(connection: Connection, settings: Settings, now: datetime) -> Job | None:
@@ -62,12 +66,12 @@ def finish_job(connection: Connection, job: Job, problem: str | None, now: datet
 def _due(connection: Connection, settings: Settings, now: datetime) -> Job | None:
     last = {row.name: row.time for row in connection.execute(select(ticks).order_by(ticks.c.name).with_for_update())}
     never_read = tick_name("light") not in last
-    for phase in PHASES:
+    for phase in phases_of(settings):
         # A first start waits for the schedule. So does one after the clock was set back.
         if tick_name(phase) not in last or last[tick_name(phase)] > now + timedelta(days=1):
             _tick(connection, phase, now)
             last[tick_name(phase)] = now
-    due = {phase: trigger_of(settings, phase).after(last[tick_name(phase)]) for phase in PHASES}
+    due = {phase: trigger_of(settings, phase).after(last[tick_name(phase)]) for phase in phases_of(settings)}
 
     # A dream needs the evidence up to its own time, whatever light's schedule is.
     if never_read or last[tick_name("light")] < due["deep"] <= now:
@@ -86,7 +90,7 @@ def _due(connection: Connection, settings: Settings, now: datetime) -> Job | Non
     if connection.scalar(select(exists().where(affects.c.crossed))):
         due["rem"] = min(due["rem"], last[tick_name("rem")] + _BETWEEN_EARLY_REMS)
     # The longest overdue goes first, so that a light that always runs late cannot starve the others.
-    phase = min((each for each in PHASES if each != "deep"), key=lambda each: due[each])
+    phase = min((each for each in due if each != "deep"), key=lambda each: due[each])
     if due[phase] > now:
         return None
     _tick(connection, phase, now)

@@ -7,13 +7,13 @@ from datetime import datetime
 import structlog
 from sqlalchemy import func, select
 
-from dreamd.config.schema import Settings
+from dreamd.config.schema import Settings, Source
 from dreamd.curate.affect import settle
 from dreamd.curate.edits import refresh
 from dreamd.dream.night import Night
 from dreamd.dream.notify import notify
 from dreamd.errors import describe
-from dreamd.intake.ingest import ingest
+from dreamd.intake.ingest import Intake, ingest, read_sources
 from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.publish.files import was_edited
 from dreamd.service.agenda import Job, finish_job, take_job
@@ -21,6 +21,8 @@ from dreamd.store.database import Store
 from dreamd.store.runs import Run
 from dreamd.store.scope_list import known_scopes
 from dreamd.store.tables import affects, backlog, focus, scopes
+from dreamd.tidy.in_place import EditedMeanwhileError, tidy_in_place
+from dreamd.tidy.sessions import Sessions
 
 
 @dataclass(frozen=True)
@@ -58,7 +60,7 @@ def perform(job: Job, night: Night) -> Failure | None:
             problems = _for_each(_people_with_projects(night.store), night.lift)
         else:
             with deadline(night.settings.budget.deadline_seconds):
-                problems = _light(night) if job.phase == "light" else _rem(night)
+                problems = {"light": _light, "rem": _rem, "tidy": _tidy}[job.phase](night)
     except (Exception, DeadlinePassed) as error:
         problems = [describe(error)]
     return Failure("; ".join(problems[:10])) if problems else None
@@ -80,6 +82,24 @@ def _rem(night: Night) -> list[str]:
         for scope in sorted(connection.scalars(select(affects.c.scope).union(select(focus.c.scope)))):
             settle(connection, night.settings, scope, night.now)
     return _for_each(_waiting(night.store), night.foresee)
+
+
+def _tidy(night: Night) -> list[str]:
+    settings, log, intake = night.settings, structlog.get_logger(), Intake()
+    tables = {str(table.path): table for table in settings.tidy}
+
+    def tidy(name: str) -> None:
+        table = tables[name]
+        sources = [Source.model_construct(path=path) for path in table.sessions]
+        sessions = Sessions(read_sources(sources, settings, night.home, intake), settings.zone)
+        try:
+            plan, backup = tidy_in_place(night.home, table.path, sessions, table.max_removals, scheduled=True)
+        except EditedMeanwhileError as error:
+            log.warning("tidy waits for its next time", folder=name, reason=str(error))
+            return
+        log.info("tidied", folder=name, edits=len(plan.edits), left=len(plan.refusals), backup=backup and str(backup))
+
+    return _for_each(tables, tidy) + [f"could not read {failure}" for failure in intake.failures]
 
 
 def _for_each(names: Iterable[str], work: Callable[[str], Run | list[str] | None]) -> list[str]:

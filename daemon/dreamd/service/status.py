@@ -12,7 +12,7 @@ from dreamd.dream.gates import GateReading, read_gates
 from dreamd.dream.setbacks import MOST_TRIES
 from dreamd.dream.stamp import read_stamp
 from dreamd.models.budget import Spend, spend_of
-from dreamd.service.agenda import PHASES, tick_name, trigger_of
+from dreamd.service.agenda import phases_of, tick_name, trigger_of
 from dreamd.store.inbox import is_waiting
 from dreamd.store.lease import is_dreaming
 from dreamd.store.locks import holder_of
@@ -106,7 +106,7 @@ def read_status(
     within = at_or_below if below else in_scope
     last = {row.name: row for row in connection.execute(select(ticks))}
     phases = {}
-    for phase in PHASES:
+    for phase in phases_of(settings):
         tick = last.get(tick_name(phase))
         following = trigger_of(settings, phase).after(tick.time if tick else now)
         phases[str(phase)] = PhaseStatus(tick.time if tick else None, following, tick.problem if tick else None)
