@@ -267,3 +267,8 @@ def test_the_schedule_does_not_redo_what_was_undone(dreamd, store, tmp_path):
     write({"2026-06-03.md": "Otto left today.\n"})
     look(dreamd, store, at("2026-06-04 04:30"))
     assert read() == MESSY | {"2026-06-03.md": "Otto left on 2026-06-03.\n"}
+
+
+def test_a_stamp_at_the_end_dates_only_its_own_sentence(tidy):
+    files = {"a.md": "We met Otto yesterday. The van is blue (said 2026-03-02)\n\nSee [the plan](gone.md).\n"}
+    assert tidy(files)[0]["a.md"] == files["a.md"].replace("[the plan](gone.md)", "the plan")

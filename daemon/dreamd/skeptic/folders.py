@@ -13,7 +13,7 @@ from dreamd.models.entailment import Entailment
 from dreamd.skeptic.features import features
 from dreamd.skeptic.lookalikes import Lookalikes
 from dreamd.skeptic.note_dates import is_relative, unstamped
-from dreamd.skeptic.note_lines import LINK, OUTDATED, is_title, plain
+from dreamd.skeptic.note_lines import OUTDATED, SIGNPOST, is_file_name, is_title, plain
 from dreamd.skeptic.notes import Note, Statement
 from dreamd.skeptic.redundancy import absorbs, outdates
 from dreamd.skeptic.rewrites import damage
@@ -25,7 +25,6 @@ _NOT_CONTENT = re.compile(
     r"\A---\n.*?\n---\n|<!--.*?-->|^#+ [^\n]*|^`dreamd recall` can find [^\n]*| \(said \d{4}-\d\d-\d\d\)$", re.M | re.S
 )
 _BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+", re.M)
-_SIGNPOST = re.compile(rf"See {LINK.pattern}\.")
 _REACH = 40
 
 
@@ -47,8 +46,7 @@ class _Memory:
             self.titles |= set(map(_key, (note.stem, note.field("name"), *note.headings)))
             self.titles |= {_key(each) for each in (note.field("description"), *sentences(note.field("description")))}
             for statement in note.statements:
-                signpost = _SIGNPOST.fullmatch(statement.text)
-                if not OUTDATED.match(statement.text) and not (signpost and is_title(signpost["label"])):
+                if not OUTDATED.match(statement.text):
                     self.said.setdefault(_wording(statement.text), []).append(statement)
             for sentence in sentences(_BULLET.sub("", _NOT_CONTENT.sub("", clean(_outside_prose(note)) + "\n"))):
                 self.said.setdefault(plain(sentence), [])
@@ -147,6 +145,10 @@ def _successor(text: str, before: _Memory, after: _Memory) -> str | None:
 
 
 def _has_a_source(text: str, before: _Memory, after: _Memory, dated: set[str]) -> bool:
+    if any(
+        (signpost := SIGNPOST.fullmatch(each.text)) and is_file_name(signpost["label"]) for each in after.said[text]
+    ):
+        return True
     parts = after.parts_of_pointer(text)
     if parts is not None and all(part in dated or before.holds(part) for part in parts):
         return True

@@ -48,9 +48,15 @@ def of_heading(heading: str) -> Written | None:
     return _on(found[1] or found[2]) if found else None
 
 
-def of_line(text: str) -> Written | None:
-    if found := _OPENING.match(text):
-        return _on(found[1] or found[2])
+def of_opening(text: str) -> Written | None:
+    """It holds for the whole paragraph, while a stamp at the end holds for one sentence."""
+    found = _OPENING.match(text)
+    return _on(found[1] or found[2]) if found else None
+
+
+def of_sentence(text: str) -> Written | None:
+    if written := of_opening(text):
+        return written
     # In "due tomorrow (2026-03-03)" it is the date of the event.
     if (found := _CLOSING.search(text)) and (found[1] or not is_relative(text)):
         return _on(found[2])

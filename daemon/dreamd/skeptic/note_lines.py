@@ -15,6 +15,7 @@ LEANS = re.compile(
     re.I,
 )
 RULE = re.compile(r"\b(?:always|never|must|do not|don['’]t|important)\b", re.I)
+SIGNPOST = re.compile(rf"See {_LINK}\.")
 OUTDATED = re.compile(r"Outdated since \d{4}-\d\d-\d\d\b")
 _FILE_NAME = re.compile(r"`?(?:[\w./-]+\.md|[a-z0-9]+(?:_[a-z0-9]+)+)`?", re.I)
 _DECORATION = re.compile(r"\*\*|[\[\]]| \(`[^`]+\.md`\)")

@@ -89,17 +89,23 @@ class Statement:
 
     @cached_property
     def claim(self) -> str:
-        return plain(note_dates.unstamped(self.text))
+        return note_dates.unstamped(plain(self.text))
 
     @cached_property
     def written(self) -> Written:
-        return note_dates.of_line(self.text) or self.block.written
+        return note_dates.of_sentence(plain(self.text)) or self.block.written
 
     @cached_property
     def followers(self) -> list["Statement"]:
         """The sentences after it that make no sense without it."""
         rest = self.block.statements[self.block.statements.index(self) + 1 :]
         return list(itertools.takewhile(lambda each: LEANS.match(each.claim), rest))
+
+    @property
+    def is_relied_on(self) -> bool:
+        """By reasons or sub-items, or by the sentences that take their date from it."""
+        dates_others = len(self.block.statements) > 1 and note_dates.of_opening(self.text)
+        return bool(self.block.attached or self.block.leads or dates_others)
 
 
 @dataclass(eq=False)
@@ -205,7 +211,7 @@ class Note:
         text = self.text[line_start:line_end].rstrip()
         marker = _MARKER.match(text)
         start = marker.end() if marker else 0
-        written = note_dates.of_line(text[start:]) or written
+        written = note_dates.of_opening(text[start:]) or written
         return Block(self, line_start, line_start + start, line_start + len(text), line_end, headings, written)
 
 
@@ -217,7 +223,7 @@ def _hang(block: Block, outer: Block | None, last: Block | None) -> None:
         while block.parent.parent:
             block.parent = block.parent.parent
         block.parent.attached.append(block)
-    if block.parent and not note_dates.of_line(block.text):
+    if block.parent and not note_dates.of_opening(block.text):
         block.written = block.parent.written
 
 

@@ -110,6 +110,8 @@ def share_a_subject(one: Statement, other: Statement, *, alike: bool = False) ->
         return False  # the writer set the two sections apart
     if _speaks_for_itself(one) or (there and _speaks_for_itself(other)) or (there and not apart):
         return True
+    if alike and (len(content_terms(one.claim)) > 3 or features(one.claim).names or _literals(one.claim)):
+        return True  # too particular to have been written twice of two things
     # Claude Code's typed notes are all about one project. Other files may each be about a thing of their own.
     one_project = all(each.block.note.field("type") in ("project", "reference") for each in (one, other))
     return (one_project or not apart) and (alike or announces_a_change(other.claim))

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from dreamd.skeptic.note_dates import is_relative
-from dreamd.skeptic.note_lines import LINK, is_title, plain
+from dreamd.skeptic.note_lines import LINK, SIGNPOST, is_title, plain
 from dreamd.skeptic.notes import Block, Note
 from dreamd.skeptic.redundancy import absorbs
 from dreamd.tidy.draft import Draft, Edit, Splice, insertion
@@ -82,7 +82,7 @@ def _listed(draft: Draft) -> set[str]:
 
 
 def _has_content(note: Note) -> bool:
-    signposts = [block for block in note.blocks if re.fullmatch(rf"See {LINK.pattern}\.", block.text)]
+    signposts = [block for block in note.blocks if SIGNPOST.fullmatch(block.text)]
     return bool(note.tokens) and not (signposts and signposts == note.blocks)
 
 

@@ -43,23 +43,28 @@ def supersede(draft: Draft) -> None:
             where = link_to(newer.block.note.name, older.block.note)
             reason = f"{newer.block.note.name} says otherwise on {newer.written.first}"
             retire(draft, older, newer.claim, newer.written.first, reason, where=where)
+        else:
+            _report_a_disagreement(draft, older, others)
+
+
+def _report_a_disagreement(draft: Draft, one: Statement, others: list[Statement]) -> None:
+    for other in others:
+        # Words first: the classifier is too slow to ask about every pair, only to report it.
+        if other.written.last < one.written.first or not ends(one.claim, other.claim, newer_as_said=other.claim):
             continue
-        for other in others:
-            unordered = older.written.first <= other.written.last and other.written.first <= older.written.last
-            # Words first: the classifier is too slow to ask about every pair, only to report it.
-            suspect = unordered and ends(older.claim, other.claim, newer_as_said=other.claim)
-            if suspect and share_a_subject(older, other) and contradicts(older.claim, other.claim):
-                ended_by = Edit("supersede", other.block.note.name, other.text, older.claim, "")
-                reason = "they disagree, and nothing tells which is newer"
-                if Edit("supersede", ended_by.file, ended_by.old, ended_by.new, reason) not in draft.refusals:
-                    draft.refuse(Edit("supersede", older.block.note.name, older.text, other.claim, ""), reason)
-                break
+        if share_a_subject(one, other, alike=True) and contradicts(one.claim, other.claim):
+            reason = "they disagree, and nothing tells which is newer"
+            if one.written.last < other.written.first:
+                reason = f"{other.block.note.name} disagrees later, but perhaps of something else"
+            if Edit("supersede", other.block.note.name, other.claim, one.claim, reason) not in draft.refusals:
+                draft.refuse(Edit("supersede", one.block.note.name, one.claim, other.claim, ""), reason)
+            return
 
 
 def retire(draft: Draft, older: Statement, claim: str, day: date, reason: str, where: str = "", new: str = "") -> None:
     """`new` takes its place. It is marked instead where reasons or details rest on it, as they may still matter."""
     block = older.block
-    if older.followers or (older.start == block.start and (block.attached or block.leads)):
+    if older.followers or older.is_relied_on:
         mark = f"Outdated since {day} (see {where}): " if where else f"Outdated since {day}: "
         splice = replacement(older, (f"{new} " if new else "") + mark + older.text)
     else:
@@ -96,7 +101,7 @@ def _merge(draft: Draft, keeper: Statement, other: Statement) -> bool:
     exact = keeper.claim.rstrip(".") == other.claim.rstrip(".")
     doubt = None if exact or draft.may_remove else _HELD
     splices = [removal(other)]
-    if other.start == block.start and (block.leads or block.attached):
+    if other.is_relied_on:
         if _can_move_reasons(other, keeper):
             end = block.attached[-1].line_end
             there = {plain(each.text) for each in home.attached}
@@ -137,6 +142,7 @@ def _can_move_reasons(other: Statement, keeper: Statement) -> bool:
     between = block.note.text[block.line_end : block.attached[-1].line_end] if block.attached else ""
     return (
         whole
+        and bool(block.attached)
         and between.split() == " ".join(each.text for each in block.attached).split()
         and not any(each.leads for each in involved)
         and not (keeper.block.parent or keeper.block.marker or is_relative(between) or LINK.search(between))
