@@ -87,6 +87,7 @@ def test_an_outdated_rule_with_reasons_is_marked(tidy):
     [
         ("Dev DB port is 5433.", "Test DB port is 5434."),
         ("Worker 1 uses port 80.", "Worker 2 uses port 80."),
+        ("Host web-1 listens on port 80.", "Host web-2 listens on port 80."),
         ("Run tests on push.", "Run slow tests on push."),
         ("Copy data to the archive.", "Copy data from the archive."),
         ("Always run `git push`.", "Never run `git push -f`."),

@@ -31,7 +31,9 @@ _NO_SUBJECT = re.compile(
 
 
 # "Worker 1 uses port 80" and "Worker 2 uses port 80" are about two workers.
-_NUMBERED = re.compile(r"(?:the )?(?!(?:use|keep|run|allow|wait|set|max)\b)[a-z]+ #?(\d+):? [a-z]", re.I)
+_NUMBERED = re.compile(
+    r"(?:the )?(?!(?:use|keep|run|allow|wait|set|max)\b)[a-z]+ [#`]?([\w-]*\d[\w-]*)`?:? [a-z]", re.I
+)
 # Small words that matching passes over, and that yet turn the sense.
 _PIVOTS = [set(each.split()) for each in ("to from", "and or", "will should can could", "he she they", "all some any")]
 
