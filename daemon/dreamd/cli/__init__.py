@@ -18,6 +18,7 @@ COMMANDS = {
     "init": ("init", "Find your agents, write the config and hook them up."),
     "dream": ("dream", "Read new transcripts, then dream over every scope."),
     "run": ("run", "Run the service: dream on a schedule."),
+    "worker": ("worker", "Dream for a cluster: take jobs from the shared database."),
     "web": ("web", "Open the diary, memories and inbox in a browser."),
     "mcp": ("mcp", "Serve memory to an agent, by MCP on stdio."),
     "token": ("token", "Add, list or revoke tokens for HTTP."),

@@ -7,11 +7,12 @@ from typing import Any
 from fastapi import APIRouter, Response
 from sqlalchemy import ColumnElement, Connection, Row, false, func, or_, select
 
+from dreamd.dream.themes import find_themes
 from dreamd.store.memories import find_memory
 from dreamd.store.tables import among, memories, passages, within_reach
 from dreamd.text.clean import clean, one_line
 from dreamd.text.compare import names_in
-from dreamd.text.words import search_terms
+from dreamd.text.words import search_terms, stem
 from dreamd.web.site.layout import Edge, Node, lay_out
 from dreamd.web.site.memories import Choice
 from dreamd.web.site.visit import Reader
@@ -101,6 +102,10 @@ def _parts(rows: Sequence[MemoryRow], sought: str, centre: str | None) -> tuple[
         is_sought = sought and set(search_terms(sought)) <= set(search_terms(row.text))
         for each in [*_names(row), *([sought] if is_sought else [])]:
             holders[each.casefold()].setdefault(row.id, each)
+    for theme in find_themes(((row.id, row.text.removeprefix(f"{row.speaker}: ")) for row in rows), fewest=2):
+        for row in rows:
+            if stem(theme["name"]) in search_terms(row.text):
+                holders[theme["name"].casefold()].setdefault(row.id, theme["name"])
     for key, spellings in sorted(holders.items(), key=lambda each: -len(each[1]))[: _OVERVIEW // 3]:
         if len(spellings) > 1 or centre in spellings or key == sought.casefold() or len(rows) < _OVERVIEW // 2:
             nodes.append(

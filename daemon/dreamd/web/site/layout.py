@@ -11,7 +11,7 @@ import networkx
 
 _COLUMNS, _CELL_WIDTH, _CELL_HEIGHT = 5, 228, 108
 _WIDTH, _HEIGHT, _NAME_HEIGHT = 188, 66, 30
-_LINES, _LETTERS, _LETTER_WIDTH = 3, 27, 8
+_LINES, _LETTERS, _LETTER_WIDTH = 3, 25, 8
 Cell = tuple[int, int]
 
 

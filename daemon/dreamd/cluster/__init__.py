@@ -1,0 +1,1 @@
+"""Dreams as Procrastinate jobs, for many machines on one Postgres. Needs the extra `cluster`."""
