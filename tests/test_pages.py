@@ -149,6 +149,7 @@ def test_no_two_labels_of_the_graph_share_a_place():
     [
         ("The demo is on 2026-03-20.", "The demo is on 2026-03-21.", ["2026-03-20", "2026-03-21"]),
         ("We host on big Linode boxes.", "We host on small Hetzner boxes.", ["big Linode", "small Hetzner"]),
+        ("Then the repo goes to the target.", "Then our repo goes to the target.", ["the", "our"]),
         ("我每周三去游泳", "我每周四去游泳", ["三", "四"]),
     ],
 )

@@ -18,7 +18,7 @@ from dreamd.web.site.memories import Choice
 from dreamd.web.site.visit import Reader
 
 router = APIRouter()
-_OVERVIEW, _NEIGHBOURHOOD, _OF_ONE_NAME = 36, 24, 8
+_OVERVIEW, _NEIGHBOURHOOD, _OF_ONE_NAME, _NEAR = 36, 24, 8, 5
 # From here on a sample of the whole says nothing.
 _TOO_MANY = 1000
 _SHOWN = ("current", "superseded", "expired", "disputed")
@@ -35,15 +35,21 @@ def graph(visit: Reader, around: Choice = "", name: Choice = "") -> Response:
             centre = search.rows(memories.c.id == find_memory(connection, around, scope).id, limit=1)
         else:
             centre = search.rows(limit=1) if total > _TOO_MANY and not name else []
+        near = search.nearest(centre[0]) if centre else []
         if name:
             rows = search.widened(search.naming(name, _NEIGHBOURHOOD), _NEIGHBOURHOOD + _OF_ONE_NAME)
         elif centre:
             rows = centre + [row for each in _names(centre[0])[:4] for row in search.naming(each, _OF_ONE_NAME)]
-            rows = search.widened(search.widened(centre, _NEIGHBOURHOOD) + rows, _NEIGHBOURHOOD)
+            rows = search.widened(search.widened(centre, _NEIGHBOURHOOD) + near + rows, _NEIGHBOURHOOD)
         else:
             rows = search.widened(search.rows(limit=2 * _OVERVIEW // 3), _OVERVIEW)
             rows += search.rows(~among(memories.c.id, (row.id for row in rows)), limit=_OVERVIEW - len(rows))
-    drawing = lay_out(*_parts(rows, name, centre[0].id if centre else None))
+    nodes, edges = _parts(rows, name, centre[0].id if centre else None)
+    linked = {
+        key for edge in edges if centre and centre[0].id in (edge.start, edge.end) for key in (edge.start, edge.end)
+    }
+    edges += [Edge(centre[0].id, row.id, "near") for row in near if row in rows and row.id not in linked]
+    drawing = lay_out(nodes, edges)
     return visit.page("graph", drawing=drawing, shown=len(rows), total=total, centre=centre and centre[0], name=name)
 
 
@@ -71,6 +77,15 @@ class _Search:
             within_reach(passages, self._scope), passages.c.terms.contains(terms)
         )
         return self.rows(memories.c.id.in_(holders) if terms else false(), limit=limit)
+
+    def nearest(self, row: MemoryRow) -> list[MemoryRow]:
+        """In meaning, so that a memory without relations has neighbours too."""
+        its_own = (passages.c.person == row.person) & (passages.c.memory_id == row.id)
+        if (vector := self._connection.scalar(select(passages.c.embedding).where(its_own))) is None:
+            return []
+        others = select(passages.c.memory_id).where(within_reach(passages, self._scope), passages.c.memory_id != row.id)
+        ids = self._connection.scalars(others.order_by(passages.c.embedding.cosine_distance(vector)).limit(_NEAR))
+        return self.rows(among(memories.c.id, ids), limit=_NEAR)
 
     def widened(self, rows: Sequence[MemoryRow], most: int) -> list[MemoryRow]:
         """With the memories that they are related to, replace or were replaced by."""

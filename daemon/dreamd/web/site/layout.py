@@ -63,8 +63,11 @@ def lay_out(nodes: Sequence[Node], edges: Sequence[Edge]) -> Drawing:
     cells: dict[str, Cell] = {}
     # In the order given, so that the same memory always gives the same picture.
     clusters = [[key for key in graph if key in members] for members in networkx.connected_components(graph)]
+    taken: set[Cell] = set()
     for members in sorted(clusters, key=len, reverse=True):
-        cells |= _fitted(_shape(graph, members), set(cells.values()))
+        placed = _fitted(_shape(graph, members), taken)
+        cells |= placed
+        taken |= _covered(placed)
     boxes = {node.key: _box(node, *cells[node.key]) for node in nodes}
     paths = [(edge.kind, _path(boxes[edge.start], boxes[edge.end])) for edge in edges]
     rows = 1 + max((row for _, row in cells.values()), default=0)
@@ -115,7 +118,13 @@ def _fitted(shape: dict[str, Cell], taken: set[Cell]) -> dict[str, Cell]:
     width = 1 + max(column for column, _ in shape.values())
     moves = ((right, down) for down in itertools.count() for right in range(_COLUMNS - width + 1))
     tries = ({key: (column + right, row + down) for key, (column, row) in shape.items()} for right, down in moves)
-    return next(moved for moved in tries if taken.isdisjoint(moved.values()))
+    return next(moved for moved in tries if taken.isdisjoint(_covered(moved)))
+
+
+def _covered(cells: dict[str, Cell]) -> set[Cell]:
+    """With its gaps, where a stranger would seem to belong to it."""
+    columns, rows = zip(*cells.values(), strict=True)
+    return set(itertools.product(range(min(columns), max(columns) + 1), range(min(rows), max(rows) + 1)))
 
 
 def _box(node: Node, column: int, row: int) -> Box:

@@ -4,27 +4,26 @@ import re
 from difflib import SequenceMatcher
 from typing import Literal
 
-_TOKEN = re.compile(r"\s+|[^\W\u3040-\u9fff]+(?:[-.:'’][^\W\u3040-\u9fff]+)*|.")
+_TOKEN = re.compile(r"(?:[^\W\u3040-\u9fff]+(?:[-.:'’][^\W\u3040-\u9fff]+)*|\S)\s*")
 # Below this, the words that two texts share are chance, and marking them would only hinder reading.
 _ALIKE = 0.4
 Piece = tuple[Literal["same", "gone", "new"], str]
 
 
 def word_diff(old: str, new: str) -> list[Piece]:
+    """The spaces after a marked run stay unmarked."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
-    if SequenceMatcher(None, old.split(), new.split()).ratio() < _ALIKE and " " in old + new:
+    matcher = SequenceMatcher(None, [each.strip() for each in before], [each.strip() for each in after], autojunk=False)
+    if matcher.ratio() < _ALIKE:
         return [("gone", old), ("same", " "), ("new", new)]
     pieces: list[Piece] = []
-    gone = added = ""
-    matcher = SequenceMatcher(str.isspace, before, after, autojunk=False)
     for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         was, now = "".join(before[old_start:old_end]), "".join(after[new_start:new_end])
-        if operation == "equal" and not (was.isspace() and gone and added):
-            pieces += [("gone", gone), ("new", added), ("same", was)]
-            gone = added = ""
+        if operation == "equal":
+            pieces.append(("same", max(was, now, key=len)))
         else:
-            gone, added = gone + was, added + now
-    pieces += [("gone", gone), ("new", added)]
+            gap = " " if (now or was).endswith(" ") else ""
+            pieces += [("gone", was.rstrip()), ("new", now.rstrip()), ("same", gap)]
     return [piece for piece in pieces if piece[1]]
 
 
