@@ -113,11 +113,11 @@ def test_reembed_resumes(dreamd, endpoint, monkeypatch):
 )
 def test_a_bad_endpoint_fails_loudly_and_the_evidence_waits(dreamd, endpoint, reply, cause):
     dreamd.configure(endpoint.config())
-    endpoint.fault = lambda _: reply
-    assert cause in dreamd.dream(said("03-02", "hello"), said("03-02", "Remember that I row."), exits=1)[0]["reason"]
+    endpoint.fault, kept = lambda _: reply, ["I keep bees.", "I row."]
+    assert cause in dreamd.dream(*(said("03-02", f"Remember that {text}") for text in kept), exits=1)[0]["reason"]
     endpoint.fault = lambda _: None
     dreamd.dream()
-    assert dreamd.texts() == ["I row."]
+    assert sorted(dreamd.texts()) == kept
 
 
 def test_another_services_credentials_are_not_sent(dreamd, endpoint, monkeypatch):

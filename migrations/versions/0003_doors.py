@@ -1,4 +1,4 @@
-"""Tokens, dreams on order, and the time and cost of each phase."""
+"""Tokens, dreams on order, surveys, and the time and cost of each phase."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -24,6 +24,21 @@ def upgrade() -> None:
     )
     op.create_index("orders_open", "orders", ["id"], postgresql_where=sa.text("NOT ended"))
     op.create_table(
+        "surveys",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("version", sa.Text(), nullable=False),
+        sa.Column("through", sa.BigInteger(), nullable=False),
+        sa.Column("ids", sa.LargeBinary(), nullable=False),
+        sa.Column("times", sa.LargeBinary(), nullable=False),
+        sa.Column("bits", sa.LargeBinary(), nullable=False),
+        sa.Column("centre", sa.LargeBinary(), nullable=False),
+        sa.Column("counted", sa.Integer(), nullable=False),
+        sa.Column("mean_length", sa.Double(), nullable=False),
+        sa.Column("common", postgresql.JSONB(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "scope"),
+    )
+    op.create_table(
         "tokens",
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
@@ -33,4 +48,10 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("person", "name"),
     )
     op.create_index("tokens_digest", "tokens", ["digest"])
+    op.drop_index(op.f("passages_scope"), table_name="passages")
+    op.create_index("passages_scope_id", "passages", ["person", "scope", "id"])
     op.add_column("runs", sa.Column("phases", postgresql.JSONB(), server_default="{}", nullable=False))
+
+    # The bits do not compress, and trying costs time.
+    for column in ("ids", "times", "bits"):
+        op.execute(f"ALTER TABLE surveys ALTER COLUMN {column} SET STORAGE EXTERNAL")

@@ -192,7 +192,8 @@ def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: 
                 )
             else:
                 connection.execute(delete(table).where(*_keys(table, stored)))
-    connection.execute(delete(tables.replies).where(tables.replies.c.person == person))
+    for table in (tables.replies, tables.surveys):
+        connection.execute(delete(table).where(table.c.person == person))
     connection.execute(update(tables.scopes).where(tables.scopes.c.person == person).values(outlook=None))
     act.describe(f"erased {counted(len(purged), 'memory', 'memories')}, and text in {counted(len(texts), 'message')}")
 

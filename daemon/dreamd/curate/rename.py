@@ -9,7 +9,7 @@ from dreamd.errors import UsageError
 from dreamd.publish.files import unpublish
 from dreamd.scopes import lineage, parse_scope, person_of
 from dreamd.store import ledger
-from dreamd.store.tables import in_scope, leases, memories, messages, metadata, renames
+from dreamd.store.tables import in_scope, leases, memories, messages, metadata, renames, surveys
 
 
 def rename(desk: Desk, old: str, new: str) -> Act:
@@ -37,6 +37,7 @@ def rename(desk: Desk, old: str, new: str) -> Act:
 def _move(act: Act, old: str, new: str) -> None:
     connection = act.connection
     ledger.rename_scope(connection, old, new)
+    connection.execute(delete(surveys).where(in_scope(surveys, old) | in_scope(surveys, new)))
     # A message that both scopes hold may be cited in each, so both copies stay.
     twice = update(messages).where(in_scope(messages, old), _also_in(messages, new, ["digest"]))
     connection.execute(twice.values(digest=func.concat(messages.c.digest, "+", messages.c.id)))

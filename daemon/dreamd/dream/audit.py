@@ -18,22 +18,33 @@ from dreamd.store.tables import among, calls, in_scope, memories, messages
 _SESSIONS_THAT_SAY_SOMETHING = 25
 _PAIRS_THAT_NEED_NO_CHANGE = 5
 _FASTEST_CALL_SECONDS = 0.001
+_SAMPLE = 500
 
 
-def replays(connection: Connection, scope: str) -> bool:
-    """Whether the ledger gives the scope's memories, each with the messages that it cites."""
+def replays(connection: Connection, scope: str, run: Run | None = None) -> bool:
+    """Whether the ledger gives the scope's memories, each with the messages that it cites.
+
+    After a run: those that it changed, and a sample of the others that is different each time.
+    """
     person = person_of(scope)
     ledger.lock(connection, person)
+    rows = tables.ledger
+    of_memories, of_rows = [in_scope(memories, scope)], [rows.c.person == person, rows.c.new["scope"].astext == scope]
+    if run:
+        shuffled = select(memories.c.id).where(*of_memories).order_by(func.hashtextextended(memories.c.id, run.id))
+        ids = set(connection.scalars(shuffled.limit(_SAMPLE)))
+        if len(ids) == _SAMPLE:
+            ids |= set(connection.scalars(select(rows.c.memory_id).where(of_run(rows, run))))
+            of_memories.append(among(memories.c.id, ids))
+            of_rows.append(among(rows.c.memory_id, ids))
     replayed: dict[str, tuple[Memory, set[int]]] = {}
-    for entry in ledger.entries(
-        connection, tables.ledger.c.person == person, tables.ledger.c.new["scope"].astext == scope
-    ):
+    for entry in ledger.entries(connection, *of_rows):
         new = entry.change.new
         cited = replayed[new.id][1] if new.id in replayed else set()
         replayed[new.id] = new, (cited | {*entry.gained}) - {source.message_id for source in entry.lost}
     return replayed == {
         memory.id: (replace(memory, sources=()), {source.message_id for source in memory.sources})
-        for memory in load_memories(connection, in_scope(memories, scope))
+        for memory in load_memories(connection, *of_memories)
     }
 
 
@@ -42,7 +53,7 @@ def audit(connection: Connection, run: Run, night: Deliberation, spend: Spend | 
     written = connection.scalar(select(func.count()).where(of_run(tables.ledger, run)))
     if written != len(review.changes):
         yield f"{len(review.changes)} changes were passed, but the ledger has {written}"
-    if not replays(connection, run.scope):
+    if not replays(connection, run.scope, run):
         yield "replaying the ledger does not give the stored memories"
     if spend is None:
         return

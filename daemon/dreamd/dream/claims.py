@@ -4,7 +4,6 @@ from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
-import numpy as np
 from sqlalchemy import Connection, select
 
 from dreamd.models.embedder import Vectors
@@ -67,7 +66,7 @@ def load_claims(connection: Connection, scope: str) -> list[Claim]:
                 worth=max(row.worth for row in rows),
                 explicit=any(row.explicit for row in rows),
                 sources=newest_first(source_from(row, row.quote) for row in rows),
-                vector=np.asarray(fullest.embedding, dtype=np.float32),
+                vector=fullest.embedding,
                 distilled=fullest.distilled,
                 doubt=fullest.doubt,
                 intent="correct" if any(row.intent == "correct" for row in rows) else fullest.intent,

@@ -27,7 +27,7 @@ from dreamd.text.clean import one_line
 from dreamd.text.compare import says_the_same
 from dreamd.text.objections import objects
 
-_BATCH = 200
+_BATCH = 1000
 _FAILURES_IN_A_ROW = 3
 
 

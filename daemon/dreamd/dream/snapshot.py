@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-import numpy as np
 from sqlalchemy import Connection, or_, select
 
 from dreamd.config.schema import Settings
@@ -113,7 +112,7 @@ def memory_vectors(connection: Connection, scope: str) -> dict[str, Vectors]:
     embedded = embedded.where(
         in_scope(passages, scope), passages.c.memory_id.is_not(None), passages.c.embedding.is_not(None)
     )
-    return {row.memory_id: np.asarray(row.embedding, dtype=np.float32) for row in connection.execute(embedded)}
+    return {row.memory_id: row.embedding for row in connection.execute(embedded)}
 
 
 def _added_by_partial_dreams(connection: Connection, scope: str) -> list[str]:

@@ -1,6 +1,8 @@
 """Embedders turn texts into unit vectors, so that a dot product is a cosine."""
 
 import os
+import threading
+from collections import OrderedDict
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Protocol
@@ -43,19 +45,40 @@ class LocalEmbedder:
     _LONGEST_TOKENS = 256
     # Bounds the memory that attention takes.
     _BATCH_TOKENS = 1024
+    # A sentence is met again as a claim, as a memory, in pairs, and often as a whole message.
+    _MOST_REMEMBERED, _LONGEST_REMEMBERED = 16_384, 48
+
+    def __init__(self) -> None:
+        self._known: OrderedDict[bytes, Vectors] = OrderedDict()
+        self._lock = threading.Lock()
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        tokens = [encoding.ids for encoding in self._tokenizer.encode_batch([text[:4000] for text in texts])]
-        vectors = np.empty((len(texts), 384), dtype=np.float32)
-        waiting = sorted(range(len(texts)), key=lambda index: len(tokens[index]))
+        encodings = self._tokenizer.encode_batch_fast([text[:4000] for text in texts])
+        keys = [np.array(encoding.ids, np.uint16).tobytes() for encoding in encodings]
+        found = {key: self._known.get(key) for key in keys}
+        found |= self._run([key for key, vector in found.items() if vector is None])
+        with self._lock:
+            for key, vector in found.items():
+                if vector is not None and len(key) <= 2 * self._LONGEST_REMEMBERED:
+                    self._known[key] = vector
+                    self._known.move_to_end(key)
+            while len(self._known) > self._MOST_REMEMBERED:
+                self._known.popitem(last=False)
+        return np.array([found[key] for key in keys], np.float32)
+
+    def _run(self, keys: list[bytes]) -> dict[bytes, Vectors]:
+        vectors: dict[bytes, Vectors] = {}
+        waiting = sorted(keys, key=len)
         while waiting:
-            width = len(tokens[waiting[-1]])
+            width = len(waiting[-1]) // 2
             batch = [waiting.pop() for _ in range(min(len(waiting), self._BATCH_TOKENS // width))]
-            ids = np.array([tokens[index] + [0] * (width - len(tokens[index])) for index in batch], dtype=np.int64)
-            mask = (np.arange(width) < np.array([[len(tokens[index])] for index in batch])).astype(np.int64)
+            padded = b"".join(key.ljust(2 * width, b"\0") for key in batch)
+            ids = np.frombuffer(padded, np.uint16).reshape(len(batch), width).astype(np.int64)
+            mask = (np.arange(width) < np.array([[len(key) // 2] for key in batch])).astype(np.int64)
             inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-            vectors[batch] = (self._session.run(None, inputs)[0] * mask[:, :, None].astype(np.float32)).sum(axis=1)
-        return _unit(vectors)
+            sums = (self._session.run(None, inputs)[0] * mask[:, :, None].astype(np.float32)).sum(axis=1)
+            vectors |= {key: vector.copy() for key, vector in zip(batch, _unit(sums), strict=True)}
+        return vectors
 
     def pieces(self, word: str) -> int:
         """The rarer a word, the more pieces the model's vocabulary needs to spell it."""

@@ -28,9 +28,8 @@ def measures(older: str, newer: str, as_said: str) -> Vectors:
     spelling = {stem(word): word.lower() for word in words(f"{older} {newer}")}
 
     def vectors(terms: set[str]) -> Vectors:
-        return np.array(
-            [vector_of(spelling.get(term, term)) for term in sorted(terms)] or [np.zeros(384, np.float32)], np.float32
-        )
+        spelt = [spelling.get(term, term) for term in sorted(terms)]
+        return local_embedder().embed(spelt) if spelt else np.zeros((1, 384), np.float32)
 
     lost, gained = vectors(was), vectors(became)
     likeness = lost @ gained.T
@@ -92,7 +91,7 @@ def _side(reading: Reading, own: set[str], shared: set[str]) -> Sequence[bool]:
     )
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=1024)
 def vector_of(text: str) -> Vectors:
     vector: Vectors = local_embedder().embed([text])[0]
     return vector

@@ -1,10 +1,11 @@
 """DREAMS.md: an entry for each dream that changed or refused something, told from the ledger."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, or_
+from sqlalchemy import ColumnElement, Connection, exists, or_, select
 
 from dreamd.store import ledger, tables
 from dreamd.store.cases import load_cases
@@ -19,6 +20,7 @@ from dreamd.text.markdown import plain
 _MOST_LINES = 50
 _MOST_MINOR_LINES = 5
 _LONGEST_SHOWN = 300
+_MINOR = {"add": "Noted, but not yet kept", "fade": "Faded"}
 
 
 def diary_runs(
@@ -43,7 +45,7 @@ def diary_text(connection: Connection, scope: str, runs: Sequence[Run], zone: tz
 
 def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     """Empty for a quiet night."""
-    changes = [entry.change for entry in ledger.entries(connection, of_run(tables.ledger, run))]
+    changes, untold = _changes_to_tell(connection, run)
     refusals = load_refusals(connection, run)
     held = load_items(connection, of_run(tables.inbox, run))
     retired = load_cases(connection, of_run(tables.cases, run))
@@ -83,8 +85,29 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
         ("Replay cases retired", [f"Case {case.id}: {case.retired_because}." for case in retired], _MOST_LINES),
     ):
         if items:
-            lines += ["", f"### {heading}", *_bullets(items, most, run)]
+            lines += ["", f"### {heading}", *_bullets(items, most, run, untold.get(heading, 0))]
     return "\n".join(lines) + "\n"
+
+
+def _changes_to_tell(connection: Connection, run: Run) -> tuple[list[Change], dict[str, int]]:
+    """Most of a long night is links, notes and fadings, of which few are told. The rest are only counted."""
+    rows = tables.ledger
+    untold: dict[str, int] = {}
+    wanted = [of_run(rows, run)]
+    if run.outcome != "done":
+        found = connection.execute(select(rows.c.id, rows.c.memory_id, rows.c.operation).where(*wanted)).all()
+        told = [row for row in found if row.operation != "relate"]
+        times = Counter(row.memory_id for row in told)
+        ids = {row.id for row in told or found[:1]}
+        for operation, heading in _MINOR.items():
+            alone = [row.id for row in told if row.operation == operation and times[row.memory_id] == 1]
+            if len(alone) > _MOST_MINOR_LINES:
+                order = [rows.c.new["worth"].as_float().desc()] if operation == "add" else []
+                minor = select(rows.c.id).where(*wanted, tables.among(rows.c.id, alone)).order_by(*order, rows.c.id)
+                ids -= set(alone) - set(connection.scalars(minor.limit(_MOST_MINOR_LINES)))
+                untold[heading] = len(alone) - _MOST_MINOR_LINES
+        wanted.append(tables.among(rows.c.id, ids))
+    return [entry.change for entry in ledger.entries(connection, *wanted)], untold
 
 
 def _act_entry(run: Run, when: str, changes: Sequence[Change], held: Sequence[Item]) -> str:
@@ -96,8 +119,9 @@ def _act_entry(run: Run, when: str, changes: Sequence[Change], held: Sequence[It
     return "\n".join([f"## {when}, {what}, run {run.id}", "", *_bullets(told, _MOST_LINES, run)]) + "\n"
 
 
-def _bullets(items: Sequence[str], most: int, run: Run) -> list[str]:
-    more = [f"And {len(items) - most:,} more: see `dreamd diff {run.id}`."] if items[most:] else []
+def _bullets(items: Sequence[str], most: int, run: Run, untold: int = 0) -> list[str]:
+    rest = len(items[most:]) + untold
+    more = [f"And {rest:,} more: see `dreamd diff {run.id}`."] if rest else []
     return [f"- {item}" for item in (*items[:most], *more)]
 
 
@@ -176,10 +200,10 @@ def _sections(
     ]
     noted.sort(key=lambda change: -change.new.worth)
     waiting = [told(change.new, "It may matter, if it comes up again.", change.evidence) for change in noted]
-    yield "Noted, but not yet kept", waiting, _MOST_MINOR_LINES
+    yield _MINOR["add"], waiting, _MOST_MINOR_LINES
     yield "No longer long-term", [with_reason(change) for change in of("demote")], _MOST_LINES
     yield "Now in the past", [with_reason(change) for change in of("expire")], _MOST_LINES
-    yield "Faded", [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
+    yield _MINOR["fade"], [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
     yield "Refused", [_refused(refusal, zone) for refusal in refusals], _MOST_LINES
 
 

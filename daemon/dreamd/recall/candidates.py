@@ -10,8 +10,10 @@ from sqlalchemy import Connection, text
 
 from dreamd.models.embedder import Vectors
 from dreamd.recall.question import Question
+from dreamd.recall.survey import load_surveys
 from dreamd.scopes import lineage, person_of
 from dreamd.store.records import Source
+from dreamd.store.vector_column import as_text
 
 # People tell of a day in the week after it.
 DAYS_BEFORE, DAYS_AFTER = 3, 8
@@ -20,33 +22,46 @@ _DISTANCE = "embedding <=> CAST(:vector AS vector)"
 _COLUMNS = f"""p.id, p.message_id, p.memory_id, p.text, coalesce(1 - ({_DISTANCE}), 0),
     m.scope, m.session, m.speaker, m.origin, m.given_id, m.role, m.kind, m.time, m.seen_at"""
 _IN_TIME = "(CAST(:as_of AS timestamptz) IS NULL OR coalesce(m.time, m.seen_at) <= :as_of)"
-# The scan is exact: an approximate index filters afterwards, and can lose every row of a small scope.
+_SAID_BY_THEN = f"""(CAST(:as_of AS timestamptz) IS NULL OR p.message_id IS NULL
+    OR (SELECT {_IN_TIME} FROM messages m WHERE (m.person, m.id) = (p.person, p.message_id)))"""
+# Without a survey, a scope is all `unsurveyed`, and the search is exact.
 _MATCHES = text(f"""
-WITH visible AS NOT MATERIALIZED (
-    SELECT p.* FROM passages p
-    WHERE p.person = :person AND p.scope = ANY(:scopes) AND (
-        CAST(:as_of AS timestamptz) IS NULL OR p.message_id IS NULL
-        OR EXISTS (SELECT FROM messages m WHERE (m.person, m.id) = (p.person, p.message_id) AND {_IN_TIME}))
+WITH unsurveyed AS (
+    SELECT p.id, p.message_id, cardinality(terms) AS length, {_DISTANCE} AS distance
+    FROM unnest(CAST(:scopes AS text[]), CAST(:through AS bigint[])) AS survey(scope, through), LATERAL (
+        SELECT * FROM passages p WHERE (p.person, p.scope) = (:person, survey.scope) AND p.id > survey.through OFFSET 0
+    ) AS p
+    WHERE {_SAID_BY_THEN}
+), measured AS (
+    SELECT id, message_id, distance FROM unsurveyed
+    UNION ALL SELECT id, message_id, {_DISTANCE} FROM passages WHERE person = :person AND id = ANY(CAST(:near AS bigint[]))
 ), corpus AS (
-    SELECT CAST(count(*) AS float) AS size, CAST(greatest(avg(cardinality(terms)), 1) AS float) AS mean_length
-    FROM visible
+    SELECT CAST(count(*) + :size AS float) AS size,
+           greatest(CAST(coalesce(sum(length), 0) + :length AS float) / greatest(count(*) + :size, 1), 1) AS mean_length
+    FROM unsurveyed
+), by_vector AS (
+    (SELECT id FROM measured WHERE message_id IS NOT NULL ORDER BY distance, id LIMIT :depth)
+    UNION (SELECT id FROM measured WHERE message_id IS NULL ORDER BY distance, id LIMIT :depth / 4)
+    UNION (
+        SELECT id FROM measured p WHERE CAST(:since AS timestamptz) IS NOT NULL AND (
+            SELECT m.time BETWEEN :since AND :until FROM messages m WHERE (m.person, m.id) = (:person, p.message_id))
+        ORDER BY distance, id LIMIT :depth / 2)
+), holding AS (
+    SELECT id, terms FROM passages p
+    WHERE p.person = :person AND p.scope = ANY(:scopes) AND terms && CAST(:rare AS text[]) AND {_SAID_BY_THEN}
+    UNION SELECT id, terms FROM passages
+    WHERE :has_common AND person = :person AND id = ANY(ARRAY(SELECT id FROM measured))
 ), occurrences AS (
     SELECT id, min(cardinality(terms)) AS length, sum(cardinality(array_positions(terms, form))) AS frequency,
-           count(*) OVER (PARTITION BY term) AS holders
-    FROM unnest(CAST(:forms AS text[]), CAST(:terms AS text[])) AS wanted(form, term)
-    JOIN visible ON terms @> ARRAY[form] GROUP BY term, id
+           greatest(count(*) OVER (PARTITION BY term), max(holders)) AS holders
+    FROM unnest(CAST(:forms AS text[]), CAST(:terms AS text[]), CAST(:holders AS int[])) AS wanted(form, term, holders)
+    JOIN holding ON form = ANY(terms) GROUP BY term, id
 ), by_words AS (
-    SELECT id, sum(ln(1 + (size - holders + 0.5) / (holders + 0.5))
+    SELECT id, sum(ln(1 + (greatest(size - holders, 0) + 0.5) / (holders + 0.5))
                    * frequency * 2.2 / (frequency + 1.2 * (0.5 + 0.5 * length / mean_length))) AS bm25
     FROM occurrences, corpus GROUP BY id
 ), candidates AS (
-    (SELECT id FROM by_words ORDER BY bm25 DESC, id LIMIT :depth)
-    UNION (SELECT id FROM visible WHERE message_id IS NOT NULL ORDER BY {_DISTANCE}, id LIMIT :depth)
-    UNION (SELECT id FROM visible WHERE memory_id IS NOT NULL ORDER BY {_DISTANCE}, id LIMIT :depth / 4)
-    UNION (
-        SELECT p.id FROM visible p JOIN messages m ON (m.person, m.id) = (p.person, p.message_id)
-        WHERE CAST(:since AS timestamptz) IS NOT NULL AND m.time BETWEEN :since AND :until
-        ORDER BY {_DISTANCE}, p.id LIMIT :depth / 2)
+    (SELECT id FROM by_words ORDER BY bm25 DESC, id LIMIT :depth) UNION SELECT id FROM by_vector
 )
 SELECT {_COLUMNS}, coalesce(bm25, 0)
 FROM candidates JOIN passages p ON (p.person, p.id) = (:person, candidates.id)
@@ -107,7 +122,8 @@ class Search:
         if period := question.period:
             since = datetime.combine(period.first, time(), UTC) - timedelta(days=DAYS_BEFORE)
             until = datetime.combine(period.last, time(), UTC) + timedelta(days=DAYS_AFTER + 1)
-        rows = self.connection.execute(_MATCHES, self._values | values | {"since": since, "until": until})
+        values |= {"since": since, "until": until} | self._from_surveys(question, depth, since, until)
+        rows = self.connection.execute(_MATCHES, self._values | values)
         return list(map(Hit._make, rows.all()))
 
     def beside(self, message_ids: Collection[int]) -> list[tuple[int, int, Hit]]:
@@ -115,11 +131,34 @@ class Search:
         rows = self.connection.execute(_BESIDE, self._values | {"ids": list(message_ids)})
         return [(row[0], row[1], Hit(*row[2:])) for row in rows.all()]
 
+    def _from_surveys(
+        self, question: Question, depth: int, since: datetime | None, until: datetime | None
+    ) -> dict[str, Any]:
+        """A common word finds nothing by itself, but counts for what the vector or a rarer word has found."""
+        surveys = load_surveys(self.connection, self.scope)
+        near = set()
+        for survey in surveys.values():
+            found = survey.memories_near(self.vector, depth // 4)
+            found += survey.messages_near(self.vector, depth, None, self.as_of)
+            if until:
+                found += survey.messages_near(self.vector, depth // 2, since, min(until, self.as_of or until))
+            near |= {key for key in found if key <= survey.through}
+        holders = [sum(survey.holders_of(form) for survey in surveys.values()) for form in question.terms]
+        return {
+            "through": [surveys[scope].through if scope in surveys else 0 for scope in lineage(self.scope)],
+            "near": sorted(near),
+            "holders": holders,
+            "rare": [form for form, count in zip(question.terms, holders, strict=True) if not count],
+            "has_common": any(holders),
+            "size": sum(len(survey.ids) for survey in surveys.values()),
+            "length": sum(len(survey.ids) * survey.mean_length for survey in surveys.values()),
+        }
+
     @cached_property
     def _values(self) -> dict[str, Any]:
         return {
             "person": person_of(self.scope),
             "scopes": lineage(self.scope),
-            "vector": str(self.vector.astype(float).round(6).tolist()),
+            "vector": as_text(self.vector),
             "as_of": self.as_of,
         }

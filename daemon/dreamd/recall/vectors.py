@@ -1,20 +1,22 @@
 """Keeps the store's vectors complete, and all from one model."""
 
 import structlog
-from sqlalchemy import ColumnElement, Connection, Table, bindparam, delete, func, select, text, true, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, text, true, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.errors import DreamdError, UsageError
 from dreamd.models.embedder import Embedder, RememberingEmbedder, Vectors
 from dreamd.progress import progress
+from dreamd.recall.survey import update_surveys
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
-from dreamd.store.tables import claims, in_scope, passages, properties
+from dreamd.store.tables import claims, in_scope, passages, properties, surveys
+from dreamd.store.vector_column import as_text
 
 _MODEL = "embedding_model"
 _STORED = select(properties.c.value).where(properties.c.name == _MODEL)
-_TABLES = (passages, claims)
-_BATCH = 256
+_TABLES = (claims, passages)
+_BATCH = 1024
 _PASSAGES_A_MESSAGE = 8
 
 
@@ -48,6 +50,7 @@ def fill_vectors(store: Store, embedder: Embedder, person: str | None = None) ->
     if total:
         with store.transaction() as connection:
             _refresh_statistics(connection, total)
+    update_surveys(store, person)
     return total
 
 
@@ -78,16 +81,18 @@ def _fill_newest(store: Store, embedder: Embedder, table: Table, lacks_one: Colu
     if not rows:
         return 0
     vectors = RememberingEmbedder(embedder).embed([row.text for row in rows])
-    fill = update(table).where(
-        table.c.person == bindparam("owner"), table.c.id == bindparam("row"), table.c.text == bindparam("said")
-    )
+    # A purge may have changed a text meanwhile.
+    fill = text(f"""
+        UPDATE {table.name} t SET embedding = CAST(new.embedding AS vector)
+        FROM unnest(CAST(:people AS text[]), CAST(:ids AS bigint[]), CAST(:texts AS text[]),
+                    string_to_array(:vectors, ';')) AS new(person, id, text, embedding)
+        WHERE (t.person, t.id, t.text) = (new.person, new.id, new.text)""")
+    people, ids, texts = map(list, zip(*rows, strict=True))
     with store.transaction() as connection:
         require_model(connection, embedder, vectors)
-        values = [
-            {"owner": row.person, "row": row.id, "said": row.text, "embedding": vector}
-            for row, vector in zip(rows, vectors, strict=True)
-        ]
-        connection.execute(fill, values)
+        connection.execute(
+            fill, {"people": people, "ids": ids, "texts": texts, "vectors": ";".join(map(as_text, vectors))}
+        )
     return len(rows)
 
 
@@ -108,6 +113,7 @@ def reembed(store: Store, embedder: Embedder) -> int:
         other_model = delete(properties).where(properties.c.name == _MODEL, properties.c.value != wanted)
         if connection.execute(other_model).rowcount:
             connection.execute(insert(properties).values(name=_MODEL, value=wanted))
+            connection.execute(delete(surveys))
             for table in _TABLES:
                 connection.execute(update(table).values(embedding=None))
     return fill_vectors(store, embedder)

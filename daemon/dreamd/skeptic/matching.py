@@ -42,6 +42,7 @@ class Neighbours:
         if self._vectors is None:
             return []
         cosines = self._vectors[: len(self._keys)] @ vector
-        return [
-            (self._keys[place], float(cosines[place])) for place in np.argsort(-cosines, kind="stable")[: self._NEAREST]
-        ]
+        least = np.partition(cosines, -self._NEAREST)[-self._NEAREST] if len(cosines) > self._NEAREST else -np.inf
+        near = np.flatnonzero(cosines >= least)
+        near = near[np.argsort(-cosines[near], kind="stable")[: self._NEAREST]]
+        return [(self._keys[place], float(cosines[place])) for place in near]

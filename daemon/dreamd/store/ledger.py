@@ -1,12 +1,12 @@
 """The only writer of memories. Each change leaves a row with the memory before and after, and why."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
+from sqlalchemy.dialects.postgresql import Insert, insert
 
 from dreamd import __version__
 from dreamd.errors import DreamdError
@@ -15,6 +15,14 @@ from dreamd.store.memories import MEMORY_JSON, SOURCES_JSON
 from dreamd.store.records import Change, Memory, Source
 from dreamd.store.tables import among, in_scope, ledger, memories, passages, sources
 from dreamd.text.words import index_terms
+
+_UPDATE_UNCHANGED = update(memories).where(
+    memories.c.person == bindparam("owner"), memories.c.id == bindparam("key"), memories.c.version == bindparam("was")
+)
+_INDEX_ANEW = (_row := insert(passages)).on_conflict_do_update(
+    index_elements=["person", "memory_id"],
+    set_={"text": _row.excluded.text, "terms": _row.excluded.terms, "embedding": None},
+)
 
 
 @dataclass(frozen=True)
@@ -37,28 +45,17 @@ def lock(connection: Connection, person: str) -> None:
 
 
 def commit(connection: Connection, changes: Sequence[Change], *, run_id: int | None, actor: str, now: datetime) -> None:
+    """Each change gets its row, while each memory is written once, as the last change leaves it."""
+    spans: dict[tuple[str, str], _Span] = {}
     for change in changes:
-        person = person_of(change.new.scope)
-        _write_memory(connection, person, change)
-        gained, lost = _write_sources(connection, person, change)
-        connection.execute(
-            insert(ledger),
-            {
-                "person": person,
-                "run_id": run_id,
-                "memory_id": change.new.id,
-                "operation": change.operation,
-                "old": change.old and _as_json(change.old),
-                "new": _as_json(change.new),
-                "reason": change.reason,
-                "evidence": SOURCES_JSON.dump_python(change.evidence, mode="json"),
-                "actor": actor,
-                "version": __version__,
-                "time": now,
-                "gained": [source.message_id for source in gained],
-                "lost": SOURCES_JSON.dump_python(lost, mode="json"),
-            },
-        )
+        key = person_of(change.new.scope), change.new.id
+        if key in spans and (not change.old or change.old.version != spans[key].new.version):
+            raise DreamdError(f"two changes to memory {change.new.id} do not follow each other; nothing was committed")
+        spans[key] = _Span(key[0], spans[key].old if key in spans else change.old, change.new)
+    _write_memories(connection, list(spans.values()))
+    _write_sources(connection, spans.values())
+    shared = {"run_id": run_id, "actor": actor, "version": __version__, "time": now}
+    _insert(connection, insert(ledger), [shared | _row_of(change) for change in changes])
 
 
 def entries(connection: Connection, *conditions: ColumnElement[bool]) -> list[Entry]:
@@ -105,38 +102,68 @@ def erase(connection: Connection, person: str, scrub: Callable[[Any], Any]) -> N
             connection.execute(update(sources).where(*its_row).values(quote=quote))
 
 
-def _write_memory(connection: Connection, person: str, change: Change) -> None:
-    old, new = change.old, change.new
-    values = {name: value for name, value in asdict(new).items() if name != "sources"} | {
-        "related": list(new.related),
-        "entities": list(new.entities),
+class _Span(NamedTuple):
+    person: str
+    old: Memory | None
+    new: Memory
+
+
+def _row_of(change: Change) -> dict[str, Any]:
+    gained, lost = _exchanged(change.old, change.new)
+    return {
+        "person": person_of(change.new.scope),
+        "memory_id": change.new.id,
+        "operation": change.operation,
+        "old": change.old and _as_json(change.old),
+        "new": _as_json(change.new),
+        "reason": change.reason,
+        "evidence": SOURCES_JSON.dump_python(change.evidence, mode="json"),
+        "gained": [source.message_id for source in gained],
+        "lost": SOURCES_JSON.dump_python(lost, mode="json"),
     }
-    if old is None:
-        connection.execute(insert(memories), values | {"person": person})
-    else:
-        unchanged = (memories.c.person == person) & (memories.c.id == old.id) & (memories.c.version == old.version)
-        if not connection.execute(update(memories).where(unchanged).values(values)).rowcount:
-            raise DreamdError(f"memory {old.id} was changed by someone else; nothing was committed")
-    if old is None or old.text != new.text:
-        indexed = {"text": new.text, "terms": index_terms(new.text), "embedding": None}
-        passage = insert(passages).values(person=person, scope=new.scope, memory_id=new.id, **indexed)
-        connection.execute(passage.on_conflict_do_update(index_elements=["person", "memory_id"], set_=indexed))
 
 
-def _write_sources(connection: Connection, person: str, change: Change) -> tuple[tuple[Source, ...], ...]:
-    before, after = (
-        {source.message_id: source for source in memory.sources} if memory else {}
-        for memory in (change.old, change.new)
-    )
+def _write_memories(connection: Connection, spans: Sequence[_Span]) -> None:
+    def values(memory: Memory) -> dict[str, Any]:
+        stored = {name: value for name, value in vars(memory).items() if name != "sources"}
+        return stored | {"related": list(memory.related), "entities": list(memory.entities)}
+
+    _insert(connection, insert(memories), [values(new) | {"person": person} for person, old, new in spans if not old])
+    changed = [values(new) | {"owner": person, "key": old.id, "was": old.version} for person, old, new in spans if old]
+    if changed and connection.execute(_UPDATE_UNCHANGED, changed).rowcount != len(changed):
+        raise DreamdError("a memory was changed by someone else; nothing was committed")
+    worded = [
+        {"person": person, "scope": new.scope, "memory_id": new.id, "text": new.text, "terms": index_terms(new.text)}
+        for person, old, new in spans
+        if old is None or old.text != new.text
+    ]
+    _insert(connection, _INDEX_ANEW, worded)
+
+
+def _write_sources(connection: Connection, spans: Iterable[_Span]) -> None:
+    rows = []
+    for person, old, new in spans:
+        gained, lost = _exchanged(old, new)
+        own = {"person": person, "memory_id": new.id}
+        rows += [own | {"message_id": source.message_id, "quote": source.quote} for source in gained]
+        if lost:
+            dropped = among(sources.c.message_id, (source.message_id for source in lost))
+            connection.execute(
+                delete(sources).where(sources.c.person == person, sources.c.memory_id == new.id, dropped)
+            )
+    _insert(connection, insert(sources), rows)
+
+
+def _exchanged(old: Memory | None, new: Memory) -> tuple[tuple[Source, ...], tuple[Source, ...]]:
+    """The sources gained, and those lost."""
+    before, after = ({each.message_id: each for each in memory.sources} if memory else {} for memory in (old, new))
     gained = tuple(source for key, source in after.items() if key not in before)
-    lost = tuple(source for key, source in before.items() if key not in after)
-    if gained:
-        rows = [{"message_id": source.message_id, "quote": source.quote} for source in gained]
-        connection.execute(insert(sources).values(person=person, memory_id=change.new.id), rows)
-    if lost:
-        its_own = (sources.c.person == person) & (sources.c.memory_id == change.new.id)
-        connection.execute(delete(sources).where(its_own, among(sources.c.message_id, before.keys() - after.keys())))
-    return gained, lost
+    return gained, tuple(source for key, source in before.items() if key not in after)
+
+
+def _insert(connection: Connection, statement: Insert, rows: list[dict[str, Any]]) -> None:
+    if rows:
+        connection.execute(statement, rows)
 
 
 def _as_json(memory: Memory) -> Any:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pgvector.sqlalchemy import VECTOR
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -18,6 +17,7 @@ from sqlalchemy import (
     Identity,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -31,6 +31,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from dreamd.scopes import lineage, person_of
+from dreamd.store.vector_column import Vector
 
 metadata = MetaData(
     naming_convention={
@@ -168,7 +169,7 @@ claims = _table(
     Column("doubt", Text),
     Column("intent", Text, nullable=False, server_default="state"),
     Column("duplicate_of", BigInteger),
-    Column("embedding", VECTOR()),
+    Column("embedding", Vector()),
     _refers("message_id", "messages"),
     Index("claims_scope", "person", "scope"),
 )
@@ -348,16 +349,28 @@ passages = _table(
     Column("memory_id", Text),
     _required("text"),
     _required("terms", ARRAY(Text)),
-    Column("embedding", VECTOR()),
+    Column("embedding", Vector()),
     _refers("message_id", "messages"),
     _refers("memory_id", "memories"),
     CheckConstraint("(message_id IS NULL) <> (memory_id IS NULL)", name="passages_one_owner"),
     UniqueConstraint("person", "memory_id"),
-    Index("passages_scope", "person", "scope"),
+    Index("passages_scope_id", "person", "scope", "id"),
     Index("passages_message", "person", "message_id"),
     Index("passages_terms", "terms", postgresql_using="gin"),
 )
 Index("passages_unembedded", passages.c.person, passages.c.id, postgresql_where=passages.c.embedding.is_(None))
+
+# See recall/survey.py. It is made from the passages, so no export holds it.
+surveys = _table(
+    "surveys",
+    Column("scope", Text, primary_key=True),
+    _required("version"),
+    _required("through", BigInteger),
+    *(_required(name, LargeBinary) for name in ("ids", "times", "bits", "centre")),
+    _required("counted", Integer),
+    _required("mean_length", Double),
+    _required("common", JSONB),
+)
 
 # Uses of a memory by a person or an agent. A dream's own reads are never here.
 recalls = _table(

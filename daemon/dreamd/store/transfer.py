@@ -10,7 +10,7 @@ from sqlalchemy import Connection, MetaData, Table, exists, select, text
 
 from dreamd.errors import DreamdError
 from dreamd.store.migrate import HEAD, migrate, require_known
-from dreamd.store.tables import memories, messages, metadata
+from dreamd.store.tables import memories, messages, metadata, surveys
 
 _BATCH = 500
 
@@ -21,7 +21,7 @@ def export_lines(connection: Connection) -> Iterator[str]:
     connection.execute(text("SET LOCAL timezone = 'UTC'"))
     yield json.dumps({"dreamd_export": HEAD})
     count = 0
-    for table in metadata.sorted_tables:
+    for table in (each for each in metadata.sorted_tables if each is not surveys):
         order = ", ".join(column.name for column in table.primary_key)
         query = text(f"SELECT CAST(to_jsonb(t) AS text) FROM {table.name} t ORDER BY {order}")
         for row in connection.scalars(query.execution_options(yield_per=_BATCH)):
