@@ -40,4 +40,5 @@ train: .venv/installed-dev
 
 config: .venv/installed
 	$(BIN)/python -m dreamd.config.example > config.example.toml
+	$(BIN)/python -m dreamd.cli.reference > docs/commands.md
 	$(BIN)/python -c "from dreamd.service.systemd import user_unit; print(user_unit(), end='')" > deploy/dreamd-user.service

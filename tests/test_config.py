@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from dreamd.cli import COMMANDS
+from dreamd.cli.reference import reference
 from dreamd.config.example import example_config
 from dreamd.config.load import load_settings
 from dreamd.config.schema import Settings
@@ -48,12 +48,21 @@ def test_a_mistake_is_named(without_database, content, message):
     assert "hush" not in error
 
 
-@pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help_and_is_in_the_manual(without_database, command):
-    options = set(re.findall(r"^  (--[\w-]+)", without_database.run(command, "--help").stdout, re.M))
-    manual = (ROOT / "docs/commands.md").read_text()
-    (row,) = [line for line in manual.splitlines() if re.match(rf"\| `{command}\b", line)]
-    assert all(option in row for option in options - {"--json", "--scope"})
+def test_the_manual_of_commands_is_their_own_help():
+    assert (ROOT / "docs/commands.md").read_text() == reference(), "run `make config`"
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        prose = re.sub(r"(?ms)^```.*?^```|^    [^\n]*|`[^`\n]*`", "", page.read_text())
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            assert target.exists(), (page.name, path)
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (
+                page.name,
+                anchor,
+            )
 
 
 def test_the_environment_overrides_the_file_and_secrets_come_from_files(tmp_path, monkeypatch):
