@@ -1,7 +1,9 @@
 """Status, doctor, backups and retention."""
 
 import socket
+from importlib.resources import files
 from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -114,3 +116,10 @@ def test_retention_drops_old_records_but_no_run_that_changed_memory(dreamd):
     assert [run["id"] for run in dreamd.json("runs")] == [6, 5, 4, 3, 1]
     assert ("I row" in dreamd.file("DREAMS.md"), "I row" in dreamd.run("diary").stdout) == (False, True)
     assert [path.exists() for path in backups] == [False, True, True]
+
+
+def test_status_works_where_the_hosts_zone_has_no_name(dreamd, monkeypatch):
+    with files("tzdata.zoneinfo.Asia").joinpath("Tokyo").open("rb") as file:
+        monkeypatch.setattr("dreamd.config.schema.Settings.zone", ZoneInfo.from_file(file, key="local"))
+    dreamd.run("ingest", dreamd.transcript(said("03-31", "Hello.", time="2026-03-31T20:00:00Z")))
+    assert list(dreamd.json("status")["intake_by_month"]) == ["2026-04"]

@@ -25,10 +25,13 @@ from dreamd.store.database import Store
 from dreamd.store.inbox import is_waiting, load_items
 from dreamd.store.memories import find_memory
 from dreamd.store.orders import find_order, place_order
+from dreamd.store.records import LEFT_NOTES
 from dreamd.store.runs import find_run, load_runs
 from dreamd.store.scope_list import add_scope, present_name, scopes_from
 
 MOST_RESULTS = 1000
+# History holds what the person has had forgotten.
+_LOOK_BACK = "see the history"
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Client:
     home: Home
     scope: str
     agent: str | None = None
-    """With a name, it can read, `note` and `suggest`, and cannot speak or decide for the person."""
+    """With a name, it can read memory, `note` and `suggest`. It cannot speak or decide for the person."""
     clock: Callable[[], datetime] = lambda: datetime.now(UTC)
 
     def within(self, scope: str) -> "Client":
@@ -61,7 +64,7 @@ class Client:
         """Stores the agent's own note, under its name. A dream decides whether it becomes a memory."""
         now, name = self.clock(), self.agent or "agent"
         said = suggest.checked_note(text)
-        note = {"session": f"notes-{name}-{now:%Y-%m-%d}", "role": "assistant", "kind": "note", "speaker": name}
+        note = {"session": f"{LEFT_NOTES}{name}-{now:%Y-%m-%d}", "role": "assistant", "kind": "note", "speaker": name}
         return self._store([note | {"id": "note", "text": said}])
 
     def suggest(self, memory_id: str, text: str | None) -> records.Item:
@@ -95,6 +98,8 @@ class Client:
 
     def memories(self, *, everything: bool = False, as_of: datetime | None = None) -> list[records.Memory]:
         """The current long-term and core ones, or every tier and status. Oldest first."""
+        if everything or as_of:
+            self._require_person(_LOOK_BACK)
         as_of = as_of and zoned(as_of, self.settings.zone)
         with self.store.transaction() as connection:
             return views.listed(connection, self.scope, everything=everything, as_of=as_of)
@@ -103,6 +108,8 @@ class Client:
         """A memory with its quotes, history and scores."""
         with self.store.transaction() as connection:
             memory = find_memory(connection, memory_id, self.scope)
+            if memory.status == "forgotten":
+                self._require_person(_LOOK_BACK)
             return views.explanation(connection, memory, self.clock(), self.settings.zone)
 
     def remember(self, text: str, *, core: bool = False) -> records.Act:
@@ -151,6 +158,7 @@ class Client:
 
     def inbox(self, *, limit: int | None = None, offset: int = 0) -> list[records.Item]:
         """What waits for the person, oldest first."""
+        self._require_person(_LOOK_BACK)
         take_in_edits(Desk(self.store, self.settings, self.home, self.clock()), self.scope)
         with self.store.transaction() as connection:
             items = load_items(
@@ -184,17 +192,20 @@ class Client:
 
     def diary(self, day: date | None = None, *, limit: int = 50) -> list[records.Reflection | records.DiaryEntry]:
         """Newest first. With a day, its entries after the reflection on it."""
+        self._require_person(_LOOK_BACK)
         with self.store.transaction() as connection:
             return views.diary(connection, self.scope, self.settings.zone, day, limit)
 
     def runs(self, *, limit: int = 50) -> list[records.Run]:
         """Dreams and acts of the scope and those below it, newest first."""
+        self._require_person(_LOOK_BACK)
         with self.store.transaction() as connection:
             found = load_runs(connection, tables.at_or_below(tables.runs, self.scope), limit=limit)
         return list(map(records.Run.of, found))
 
     def diff(self, run_id: int) -> records.Diff:
         """A run with every change and refusal."""
+        self._require_person(_LOOK_BACK)
         with self.store.transaction() as connection:
             return views.diff(connection, find_run(connection, run_id, self.scope))
 

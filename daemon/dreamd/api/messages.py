@@ -1,5 +1,6 @@
 """Messages that come through a door instead of a file."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime, tzinfo
 from typing import Annotated, Any, Literal
@@ -37,6 +38,7 @@ def for_intake(
 ) -> list[tuple[str, intake.Message]]:
     """Clean and redacted, each with its digest."""
     found = []
+    repeats: Counter[object] = Counter()
     for place, fields in enumerate(given, 1):
         try:
             each = Message.model_validate(fields)
@@ -47,9 +49,9 @@ def for_intake(
         text = without_wrappers(each.text)
         origin: Origin = origin_of(each.role, text)
         given_id = each.id or f"{now:%Y%m%dT%H%M%S.%f}-{place}"
-        identity = f"{each.session}:{given_id}" if each.id or not each.time else f"{each.session}@{time}"
-        if each.id and each.time:
-            identity = f"{each.id}@{time}"  # as in a file, so that the same message by both ways counts once
+        # A person may well say "yes" twice in one batch.
+        repeats[key := (each.session, time, each.role, text)] += 1
+        identity = f"{each.session}:{each.id}" if each.id else f"{each.session}@{time}#{repeats[key]}"
         found.append(
             intake.Message(
                 each.session,

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from dreamd import __version__
 
-_ONLY_LOCATE = ("DREAMD_HOME", "DREAMD_CONFIG")
+# Those that bear on a context. The service and a shell differ in others.
+_VARIABLES = ("DREAMD_TIMEZONE", "DREAMD_MEMORY", "DREAMD_PROJECT", "DREAMD_DATABASE", "TZ")
 
 
 def fingerprint_of(config: Path) -> str:
     content = None
     with suppress(OSError):
         content = config.read_bytes()
-    variables = [each for each in os.environ.items() if each[0].startswith("DREAMD_") and each[0] not in _ONLY_LOCATE]
-    facts = (__version__, config, content, sorted(variables), os.environ.get("TZ"))
+    variables = [each for each in os.environ.items() if each[0].startswith(_VARIABLES)]
+    facts = (__version__, config, content, sorted(variables))
     return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

@@ -12,6 +12,7 @@ from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.models.embedder import embedder_for
 from dreamd.publish.files import publish
+from dreamd.recall.prepare import drop_prepared
 from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store import ledger
@@ -84,7 +85,9 @@ class Desk:
             run = start_run(connection, scope, "by hand", self.now, kind)
             act = Act(connection, self.settings, update_run(connection, run, outcome="done", reason=kind, seconds=0))
             yield act
-        for changed in sorted({scope, *act.scopes, *(change.new.scope for change in act.changes)}):
+            scopes = sorted({scope, *act.scopes, *(change.new.scope for change in act.changes)})
+            drop_prepared(self.home, scopes)
+        for changed in scopes:
             act.unwritten |= {*self.publish(changed)}
         try_to_fill_vectors(self.store, embedder_for(self.settings.embedding), scope)
 

@@ -5,7 +5,9 @@ from datetime import datetime
 from sqlalchemy import Connection
 
 from dreamd.errors import UsageError
+from dreamd.scopes import person_of
 from dreamd.skeptic.grounding import LONGEST_REQUESTED
+from dreamd.store import ledger
 from dreamd.store.inbox import Edit, Item, add_edit, drop_item, is_waiting, load_items
 from dreamd.store.records import Memory
 from dreamd.store.tables import in_scope, inbox
@@ -27,6 +29,7 @@ def suggest(connection: Connection, memory: Memory, text: str | None, agent: str
     """It takes the place of the agent's earlier suggestion, so that no agent can flood the inbox."""
     if memory.status != "current":
         raise UsageError(f"memory {memory.id} is {memory.status} already")
+    ledger.lock(connection, person_of(memory.scope))
     edit = Edit(memory.id, memory.text, None if text is None else checked_note(text))
     reason = f"the agent {agent} suggests it"
     theirs = (in_scope(inbox, memory.scope), inbox.c.reason == reason, inbox.c.edit["memory_id"].astext == memory.id)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
@@ -27,21 +28,31 @@ def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str 
             if other != folder:
                 shutil.rmtree(other)
         overrides = {str(project.path): project.scope for project in settings.project}
-        wanted = {file_of(scope): scope for scope in (DEFAULT_SCOPE, *known_scopes(connection), *overrides.values())}
+        stored = {row.directory: row.scope for row in connection.execute(select(projects))}
+        scopes = (DEFAULT_SCOPE, *known_scopes(connection), *overrides.values(), *stored.values())
+        wanted = {file_of(scope): scope for scope in scopes}
         # Dropped first, so that a failure further on leaves a slow answer and not a stale one.
         for path in folder.glob("*"):
             if path.name not in wanted or changed in lineage(wanted[path.name]):
-                path.unlink()
+                path.unlink(missing_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
         for name, scope in wanted.items():
             if not (folder / name).exists():
                 _write(folder / name, tagged(context_for(connection, settings, scope).text))
         names = {
-            "stored": {row.directory: row.scope for row in connection.execute(select(projects))},
+            "stored": stored,
             "overrides": overrides,
             "renamed": {row.old: row.new for row in connection.execute(select(renames))},
         }
         _write(folder / "scopes.json", json.dumps(names))
+
+
+def drop_prepared(home: Home, scopes: Iterable[str]) -> None:
+    """Before a commit, so that a kill after it cannot leave a stale answer."""
+    for name in map(file_of, scopes):
+        for pattern in (name, name.removesuffix(".txt") + "+*"):
+            for path in prepared_folder(home, "").glob(f"*/{pattern}"):
+                path.unlink(missing_ok=True)
 
 
 def _write(path: Path, text: str) -> None:

@@ -24,6 +24,7 @@ from dreamd.store.tables import (
     calls,
     in_scope,
     inbox,
+    local_time,
     messages,
     runs,
     said_at,
@@ -113,7 +114,7 @@ def read_status(
 
     chosen = [within(messages, only)] if only else []
     volume = (func.count(), func.count(messages.c.session.distinct()))
-    month = func.to_char(func.timezone(str(settings.zone), said_at), "YYYY-MM").label("month")
+    month = func.to_char(local_time(said_at, settings.zone, now), "YYYY-MM").label("month")
     by_month = connection.execute(select(month, *volume).where(*chosen).group_by(month).order_by(month))
     seen_lately = select(writers).where(writers.c.last_seen > now - LATELY).order_by(writers.c.last_seen.desc())
     rows = connection.execute(select(scopes).where(*([within(scopes, only)] if only else [])).order_by(scopes.c.scope))

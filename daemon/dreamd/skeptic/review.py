@@ -6,6 +6,7 @@ from datetime import datetime, tzinfo
 from typing import Any, Literal, assert_never
 
 from dreamd.models.entailment import Entailment
+from dreamd.skeptic.authority import overruled_by_agent, planted_by_agent
 from dreamd.skeptic.grounding import Testimony, doubt_about_evidence, doubt_about_wording
 from dreamd.skeptic.holds import Question, in_groups, question_of
 from dreamd.skeptic.proposals import (
@@ -89,7 +90,8 @@ class Review:
                 reason = "they are about the same thing"
                 return self._change("relate", memory, reason, (), related=(*memory.related, other_id))
             case Promote(reason=reason):
-                return self._change("promote", memory, reason, memory.sources[:1], tier="long-term")
+                promotion = Change.of("promote", memory, reason, memory.sources[:1], tier="long-term")
+                return self._pass(promotion, risk=planted_by_agent(memory, self.inherited.values()))
             case Demote(reason=reason):
                 return self._change("demote", memory, reason, memory.sources[:1], tier="episodic", touched_at=self._now)
             case Fade(reason=reason):
@@ -199,6 +201,7 @@ class Review:
             memory.ruled_at and not is_news(successor.sources, memory.ruled_at) and successor.said_at > memory.ruled_at
         ):
             risk = "an agent's note or an undated message contradicts what a person set"
+        risk = risk or overruled_by_agent(memory, successor)
         if doubt:
             return self.refuse("supersede", memory.text, doubt, evidence)
         reason = "a later statement says otherwise"
@@ -245,6 +248,7 @@ class Review:
         reason = "it is now part of another memory"
         absorbed = Change.of("merge", other, reason, (), status="superseded", superseded_by=memory.id)
         risk = self._risk_of_retiring(other) or (self._risk_of_retiring(memory) if text != memory.text else None)
+        risk = risk or (overruled_by_agent(memory, other) if text != memory.text else None)
         passed = self._pass(kept, absorbed, risk=risk)
         self._retired_by_model += passed
         return passed

@@ -38,6 +38,8 @@ PURGED = "[purged]"
 # The kind of message in which intake notes a command that failed and the one that worked.
 FIX = "fix"
 
+# How the sessions of notes that agents leave through the API begin.
+LEFT_NOTES = "notes-by-"
 ROLES = ("user", "assistant", "tool", "system")
 AUTHORED_KINDS = ("journal", "note")
 SPECULATIVE_KINDS = ("fiction", "experiment", "draft")

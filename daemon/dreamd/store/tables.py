@@ -1,7 +1,9 @@
 """The schema. Every key starts with the person, so that a store can be sharded. A test holds migrations/ to it."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from sqlalchemy import (
     BigInteger,
@@ -479,6 +481,11 @@ def at_or_below(table: Table, scope: str) -> ColumnElement[bool]:
 def within_reach(table: Table, scope: str) -> ColumnElement[bool]:
     """Where an id is looked up: in the scope, its ancestors and those below it. Never in a sibling."""
     return seen_from(table, scope) | at_or_below(table, scope)
+
+
+def local_time(time: ColumnElement[Any], zone: ZoneInfo, now: datetime) -> ColumnElement[Any]:
+    """Where /etc/localtime is a copy, the zone has no name for Postgres, and its present offset must do."""
+    return func.timezone(now.astimezone(zone).utcoffset() if zone.key in (None, "local") else zone.key, time)
 
 
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:

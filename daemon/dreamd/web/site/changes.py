@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlalchemy import Connection, case, func, select
 
@@ -91,5 +91,7 @@ def sections_of(connection: Connection, run: Run, offset: int, limit: int) -> tu
         told = tell(changes[memory_id], texts)
         if memory_id in hidden:
             told = Told(memory_id, texts[memory_id], texts[memory_id], told.state, told.reason, [])
+        elif told.memory_id in hidden:
+            told = replace(told, evidence=[])
         sections[list(_SECTIONS)[place]].append(told)
     return sections, page[0][2] if page else 0

@@ -8,7 +8,7 @@ from sqlalchemy import Date, cast, func, select
 from dreamd.service.doctor import examine, examine_status
 from dreamd.service.finding import Finding
 from dreamd.service.status import read_status
-from dreamd.store.tables import at_or_below, calls, moods
+from dreamd.store.tables import at_or_below, calls, local_time, moods
 from dreamd.web.site.visit import Reader, Visit, Writer
 
 router = APIRouter()
@@ -30,7 +30,7 @@ def full_check(visit: Writer) -> Response:
 def _page(visit: Visit, findings: Sequence[Finding] | None) -> Response:
     memory, now = visit.memory, visit.memory.clock()
     settings, today = memory.settings, now.astimezone(memory.settings.zone).date()
-    day = cast(func.timezone(str(settings.zone), calls.c.time), Date).label("day")
+    day = cast(local_time(calls.c.time, settings.zone, now), Date).label("day")
     with memory.store.transaction() as connection:
         status = read_status(connection, settings, memory.home, now, memory.scope, below=True)
         lately = (at_or_below(calls, memory.scope), calls.c.time > now - timedelta(days=_DAYS + 1))

@@ -86,7 +86,7 @@ def consolidate(visit: Writer) -> Response:
 
 
 @router.get("/dreams/{job_id}")
-def progress(visit: Reader, job_id: Id) -> Response:
+def progress(visit: Reader, job_id: Id, still: bool = False) -> Response:
     job = visit.memory.job(job_id)
     if job.state in ("done", "failed"):
         return visit.redirect("/", job=job.id)
@@ -94,7 +94,7 @@ def progress(visit: Reader, job_id: Id) -> Response:
     with visit.memory.store.transaction() as connection:
         counts = select(func.count().filter(backlog.c.extracted), func.count())
         read, total = connection.execute(counts.where(in_scope(backlog, current.scope if current else job.scope))).one()
-    return visit.page("progress", job=job, current=current, read=read, total=total)
+    return visit.page("progress", job=job, current=current, read=read, total=total, still=still)
 
 
 @router.post("/pause")
