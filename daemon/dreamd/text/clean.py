@@ -8,12 +8,27 @@ _UNWANTED = re.compile(
 )
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _PIECE = re.compile(r"[\x00-\x7f]?[^\x00-\x7f]{1,500}")
+_PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\t\n"
 
 
 def clean(text: str) -> str:
+    if _is_plain(text):
+        return text.strip()
     text = _UNWANTED.sub("", _TERMINAL_CODES.sub("", text))
     # In pieces, because normalising a long run of combining marks takes quadratic time.
     return _PIECE.sub(lambda piece: unicodedata.normalize("NFC", piece[0]), _LINE_END.sub("\n", text)).strip()
+
+
+def _is_plain(text: str) -> bool:
+    """Most text has nothing to clean, which its few characters beyond plain ASCII show at little cost."""
+    others = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII)
+    if not others:
+        return True
+    rest = others.decode(errors="surrogatepass")
+    # Without combining marks, checking the normal form takes linear time.
+    return (
+        rest.isprintable() and not any(map(unicodedata.combining, set(rest))) and unicodedata.is_normalized("NFC", text)
+    )
 
 
 def one_line(text: str) -> str:

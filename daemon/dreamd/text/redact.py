@@ -1,7 +1,11 @@
 """Secrets are replaced before a message is stored, embedded or shown."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable
+from dataclasses import dataclass
+
+from ahocorasick_rs import AhoCorasick, Implementation
 
 from dreamd.text.clean import clean, one_line
 
@@ -21,29 +25,36 @@ _VENDOR_TOKEN = re.compile(
       | AIza[\w-]{30,}
       | (?:ya29|hvs)\.[\w-]{20,}
       | SG\.[\w-]{16,}\.[\w-]{16,}
+      | dreamd_[0-9a-f]{64}
       | AGE-SECRET-KEY-\w{20,}
       | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
       | \d{8,10}:AA[\w-]{30,}
     )""",
     re.X | re.A,
 )
+_VENDOR_STARTS = (
+    "sk-|sk_|rk_|whsec_|ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|hf_|npm_|gsk_|dop_v1_|shpat_|lin_api_|sbp_|ntn_|glpat-|"
+    "pypi-|xai-|pplx-|tskey-|gocspx-|xox|xapp-|akia|asia|aiza|ya29.|hvs.|sg.|dreamd_|age-secret-key-|eyj|"
+    "########:aa|#########:aa|##########:aa"
+)
 
 _VALUE = r"""(?P<secret>"[^"\n]{1,500}"|'[^'\n]{1,500}'|`[^`\n]{1,500}`|[^\s"'`。，]{1,5000})"""
 _PASSWORD = r"pass(?:word|wd|phrase|code|wort)|contraseña|mot de passe|senha|пароль|密码|パスワード"
+_PASSWORD_STARTS = "pass|contraseña|mot de passe|senha|пар|密码|パスワード"
 _KEY = r"secret|token|credentials?|(?:api|access|secret|private|licen[cs]e|signing|encryption|account)[ _-]?key"
+_KEY_STARTS = "secret|token|credential|api|access|private|licen|signing|encryption|account"
 
-# Here the place alone makes a value secret.
-_BY_POSITION = [
-    re.compile(pattern, re.I)
-    for pattern in (
-        r"://[^\s:/@]{0,200}:(?P<secret>(?!\d+/)[^\s]{1,500})(?=@[\w\[])",
-        r"\bauthorization[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?:basic|bearer|token) (?P<secret>[\w.~+/=-]{6,})",
-        r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]+)",
-        r"\bcurl\b[^\n]{0,300}? (?:-u|--user) ?[\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']+)",
-        r"\b(?:mysql\w{0,5}\b[^\n]{0,200}? (?-i:-p)|sshpass -p ?)" + _VALUE,
-        r"\bpin(?: code| number)?(?: (?:for|of|on|to)(?: \S{1,30}){1,4}?)?(?: is |: ?| ?= ?)(?P<secret>\d{4,8})\b",
-    )
-]
+# Here the place alone makes a value secret. Each pattern is under its starts.
+_BY_POSITION = {
+    "://": r"://[^\s:/@]{0,200}:(?P<secret>(?!\d+/)[^\s]{1,500})(?=@[\w\[])",
+    "authorization": r"\bauthorization[\"']?\s{0,3}[:=]\s{0,3}[\"']?(?:basic|bearer|token) (?P<secret>[\w.~+/=-]{6,})",
+    "hooks.slack|discord": r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]+)",
+    "curl": r"\bcurl\b[^\n]{0,300}? (?:-u|--user) ?[\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']+)",
+    "mysql|sshpass": r"\b(?:mysql\w{0,5}\b[^\n]{0,200}? (?-i:-p)|sshpass -p ?)" + _VALUE,
+    "pin |pin:|pin=": (
+        r"\bpin(?: code| number)?(?: (?:for|of|on|to)(?: \S{1,30}){1,4}?)?(?: is |: ?| ?= ?)(?P<secret>\d{4,8})\b"
+    ),
+}
 _LINK = r"(?:(?: (?:for|of|on|to|at|in)(?: \S{1,60}){1,5}?)?(?:'s| is| was| ist| es| est|:)(?: now| still)?:? )"
 _CHANGED = r"(?: is| was| has been)?(?: now)?(?: changed| set| reset)? to "
 _ASSIGNMENT = r"[\"']?[ \t]{0,9}(?:=>|:=|[:=：是为は])[ \t]{0,9}"
@@ -64,28 +75,71 @@ _INFLECTED = re.compile(r"[a-z]+(?:ed|ing|ly)[?!:]?")
 _REFERENCE = re.compile(r"[$<{%*]|\[secret\]|~?/|\w+://|(?:os|self|process|env|config|settings)\.|[\w.]+[(\[]")
 
 
+# Past this, a list of every start could take more memory than the text itself many times over.
+_LONGEST_INDEXED = 200_000
+
+
+@dataclass(frozen=True)
+class _Rule:
+    pattern: re.Pattern[str]
+    starts: str
+    """Every match begins with one of these, in lower case, between bars. A leading # stands for any character."""
+    hide: Callable[[re.Match[str]], str | None]
+    """None if the value is no secret."""
+
+    def apply(self, text: str, places: list[int] | None = None) -> str:
+        """`places` are all those where a match may begin, if they are known."""
+        parts, copied, position = [], 0, 0
+        while match := self.pattern.search(text, position) if places is None else self._match(text, position, places):
+            if (hidden := self.hide(match)) is None:
+                # It may be the word that announces one, as "key" in "secret key: ...".
+                position = max(match.start() + 1, match.start("secret") - 1)
+            else:
+                parts += [text[copied : match.start()], hidden]
+                copied = position = match.end()
+        return "".join([*parts, text[copied:]]) if parts else text
+
+    def _match(self, text: str, position: int, places: list[int]) -> re.Match[str] | None:
+        for index in range(bisect_left(places, position), len(places)):
+            if match := self.pattern.match(text, places[index]):
+                return match
+        return None
+
+
 def redact(text: str) -> str:
-    text = _VENDOR_TOKEN.sub(REDACTED, _PRIVATE_KEY.sub(REDACTED, text))
-    for pattern in _BY_POSITION:
-        text = pattern.sub(_hide, text)
-    text = _hide_where(
-        _SPOKEN_PASSWORD, lambda value: _may_be_password(value) and not _INFLECTED.fullmatch(value), text
-    )
-    text = _hide_where(_ASSIGNED_PASSWORD, _may_be_password, text)
-    text = _hide_where(_NAMED_KEY, _looks_random, text)
-    return _CARD.sub(lambda match: REDACTED if _passes_luhn(match[0]) else match[0], text)
+    """Patterns are tried only where one of their starts stands, which is many times faster than searching."""
+    if len(text) > _LONGEST_INDEXED:
+        return redact_by_search(text)
+    pending = _places(text, 0)
+    while pending:
+        number = min(pending)
+        if (redacted := _RULES[number].apply(text, sorted(pending.pop(number)))) != text:
+            text, pending = redacted, _places(redacted, number + 1)
+    return text
 
 
-def _hide_where(pattern: re.Pattern[str], is_secret: Callable[[str], bool], text: str) -> str:
-    """A value that is no secret may be the word that announces one, as "key" in "secret key: ..."."""
-    parts, copied, position = [], 0, 0
-    while match := pattern.search(text, position):
-        if is_secret(_value(match)):
-            parts += [text[copied : match.start()], _hide(match)]
-            copied = position = match.end()
-        else:
-            position = max(match.start() + 1, match.start("secret") - 1)
-    return "".join([*parts, text[copied:]])
+def redact_by_search(text: str) -> str:
+    """Gives the same as `redact`."""
+    for rule in _RULES:
+        text = rule.apply(text)
+    return text
+
+
+def _places(text: str, first_rule: int) -> dict[int, list[int]]:
+    """By the rule's number."""
+    if not text.isascii():
+        # Patterns that ignore case take these for i and s. Lone surrogates cannot be searched. The length must stay.
+        text = text.replace("İ", "i").replace("ı", "i").replace("ſ", "s").encode(errors="replace").decode()
+    places: dict[int, list[int]] = {}
+    for found, place, _ in _FINDER.find_matches_as_indexes(text.lower(), overlapping=True):
+        number, before, _start = _STARTS[found]
+        if number >= first_rule:
+            places.setdefault(number, []).append(place - before)
+    return places
+
+
+def _hide_if(is_secret: Callable[[str], bool]) -> Callable[[re.Match[str]], str | None]:
+    return lambda match: _hide(match) if is_secret(_value(match)) else None
 
 
 def _value(match: re.Match[str]) -> str:
@@ -114,6 +168,27 @@ def _looks_random(value: str) -> bool:
 def _passes_luhn(number: str) -> bool:
     digits = [int(digit) for digit in reversed(number) if digit.isdigit()]
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+_RULES = (
+    _Rule(_PRIVATE_KEY, "-----begin ", lambda _: REDACTED),
+    _Rule(_VENDOR_TOKEN, _VENDOR_STARTS, lambda _: REDACTED),
+    *(_Rule(re.compile(pattern, re.I), starts, _hide) for starts, pattern in _BY_POSITION.items()),
+    _Rule(
+        _SPOKEN_PASSWORD,
+        f"{_PASSWORD_STARTS}|pw",
+        _hide_if(lambda value: _may_be_password(value) and not _INFLECTED.fullmatch(value)),
+    ),
+    _Rule(_ASSIGNED_PASSWORD, f"{_PASSWORD_STARTS}|_pass|_pw|pw", _hide_if(_may_be_password)),
+    _Rule(_NAMED_KEY, f"{_PASSWORD_STARTS}|{_KEY_STARTS}|bearer|_key| key|?sig|&sig", _hide_if(_looks_random)),
+    _Rule(_CARD, "4|51|52|53|54|55|34|37|6011", lambda match: REDACTED if _passes_luhn(match[0]) else match[0]),
+)
+_STARTS = [
+    (number, start.count("#"), start.lstrip("#"))
+    for number, rule in enumerate(_RULES)
+    for start in rule.starts.split("|")
+]
+_FINDER = AhoCorasick([start for _, _, start in _STARTS], implementation=Implementation.DFA)
 
 
 def safe_line(text: str) -> str:
