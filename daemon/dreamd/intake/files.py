@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dreamd.intake.formats import messages_in
 from dreamd.intake.message import Message, Problem
-from dreamd.intake.readers.content import OWN_MEMORY
+from dreamd.intake.readers.content import without_own_memory
 from dreamd.intake.records import Transcript
 from dreamd.intake.rules import NO_RULES, Rules
 from dreamd.intake.streams import DAMAGE, BadFileError
@@ -38,6 +38,7 @@ def read_file(path: Path, zone: tzinfo, report: Report, rules: Rules = NO_RULES)
 
 def digested(messages: Iterable[Message], skip: Callable[[str], None]) -> Iterator[tuple[str, Message]]:
     history: dict[str, str] = {}
+    sessions: dict[str, str] = {}
     own_sessions = set()
     for raw in messages:
         if raw.text.lstrip().startswith(OWN_PROMPT_MARK) or (
@@ -48,7 +49,10 @@ def digested(messages: Iterable[Message], skip: Callable[[str], None]) -> Iterat
             continue
         if len(raw.text) > LONGEST_MESSAGE:
             skip(f"message {_label(raw.id)} is longer than {LONGEST_MESSAGE:,} characters")
-        elif (message := _made_safe(raw)).text:
+            continue
+        if raw.session not in sessions:
+            sessions[raw.session] = _label(raw.session)
+        if (message := _made_safe(raw, sessions[raw.session])).text:
             identity = message.identity or history.get(message.session, "")
             words = one_line(message.text) if message.reflows else message.text
             parts = (identity, message.role, message.speaker or "", message.kind, words)
@@ -56,8 +60,8 @@ def digested(messages: Iterable[Message], skip: Callable[[str], None]) -> Iterat
             if message.kind != FIX:
                 history[message.session] = digest
             # After the digest, which must stay what it was for messages that are already stored.
-            if text := OWN_MEMORY.sub("", message.text).strip():
-                yield digest, replace(message, text=text)
+            if text := without_own_memory(message.text).strip():
+                yield digest, message if text == message.text else message.but(text=text)
 
 
 def _wanted(transcript: Transcript, rules: Rules) -> Iterator[Message]:
@@ -72,15 +76,14 @@ def _wanted(transcript: Transcript, rules: Rules) -> Iterator[Message]:
             yield message
 
 
-def _made_safe(message: Message) -> Message:
-    return replace(
-        message,
+def _made_safe(message: Message, session: str) -> Message:
+    return message.but(
         text=redact(clean(message.text)),
-        session=_label(message.session),
+        session=session,
         id=_label(message.id),
-        speaker=_label(message.speaker or "") or None,
+        speaker=(message.speaker and _label(message.speaker)) or None,
         tags=tuple(map(_label, message.tags)),
-        directory=clean(message.directory or "")[:LONGEST_LABEL] or None,
+        directory=(message.directory and clean(message.directory)[:LONGEST_LABEL]) or None,
     )
 
 

@@ -5,7 +5,7 @@ import itertools
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
@@ -188,7 +188,7 @@ def _filed(file: _File, settings: Settings, projects: Projects, intake: Intake) 
         file.silent = False
         named = file.source.scope or message.scope
         chosen = named or (message.directory and projects.assign(message.directory)) or DEFAULT_SCOPE
-        yield digest, replace(message, scope=chosen)
+        yield digest, message.but(scope=chosen)
 
 
 def _report_silent(held: dict[Path, list[_File]], intake: Intake) -> None:

@@ -1,5 +1,6 @@
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
 from dreamd.store.records import Origin
 
@@ -22,6 +23,12 @@ class Message:
     """What copies of this message share. Without one, a copy is the same words after the same history."""
     reflows: bool = False
     """Whether a copy may have its lines wrapped in other places."""
+
+    def but(self, **changes: Any) -> "Message":
+        """As `dataclasses.replace`, which takes longer than parsing the message did."""
+        changed = object.__new__(Message)
+        vars(changed).update(vars(self), **changes)
+        return changed
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Projects:
         self._overrides = {str(project.path): project.scope for project in overrides}
         self._scopes = stored or {}
         self._unsaved: dict[str, str] = {}
+        self._assigned: dict[str, str] = {}
 
     @classmethod
     def load(cls, connection: Connection, overrides: Sequence[Project]) -> "Projects":
@@ -37,6 +38,11 @@ class Projects:
 
     def assign(self, directory: str) -> str:
         """The scope of a session's directory, which gets a new one if it is a new project."""
+        if directory not in self._assigned:
+            self._assigned[directory] = self._assign(directory)
+        return self._assigned[directory]
+
+    def _assign(self, directory: str) -> str:
         directory = str(PurePosixPath(directory.replace("\\", "/")))
         if directory not in self._scopes:
             root = project_root(directory)

@@ -5,13 +5,13 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import IO, Any
 
 import ijson
+from pydantic_core import from_json
 
 from dreamd.intake import documents
 from dreamd.intake.message import Problem
@@ -23,7 +23,10 @@ LONGEST_LINE = 64 * 2**20
 _ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 _OBJECT = re.compile(rb'\s*\{\s*(?:[\r\n]\s*"|"messages"\s*:\s*\[\s*[\r\n]|"conversations"\s*:\s*\[)')
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_USUAL_TIME = re.compile(r"2\d{3}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00)")
+_UNIX_TIME = re.compile(r"\d{10,13}(\.\d+)?")
 _WEB_TOOL = re.compile(r"web.?(?:fetch|search)|browser|^web(?:\.|$)|^x_search$|(?:^|__)fetch(?:.?url)?$", re.I)
+_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 
 class BadRecordError(Exception):
@@ -70,22 +73,18 @@ class Transcript:
     def skip(self, number: int, reason: str) -> None:
         self.report(Problem(f"{self.path}:{number}", reason))
 
-    @contextmanager
-    def parsing(self, number: int) -> Iterator[None]:
+    def parsing(self, number: int) -> "_Parsing":
         """A record of the wrong shape costs that record and no more."""
-        try:
-            yield
-        except BadRecordError as error:
-            self.skip(number, str(error))
-        except (AttributeError, LookupError, TypeError, ValueError):
-            self.skip(number, "a field is missing or of the wrong type")
+        return _Parsing(self, number)
 
     def time(self, value: object) -> datetime | None:
         """ISO 8601, in the user's zone if it names none, or Unix time in seconds or milliseconds."""
         if value is None or value == "":
             return None
         try:
-            if isinstance(value, int | float) or re.fullmatch(r"\d{10,13}(\.\d+)?", str(value)):
+            if isinstance(value, str) and _USUAL_TIME.fullmatch(value):
+                return datetime.fromisoformat(value)
+            if isinstance(value, int | float) or _UNIX_TIME.fullmatch(str(value)):
                 seconds = float(str(value))
                 time = datetime.fromtimestamp(seconds / 1000 if seconds > 1e11 else seconds, UTC)
             else:
@@ -103,15 +102,25 @@ class Transcript:
                     self.skip(number, f"longer than {LONGEST_LINE // 2**20} MiB")
                     while (rest := file.readline(2**20)) and not rest.endswith("\n"):
                         pass
-                elif not line.isascii() and _UNDECODED.search(line):
-                    self.skip(number, "not UTF-8")
-                elif not line.isspace():
-                    try:
-                        # Files joined with `cat` keep each one's byte order mark.
-                        yield number, json.loads(line.removeprefix("\ufeff"), strict=False)
-                    except (ValueError, RecursionError):
-                        unfinished = "not JSON; if it is still being written, it will be read when complete"
-                        self.skip(number, "not JSON" if line.endswith("\n") else unfinished)
+                    continue
+                try:
+                    value = from_json(line, cache_strings="keys")
+                except (ValueError, TypeError):
+                    yield from self._odd_line(number, line)
+                else:
+                    yield number, value
+
+    def _odd_line(self, number: int, line: str) -> Iterator[tuple[int, Any]]:
+        """The slower parser also takes raw control characters, halves of surrogate pairs and deep nesting."""
+        if _UNDECODED.search(line):
+            self.skip(number, "not UTF-8")
+        elif not line.isspace():
+            try:
+                # Files joined with `cat` keep each one's byte order mark.
+                yield number, json.loads(line.removeprefix("\ufeff"), strict=False)
+            except (ValueError, RecursionError):
+                unfinished = "not JSON; if it is still being written, it will be read when complete"
+                self.skip(number, "not JSON" if line.endswith("\n") else unfinished)
 
     def _document(self, start: int, is_array: bool) -> Iterator[tuple[int, Any]]:
         number = 0
@@ -125,3 +134,26 @@ class Transcript:
                     yield number, value
         except (ijson.JSONError, UnicodeDecodeError):
             self.report(Problem(str(self.path), f"not valid UTF-8 JSON after item {number}"))
+
+
+class _Parsing:
+    """A class, because `contextmanager` costs as much as parsing a short record."""
+
+    __slots__ = ("_number", "_transcript")
+
+    def __init__(self, transcript: Transcript, number: int) -> None:
+        self._transcript, self._number = transcript, number
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if error is None:
+            return False
+        if isinstance(error, BadRecordError):
+            self._transcript.skip(self._number, str(error))
+        elif isinstance(error, _WRONG_SHAPE):
+            self._transcript.skip(self._number, "a field is missing or of the wrong type")
+        else:
+            return False
+        return True

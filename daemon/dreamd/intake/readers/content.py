@@ -48,3 +48,7 @@ OWN_MEMORY = re.compile(
     rf"(?:\n{BLOCK_END})?",
     re.S | re.M,
 )
+
+
+def without_own_memory(text: str) -> str:
+    return OWN_MEMORY.sub("", text) if "dreamd" in text else text

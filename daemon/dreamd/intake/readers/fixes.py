@@ -3,7 +3,6 @@
 import json
 import re
 from contextlib import suppress
-from dataclasses import replace
 from difflib import SequenceMatcher
 
 from dreamd.intake.message import Message
@@ -58,7 +57,7 @@ class Fixes:
             return []
         # A fork repeats a call under the same id. Short ids are only counters.
         identity = str(call_id) if len(str(call_id)) >= _SHORTEST_UNIQUE_ID else f"{around.session} {call_id}"
-        return [replace(around, role="tool", origin="machine", kind=FIX, speaker=None, text=text, identity=identity)]
+        return [around.but(role="tool", origin="machine", kind=FIX, speaker=None, text=text, identity=identity)]
 
     def _lesson(self, command: str, failed: bool) -> str | None:
         if len(command) > _LONGEST_COMMAND or re.search("[\n`]", command):

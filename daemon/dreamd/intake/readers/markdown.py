@@ -4,7 +4,6 @@ import hashlib
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from dreamd.intake.message import Message
@@ -65,10 +64,10 @@ def _entries(transcript: Transcript, note: Message, body: str) -> Iterator[Messa
             if note.kind == "journal" and (heading := _DATED_HEADING.fullmatch(text)):
                 day, text = heading[1], heading[2]
                 if day != note.identity:
-                    entry = replace(note, session=f"{note.session}:{day}", time=transcript.time(day), identity=day)
+                    entry = note.but(session=f"{note.session}:{day}", time=transcript.time(day), identity=day)
                 else:
                     entry = note
-            yield replace(entry, id=f"{note.session}:{line}", text=text)
+            yield entry.but(id=f"{note.session}:{line}", text=text)
 
 
 def _note(transcript: Transcript, head: str, default_kind: str | None) -> Message:
