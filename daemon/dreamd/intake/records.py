@@ -26,7 +26,7 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 _USUAL_TIME = re.compile(r"2\d{3}-\d\d-\d\dT[\d:.]+(?:Z|\+00:00)")
 _UNIX_TIME = re.compile(r"\d{10,13}(\.\d+)?")
 _WEB_TOOL = re.compile(r"web.?(?:fetch|search)|browser|^web(?:\.|$)|^x_search$|(?:^|__)fetch(?:.?url)?$", re.I)
-_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+_WRONG_SHAPE = (AttributeError, LookupError, RecursionError, TypeError, ValueError)
 
 
 class BadRecordError(Exception):

@@ -7,11 +7,12 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 
 import zstandard
 
 Opener = Callable[[], IO[bytes]]
+_Opened = TypeVar("_Opened")
 
 MOST_EXPANSION = 200
 ALWAYS_EXPANDED = 16 * 2**20
@@ -32,9 +33,9 @@ def parts_of(path: Path) -> Iterator[tuple[Path, Opener]]:
     if path.suffix.lower() == ".zst":
         yield path, lambda: expanded(path.open("rb"), path.stat().st_size)
     elif path.suffix.lower() == ".zip":
-        with zipfile.ZipFile(path) as archive:
+        with _unpacking(zipfile.ZipFile, path) as archive:
             for member in _exported(archive, path.stat().st_size):
-                yield path / PurePosixPath(member.filename).name, partial(archive.open, member)
+                yield path / PurePosixPath(member.filename).name, partial(_unpacking, archive.open, member)
     else:
         yield path, lambda: path.open("rb")
 
@@ -42,6 +43,14 @@ def parts_of(path: Path) -> Iterator[tuple[Path, Opener]]:
 def expanded(compressed: IO[bytes], size: int) -> IO[bytes]:
     stream = zstandard.ZstdDecompressor().stream_reader(compressed, read_across_frames=True)
     return io.BufferedReader(_Limited(stream, size))
+
+
+def _unpacking(open_it: Callable[[Any], _Opened], what: object) -> _Opened:
+    """zipfile has other errors than its own for a damaged name, version or offset."""
+    try:
+        return open_it(what)
+    except (ValueError, NotImplementedError, OverflowError) as error:
+        raise zipfile.BadZipFile from error
 
 
 def _exported(archive: zipfile.ZipFile, size: int) -> list[zipfile.ZipInfo]:

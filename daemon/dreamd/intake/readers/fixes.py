@@ -28,7 +28,7 @@ def has_failed(output: str) -> bool | None:
 def command_of(arguments: object) -> str | None:
     """From a tool call's arguments, as an object or as JSON, if it runs one."""
     if isinstance(arguments, str):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
     command = (arguments.get("command") or arguments.get("cmd")) if isinstance(arguments, dict) else None
     if isinstance(command, list) and command:

@@ -15,6 +15,13 @@ _WANTED = re.compile(
 )
 
 
+class _Loader(yaml.BaseLoader):
+    """Refuses aliases, with which a few lines expand to gigabytes."""
+
+    def fetch_alias(self) -> None:
+        raise yaml.YAMLError
+
+
 def split(text: str) -> tuple[str, str]:
     """The front matter, and the body with its lines where they were."""
     found = _FRONT_MATTER.match(text)
@@ -31,7 +38,7 @@ def fields_of(front_matter: str) -> dict[str, Any]:
         # Tags are often written as hashtags, which YAML takes for comments.
         value = re.sub(r"#(?=\w)", "", value) if name.lower().startswith("tag") else value
         try:
-            fields[name.lower()] = yaml.load(f"value: {value.expandtabs(2)}", yaml.BaseLoader)["value"]
+            fields[name.lower()] = yaml.load(f"value: {value.expandtabs(2)}", _Loader)["value"]
         except (yaml.YAMLError, RecursionError):
             raise BadRecordError(f"the {name.lower()} in the front matter is not valid YAML") from None
     return fields

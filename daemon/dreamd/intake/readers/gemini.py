@@ -19,7 +19,7 @@ _NOT_TYPED = re.compile(
     r"/[\w:.-]+(?:\s|$)|\?|I ran the following shell command:|System: |This is the Gemini CLI\. We are setting up"
 )
 _CANNED_REPLIES = ("Got it. Thanks for the additional context!", "Got it. Thanks for the context!")
-_STEERING = re.compile(r"User steering update:.*?<user_input>(.*?)</user_input>", re.S)
+_STEERING = re.compile(r"User steering update:(?>.*?<user_input>)(.*?)</user_input>", re.S)
 _DIRECTORY = re.compile(r"(?:Workspace Directories:\*\*\s+- |currently working in the directory: )([^\r\n]+)")
 
 
@@ -129,7 +129,7 @@ def _project(path: Path, project_hash: object) -> str | None:
     folder = path.absolute().parent.parent
     with suppress(OSError, ValueError):
         return (folder / ".project_root").read_text(encoding="utf-8").strip()
-    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+    with suppress(OSError, ValueError, LookupError, RecursionError, TypeError, AttributeError):
         for root, name in json.loads((folder.parent.parent / "projects.json").read_bytes())["projects"].items():
             if name == folder.name or hashlib.sha256(root.encode()).hexdigest() == project_hash:
                 return str(root)

@@ -109,7 +109,7 @@ def _is_machine_session(record: Record, first: bool) -> bool:
 
 
 def _key_of(path: Path, name: str) -> str:
-    with suppress(OSError, ValueError, AttributeError):
+    with suppress(OSError, ValueError, AttributeError, RecursionError):
         for key, entry in json.loads(path.with_name("sessions.json").read_bytes()).items():
             if entry.get("sessionId") == name.partition("-topic-")[0]:
                 return str(key)

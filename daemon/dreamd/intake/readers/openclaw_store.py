@@ -29,9 +29,12 @@ def read(transcript: Transcript) -> Iterator[Message]:
             # Fetched whole: a read left open would keep OpenClaw from emptying its log.
             for session, key in database.execute("SELECT session_id, session_key FROM session_windows").fetchall():
                 part = _part(transcript, session)
-                yield from read_session(part, _events(part, database, session), str(session), key or "")
+                yield from read_session(part, _events(part, database, session), str(session), str(key or ""))
     except sqlite3.Error as error:
         transcript.report(Problem(str(transcript.path), str(error), unreadable=True))
+    except UnicodeDecodeError:
+        # From a column's name, or from an error that quotes one.
+        transcript.report(Problem(str(transcript.path), "the database's schema is damaged", unreadable=True))
 
 
 def _events(transcript: Transcript, database: sqlite3.Connection, session: str) -> Iterator[tuple[int, Record]]:
@@ -59,12 +62,14 @@ def _archived(transcript: Transcript, database: sqlite3.Connection) -> Iterator[
         for session, key, encoding, blob in database.execute(query, [place]).fetchall():
             part = replace(_part(transcript, session), opener=partial(_opened, blob, encoding))
             try:
-                yield from read_session(part, part.records(), str(session), key or "")
+                yield from read_session(part, part.records(), str(session), str(key or ""))
             except (*DAMAGE, BadFileError):
                 transcript.report(Problem(str(part.path), "the archive cannot be unpacked"))
 
 
-def _opened(blob: bytes, encoding: str) -> IO[bytes]:
+def _opened(blob: object, encoding: str) -> IO[bytes]:
+    if not isinstance(blob, bytes):
+        raise BadFileError("not binary data")
     return expanded(io.BytesIO(blob), len(blob)) if encoding == "zstd" else io.BytesIO(blob)
 
 
