@@ -193,3 +193,15 @@ def test_statements_that_both_hold_are_rarely_joined_or_retired():
     apart = [(older, newer) for label, older, newer in pairs if label == "apart"]
     assert sum(ends(older, newer, newer_as_said=newer) for older, newer in apart) <= 0.02 * len(apart)
     assert not any(says_the_same(older, newer, close=False) for older, newer in apart)
+
+
+def test_dreamds_own_token_is_hidden():
+    assert redact(f"use dreamd_{'5e0c' * 16} for dreamd_export") == "use [secret] for dreamd_export"
+
+
+@pytest.mark.parametrize(
+    "text", ["İİ paſſword is hunter2", "\ud800 PİN: 1234", "ПАРОЛЬ: hunter2", "İ 123456789:AA" + "b" * 30]
+)
+@pytest.mark.parametrize("lead", ["", "x" * 200_000 + " "], ids=["indexed", "searched"])
+def test_odd_letters_and_long_texts_hide_no_secret_from_the_redactor(lead, text):
+    assert redact(lead + text).endswith(" [secret]")

@@ -77,6 +77,7 @@ _REFERENCE = re.compile(r"[$<{%*]|\[secret\]|~?/|\w+://|(?:os|self|process|env|c
 
 # Past this, a list of every start could take more memory than the text itself many times over.
 _LONGEST_INDEXED = 200_000
+_LONGEST_NAME = 20
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,9 @@ class _Rule:
             else:
                 parts += [text[copied : match.start()], hidden]
                 copied = position = match.end()
+                while match := _announced_by(match):
+                    parts.append(_hide(match)[copied - match.start() :])
+                    copied = position = match.end()
         return "".join([*parts, text[copied:]]) if parts else text
 
     def _match(self, text: str, position: int, places: list[int]) -> re.Match[str] | None:
@@ -138,6 +142,17 @@ def _places(text: str, first_rule: int) -> dict[int, list[int]]:
     return places
 
 
+def _announced_by(hidden: re.Match[str]) -> re.Match[str] | None:
+    """In "password: token: ...", the first value is a name. Once it is hidden, nothing would point to the second."""
+    if "secret" in hidden.re.groupindex:
+        for place in range(max(hidden.start("secret"), hidden.end() - _LONGEST_NAME), hidden.end()):
+            for rule in _BY_NAME:
+                match = rule.pattern.match(hidden.string, place)
+                if match and match.start("secret") >= hidden.end() and rule.hide(match):
+                    return match
+    return None
+
+
 def _hide_if(is_secret: Callable[[str], bool]) -> Callable[[re.Match[str]], str | None]:
     return lambda match: _hide(match) if is_secret(_value(match)) else None
 
@@ -170,10 +185,7 @@ def _passes_luhn(number: str) -> bool:
     return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
 
 
-_RULES = (
-    _Rule(_PRIVATE_KEY, "-----begin ", lambda _: REDACTED),
-    _Rule(_VENDOR_TOKEN, _VENDOR_STARTS, lambda _: REDACTED),
-    *(_Rule(re.compile(pattern, re.I), starts, _hide) for starts, pattern in _BY_POSITION.items()),
+_BY_NAME = (
     _Rule(
         _SPOKEN_PASSWORD,
         f"{_PASSWORD_STARTS}|pw",
@@ -181,6 +193,12 @@ _RULES = (
     ),
     _Rule(_ASSIGNED_PASSWORD, f"{_PASSWORD_STARTS}|_pass|_pw|pw", _hide_if(_may_be_password)),
     _Rule(_NAMED_KEY, f"{_PASSWORD_STARTS}|{_KEY_STARTS}|bearer|_key| key|?sig|&sig", _hide_if(_looks_random)),
+)
+_RULES = (
+    _Rule(_PRIVATE_KEY, "-----begin ", lambda _: REDACTED),
+    _Rule(_VENDOR_TOKEN, _VENDOR_STARTS, lambda _: REDACTED),
+    *(_Rule(re.compile(pattern, re.I), starts, _hide) for starts, pattern in _BY_POSITION.items()),
+    *_BY_NAME,
     _Rule(_CARD, "4|51|52|53|54|55|34|37|6011", lambda match: REDACTED if _passes_luhn(match[0]) else match[0]),
 )
 _STARTS = [
