@@ -40,6 +40,8 @@ _PHRASE = re.compile(
 _PLAN = re.compile(r"\bwill\b|['’]ll\b|(?:\b(?:am|is|are|im)|['’](?:m|re|s)) (?:\w+ing|due|off)\b", re.I)
 # In "always list what I did yesterday", yesterday is a different day each time.
 _HABIT = re.compile(r"^(?:always|never|whenever|each|every)\b", re.I)
+_AFTER_A_WORD = re.compile(r"(?<=\w )|(?<=\w \n)")
+_LOOKALIKES = str.maketrans("İıſ", "iis")
 _FROM_OR_UNTIL = ("from ", "since ", "starting ", "until ", "till ", "after ", "before ")
 
 
@@ -47,8 +49,13 @@ def is_plan(text: str) -> bool:
     return bool(_PLAN.search(text))
 
 
+def groups_of(match: re.Match[str]) -> dict[str, str]:
+    """In lower case. A pattern that ignores case also takes the two Turkish forms of i, and the long s."""
+    return {name: value.translate(_LOOKALIKES).lower() for name, value in match.groupdict().items() if value}
+
+
 def absolute_dates(text: str, said_on: date) -> str:
-    planned, habitual = is_plan(text), bool(_HABIT.search(text))
+    planned, habitual, shouted = is_plan(text), bool(_HABIT.search(text)), text.isupper()
 
     def replace(match: re.Match[str]) -> str:
         relative = match["named"] or match["direction"] or match["ago"] or match["ahead"]
@@ -57,8 +64,8 @@ def absolute_dates(text: str, said_on: date) -> str:
         if (
             relative
             and relative[0].isupper()
-            and re.search(r"\w $", text[: match.end() - len(match[0]) + len(match["lead"] or "")])
-            and not text.isupper()
+            and _AFTER_A_WORD.match(text, match.start() + len(match["lead"] or ""))
+            and not shouted
         ):
             return match[0]  # a title, such as USA Today
         try:
@@ -76,7 +83,7 @@ def absolute_dates(text: str, said_on: date) -> str:
 
 def _resolve(match: re.Match[str], today: date, planned: bool) -> tuple[str, str] | None:
     """The preposition that the date needs, and the date."""
-    found = {name: value.lower() for name, value in match.groupdict().items() if value}
+    found = groups_of(match)
     if "named" in found:
         day = today + timedelta(days=_DAYS_AWAY[found["named"]])
         return "on", f"the {found['part']} of {day}" if "part" in found else str(day)

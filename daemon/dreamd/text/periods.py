@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from dreamd.text.dates import MONTHS, absolute_dates
+from dreamd.text.dates import MONTHS, absolute_dates, groups_of
 
 _MONTH = "|".join(MONTHS)
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
@@ -32,8 +32,10 @@ class Period:
 
     def in_year(self, year: int) -> "Period":
         """For one whose year was not named."""
-        days = date(year, self.first.month, 1) - self.first.replace(day=1)
-        return Period(self.first + days, self.last + days, year_known=False)
+        first = self.first + (date(year, self.first.month, 1) - self.first.replace(day=1))
+        # It is one day or a whole month, and February's length depends on the year.
+        last = first if self.first == self.last else first.replace(day=calendar.monthrange(year, first.month)[1])
+        return Period(first, last, year_known=False)
 
 
 def periods_in(text: str, today: date) -> list[Period]:
@@ -41,7 +43,7 @@ def periods_in(text: str, today: date) -> list[Period]:
     found = []
     for match in _NAMED.finditer(absolute_dates(text, today)):
         with suppress(ValueError, OverflowError):  # 30 February, or 2026-40
-            found.append(_period({name: value.lower() for name, value in match.groupdict().items() if value}, today))
+            found.append(_period(groups_of(match), today))
     return [period for period in found if 1900 < period.first.year < 3000]
 
 

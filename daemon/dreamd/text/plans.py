@@ -3,7 +3,7 @@
 import re
 from datetime import date, timedelta
 
-from dreamd.text.dates import MONTHS, WEEKDAYS, is_plan
+from dreamd.text.dates import MONTHS, WEEKDAYS, groups_of, is_plan
 from dreamd.text.periods import periods_in
 
 _BEGINS_OR_RECURS = re.compile(
@@ -21,7 +21,7 @@ _APPOINTMENT = re.compile(
 )
 # "The team meeting is on Monday" may be so every week.
 _ROUTINE = re.compile(r"\b(?:meeting|deadline|weekly|usually)\b", re.I)
-_WEEKDAY = re.compile(rf"\b(?:on|by|until|till) ({'|'.join(WEEKDAYS)})\b", re.I)
+_WEEKDAY = re.compile(rf"\b(?:on|by|until|till) (?P<day>{'|'.join(WEEKDAYS)})\b", re.I)
 
 
 def last_day(statement: str, said_on: date) -> date | None:
@@ -36,7 +36,7 @@ def last_day(statement: str, said_on: date) -> date | None:
         elif planned and not period.year_known:  # "rent is due on 1 March" might be of any year, so a plan is needed
             ends.append(period.last if period.last >= said_on else period.in_year(said_on.year + 1).last)
     if not ends and planned and not _ROUTINE.search(statement) and (weekday := _WEEKDAY.search(statement)):
-        return said_on + timedelta(days=(WEEKDAYS.index(weekday[1].lower()) - said_on.weekday() - 1) % 7 + 1)
+        return said_on + timedelta(days=(WEEKDAYS.index(groups_of(weekday)["day"]) - said_on.weekday() - 1) % 7 + 1)
     return max(ends, default=None)
 
 
