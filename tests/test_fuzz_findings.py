@@ -110,6 +110,8 @@ def test_unclosed_steering_tags_are_passed_over_once(read):
         ("DB_PASS= credentials: Zq7vK2mXw9", "DB_PASS= [secret] [secret]"),
         ("the password is secret: Zq7vK2mXw9.", "the password is [secret] [secret]."),
         ("pw: mot de passe=hunter2 now", "pw: [secret] de passe=[secret] now"),
+        ("mysql -ppwd is PIN: 73914628", "mysql -p[secret] is PIN: [secret]"),
+        ("pw: password: 4111 1111 1111 1111", "pw: [secret] [secret]"),
         ("the password is secret and long", "the password is [secret] and long"),
     ],
 )

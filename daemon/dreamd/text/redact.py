@@ -149,8 +149,14 @@ def _announced_by(hidden: re.Match[str]) -> re.Match[str] | None:
             for rule in _BY_NAME:
                 match = rule.pattern.match(hidden.string, place)
                 if match and match.start("secret") >= hidden.end() and rule.hide(match):
-                    return match
+                    return None if _crosses_another(match, hidden.end()) else match
     return None
+
+
+def _crosses_another(match: re.Match[str], start: int) -> bool:
+    """Its value may be yet another name, as "PIN:", or the start of a card number. Those are left to their rules."""
+    others = (rule.pattern.match(match.string, place) for place in range(start, match.end()) for rule in _RULES)
+    return any(other and other.end() != match.end() for other in others)
 
 
 def _hide_if(is_secret: Callable[[str], bool]) -> Callable[[re.Match[str]], str | None]:
