@@ -3,8 +3,10 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import URL, Connection, create_engine, make_url
+import psycopg
+from sqlalchemy import URL, Connection, create_engine, event, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from dreamd.config.home import Home
@@ -21,6 +23,8 @@ _CONNECTION = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interva
 class Store:
     transaction: Callable[[], AbstractContextManager[Connection]]
     keeps_nothing: bool = False
+    worker: int | None = None
+    """The cluster's worker that uses it. Its leases end when its job is taken over."""
 
     @contextmanager
     def rehearsal(self) -> Iterator["Store"]:
@@ -47,6 +51,8 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
             url = stack.enter_context(EmbeddedServer(home.private_folder("postgres"))).url()
         engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=_CONNECTION)
         stack.callback(engine.dispose)
+        if settings.url:
+            event.listen(engine, "connect", _allow_for_a_pooler, insert=True)
 
         @contextmanager
         def transaction() -> Iterator[Connection]:
@@ -60,6 +66,16 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
         with transaction() as connection:
             migrate(connection)
         yield Store(transaction)
+
+
+def _allow_for_a_pooler(connection: psycopg.Connection[Any], _: object) -> None:
+    """A pooler may give each transaction another session, which lacks the statements prepared in the last one.
+
+    It gives itself away by announcing a made-up process id.
+    """
+    with connection.transaction():
+        if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
+            connection.prepare_threshold = None
 
 
 def _external(address: str) -> URL:
