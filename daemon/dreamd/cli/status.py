@@ -33,6 +33,8 @@ def _overview(status: Status, now: datetime, zone: tzinfo) -> Iterator[tuple[str
     running = f"running, PID {status.service_pid}" if status.service_pid else "not running here"
     paused = "; paused until `dreamd pause --end`" if status.paused else ""
     yield "Service", running + (paused if status.enabled else "; paused by enabled = false")
+    if status.queue:
+        yield "Queue", str(status.queue)
     yield "Mode", status.mode
     if (spend := status.spend_24_hours).calls:
         yield (

@@ -9,10 +9,12 @@ import tzlocal
 from pydantic import (
     Field,
     SecretStr,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
 
+from dreamd.config.cluster import Cluster
 from dreamd.config.fields import AnyCase, ConfigPath, Cron, HttpAddress, Scope, Table
 from dreamd.config.targets import Target
 from dreamd.config.tidy import Tidy
@@ -318,6 +320,7 @@ class Settings(Table):
     skeptic: Skeptic = Skeptic()
     diary: Diary = Diary()
     database: Database = Database()
+    cluster: Cluster = Cluster()
     embedding: Embedding = Embedding()
     memory: Memory = Memory()
     recall: Recall = Recall()
@@ -341,6 +344,15 @@ class Settings(Table):
                 return zone
         raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin")
 
+    @field_validator("cluster")
+    @classmethod
+    def _has_a_shared_database(cls, cluster: Cluster, info: ValidationInfo) -> Cluster:
+        if cluster.enabled and "database" in info.data and not info.data["database"].url:
+            raise ValueError(
+                "needs an external Postgres, since other hosts cannot reach the embedded one; set database.url"
+            )
+        return cluster
+
     def model_post_init(self, context: dict[str, str] | None, /) -> None:
         self._fingerprint = (context or {}).get("fingerprint", self._fingerprint)
 
@@ -348,6 +360,10 @@ class Settings(Table):
     def fingerprint(self) -> str:
         """Of the file and the environment from which these were read."""
         return self._fingerprint
+
+    @property
+    def keeps_files(self) -> bool:
+        return self.cluster.files or not self.cluster.enabled
 
     @property
     def mode(self) -> str:

@@ -99,4 +99,4 @@ class Desk:
             yield act, find_memory(act.connection, found.id, found.scope)  # again, now that nobody else can change it
 
     def publish(self, scope: str) -> list[str]:
-        return publish(self.store, self.settings, self.home, scope, self.now)
+        return publish(self.store, self.settings, self.home, scope, self.now) if self.settings.keeps_files else []

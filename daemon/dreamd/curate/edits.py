@@ -15,6 +15,8 @@ from dreamd.store.tables import at_or_below, inbox
 
 def take_in_edits(desk: Desk, scope: str | None) -> None:
     """Of the scope's person, or of everybody."""
+    if not desk.settings.keeps_files:
+        return
     with desk.store.transaction() as connection:
         scopes = scopes_from(connection, person_of(scope)) if scope else known_scopes(connection)
     for each in scopes:
@@ -28,7 +30,7 @@ def refresh(desk: Desk, scope: str) -> list[str]:
     Returns what went wrong with targets.
     """
     unwritten = desk.publish(scope)
-    if desk.settings.trust_edits:
+    if desk.settings.trust_edits and desk.settings.keeps_files:
         _apply_edits(desk, scope)
     return unwritten
 

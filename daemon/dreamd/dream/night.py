@@ -1,12 +1,10 @@
 """One dream over one scope, from its locks and gates to the published files."""
 
-import socket
-import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
-import structlog
 from sqlalchemy import delete, update
 
 from dreamd.config.home import Home
@@ -20,30 +18,27 @@ from dreamd.dream.extraction import EXTRACT, materials
 from dreamd.dream.gates import idle_since, read_gates
 from dreamd.dream.lift import review_lift
 from dreamd.dream.light import light, load_messages, waiting_sessions
-from dreamd.dream.notify import notify
 from dreamd.dream.phases import Phases
+from dreamd.dream.recording import close_killed, recorded
 from dreamd.dream.snapshot import take_snapshot
-from dreamd.dream.stamp import read_stamp, write_stamp
+from dreamd.dream.stamp import Stamp
+from dreamd.dream.trial import replay_cases
 from dreamd.dream.tuning import tune_what_is_due
-from dreamd.errors import DreamdError, describe
-from dreamd.interrupts import DeadlinePassed, deadline
+from dreamd.errors import DreamdError
 from dreamd.models.budget import CapReachedError, Meter, Spend
 from dreamd.models.chat import ChatModel, estimate_tokens
-from dreamd.models.embedder import Embedder, RememberingEmbedder
+from dreamd.models.embedder import Embedder
 from dreamd.publish.diary import diary_entry
 from dreamd.recall.vectors import fill_vectors
 from dreamd.scopes import person_of
-from dreamd.skeptic.gate import pass_gate
-from dreamd.skeptic.replay import Replayer
 from dreamd.store import ledger
-from dreamd.store.cases import is_active, load_cases
 from dreamd.store.database import Store
 from dreamd.store.inbox import add_holds
-from dreamd.store.lease import Lease, alone_in
+from dreamd.store.lease import Lease, alone_in, hold_lease
 from dreamd.store.locks import light_lock
-from dreamd.store.runs import Run, last_by_hand, last_success, load_runs, prune_runs, start_run, update_run
+from dreamd.store.runs import Run, last_by_hand, start_run, update_run
 from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import among, backlog, cases, in_scope, replies, runs, scopes
+from dreamd.store.tables import among, backlog, in_scope, replies, runs, scopes
 
 _MOST_RETHINKS = 4
 
@@ -62,12 +57,12 @@ class Night:
 
     def dream(self, scope: str, *, gated: bool = False, on_start: Callable[[Run], None] = lambda _: None) -> Run:
         """A failure is a run with the outcome `failed`. It leaves the backlog and the time gate as they were."""
-        with alone_in(self.store, self.home, scope) as lease:
-            return self._recorded(scope, "dream", lambda run: self._dream(run, lease, gated, on_start))
+        with self._alone_in(scope) as lease:
+            return recorded(self.desk, scope, "dream", lambda run: self._dream(run, lease, gated, on_start))
 
     def lift(self, person: str) -> Run:
-        with alone_in(self.store, self.home, person) as lease:
-            return self._recorded(person, "lift", lambda run: self._lift(run, lease))
+        with self._alone_in(person) as lease:
+            return recorded(self.desk, person, "lift", lambda run: self._lift(run, lease))
 
     def preview(self, scope: str, accounts: Store, *, gated: bool = False) -> tuple[Run, str]:
         """The run and its diary entry, for a store that keeps nothing. Calls are paid for, so `accounts` keeps them."""
@@ -76,7 +71,7 @@ class Night:
         if gated and (reason := self._closed_because(scope)):
             return replace(run, outcome="skipped", reason=reason), ""
         night = self._deliberate(scope, gated, self.chat_for(scope, accounts))
-        self._replay(run, night)
+        replay_cases(self.desk, self.embedder, run, night)
         with self.store.transaction() as connection:
             run = deep.commit(connection, run, night)
             return run, diary_entry(connection, run, self.settings.zone)
@@ -112,29 +107,31 @@ class Night:
     def _dream(self, run: Run, lease: Lease, gated: bool, on_start: Callable[[Run], None]) -> Run:
         scope = run.scope
         on_start(run)
-        self._recover(run)
+        stamp = Stamp(self.settings, self.home, scope)
+        with self.store.transaction() as connection:
+            stamp.recover(connection, after_a_kill=close_killed(connection, scope, runs.c.id != run.id))
         if gated and (reason := self._closed_because(scope)):
             _require_written(refresh(self.desk, scope))
             return replace(run, outcome="skipped", reason=reason)
-        stamp, chat, whole = read_stamp(self.home, scope), self.chat_for(scope), False
+        before, chat, whole = stamp.on_disk(), self.chat_for(scope), False
         spend = chat.meter.spend if chat else None
         phases = Phases(self.store, run, spend)
         try:
-            write_stamp(self.home, scope, self.now)
+            stamp.write(self.now)
             run, night = self._commit(run, lease, gated, chat, phases)
             with phases.timing("deep"):
-                run = self._conclude(run, night, spend)
+                run = self._conclude(run, lease, night, spend)
             whole = not night.cap
             if chat and whole:
                 tune_what_is_due(self.desk, night.review.changes, chat)
         finally:
             if not whole:
-                write_stamp(self.home, scope, stamp)
+                stamp.write(before)
             with self.store.transaction() as connection:
                 update_run(connection, run, spend=asdict(spend) if spend else {}, phases=phases.booked)
         return run
 
-    def _conclude(self, run: Run, night: deep.Deliberation, spend: Spend | None) -> Run:
+    def _conclude(self, run: Run, lease: Lease, night: deep.Deliberation, spend: Spend | None) -> Run:
         """After the commit. The backlog goes last, so that it stays if the files cannot be written."""
         scope = run.scope
         with self.store.transaction() as connection:
@@ -147,6 +144,7 @@ class Night:
             )
         unwritten = self._publish(min((change.new.scope for change in night.review.changes), default=scope), scope)
         with self.store.transaction() as connection:
+            lease.require(connection, "its backlog stays")
             covered = among(backlog.c.message_id, night.snapshot.message_ids)
             connection.execute(delete(backlog).where(in_scope(backlog, scope), covered))
             settle(connection, self.settings, scope, self.now)
@@ -163,30 +161,13 @@ class Night:
         for _ in range(_MOST_RETHINKS):
             night = self._deliberate(run.scope, gated, chat, phases)
             with phases.timing("deep"):
-                self._replay(run, night)
+                replay_cases(self.desk, self.embedder, run, night)
                 with self.store.transaction() as connection:
                     lease.require(connection)
                     ledger.lock(connection, run.person)
                     if last_by_hand(connection, run.person) == night.snapshot.last_by_hand:
                         return deep.commit(connection, run, night), night
         raise DreamdError("memory kept being changed by hand while it dreamed; nothing was committed")
-
-    def _replay(self, run: Run, night: deep.Deliberation) -> None:
-        if not (night.review.changes or night.snapshot.message_ids):
-            return
-        with self.store.transaction() as connection:
-            found = load_cases(connection, in_scope(cases, run.scope), is_active, limit=self.settings.replay.most_cases)
-        if not found:
-            return
-        embedder = RememberingEmbedder(self.embedder)
-        embedder.embed([*(case.question for case in found), *(change.new.text for change in night.review.changes)])
-        with self.store.transaction() as connection, connection.begin_nested() as trial:
-            ledger.lock(connection, run.person)
-            if last_by_hand(connection, run.person) == night.snapshot.last_by_hand:
-                night.replay = pass_gate(
-                    Replayer(connection, embedder, self.settings, run.scope, self.now), found, night.review
-                )
-            trial.rollback()  # which frees the lock, even in a dry run
 
     def _lift(self, run: Run, lease: Lease) -> Run:
         fill_vectors(self.store, self.embedder, run.person)
@@ -221,8 +202,11 @@ class Night:
 
     def _light(self, scope: str, gated: bool, chat: ChatModel | None) -> str | None:
         # A dream by hand waits for the service's light, rather than pay for the same sessions.
-        with light_lock(self.home, scope):
+        with light_lock(self.home, scope) if self.settings.keeps_files else nullcontext():
             return light(self.store, self.embedder, self.settings, scope, self._idle_since(gated), chat)
+
+    def _alone_in(self, scope: str) -> AbstractContextManager[Lease]:
+        return alone_in(self.store, self.home, scope) if self.settings.keeps_files else hold_lease(self.store, scope)
 
     def _idle_since(self, gated: bool) -> datetime | None:
         return idle_since(self.settings, self.now) if gated else None
@@ -234,40 +218,8 @@ class Night:
 
     def _closed_because(self, scope: str) -> str | None:
         with self.store.transaction() as connection:
-            return read_gates(connection, self.settings, scope, read_stamp(self.home, scope), self.now).closed_because
-
-    def _recover(self, run: Run) -> None:
-        """Closes the runs that were killed, and sets the stamp from the runs table where the file cannot be right."""
-        with self.store.transaction() as connection:
-            killed = load_runs(connection, in_scope(runs, run.scope), runs.c.seconds.is_(None), runs.c.id != run.id)
-            stamp, last = read_stamp(self.home, run.scope), last_success(connection, run.scope)
-            if killed or not stamp or (last and last.host != socket.gethostname() and last.started_at > stamp):
-                write_stamp(self.home, run.scope, last.started_at if last else None)
-            for other in killed:
-                update_run(connection, other, outcome="failed", reason="it was killed or lost the database", seconds=0)
-
-    def _recorded(self, scope: str, kind: str, work: Callable[[Run], Run]) -> Run:
-        started = time.monotonic()
-        with self.store.transaction() as connection:
-            run = start_run(connection, scope, self.settings.mode, self.now, kind)
-        ended = replace(run, outcome="failed", reason="it was interrupted")
-        try:
-            with deadline(self.settings.budget.deadline_seconds):
-                ended = work(run)
-        except (Exception, DeadlinePassed) as error:
-            ended = replace(ended, reason=describe(error))
-        finally:
-            with self.store.transaction() as connection:
-                ended = update_run(
-                    connection, run, outcome=ended.outcome, reason=ended.reason, seconds=time.monotonic() - started
-                )
-                prune_runs(connection, scope, self.now - timedelta(days=self.settings.retention.run_days))
-        structlog.get_logger().info(
-            f"{kind} ended", run=run.id, scope=scope, outcome=ended.outcome, reason=ended.reason
-        )
-        if ended.outcome != "skipped":
-            notify(self.settings.notify, outcome=ended.outcome, reason=ended.reason, scope=scope, run=run.id)
-        return ended
+            last = Stamp(self.settings, self.home, scope).read(connection)
+            return read_gates(connection, self.settings, scope, last, self.now).closed_because
 
 
 def _require_written(problems: list[str]) -> None:

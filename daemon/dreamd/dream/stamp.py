@@ -1,12 +1,46 @@
-"""The mtime of .last-dream is the time gate."""
+"""The mtime of .last-dream is the time gate. In a cluster the runs table is, and the file only shows it."""
 
 import os
+import socket
+from dataclasses import dataclass
 from datetime import UTC, datetime
 
+from sqlalchemy import Connection
+
 from dreamd.config.home import Home
+from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
+from dreamd.store.runs import last_success
 
 _NAME = ".last-dream"
+
+
+@dataclass(frozen=True)
+class Stamp:
+    settings: Settings
+    home: Home
+    scope: str
+
+    def read(self, connection: Connection) -> datetime | None:
+        if not self.settings.cluster.enabled:
+            return self.on_disk()
+        last = last_success(connection, self.scope)
+        return last.started_at if last else None
+
+    def on_disk(self) -> datetime | None:
+        return read_stamp(self.home, self.scope)
+
+    def write(self, time: datetime | None) -> None:
+        if self.settings.keeps_files:
+            write_stamp(self.home, self.scope, time)
+
+    def recover(self, connection: Connection, *, after_a_kill: bool) -> None:
+        """Sets it from the runs table where the file cannot be right."""
+        if not self.settings.keeps_files:
+            return
+        stamp, last = self.on_disk(), last_success(connection, self.scope)
+        if after_a_kill or not stamp or (last and last.host != socket.gethostname() and last.started_at > stamp):
+            self.write(last.started_at if last else None)
 
 
 def read_stamp(home: Home, scope: str) -> datetime | None:

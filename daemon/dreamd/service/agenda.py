@@ -19,6 +19,7 @@ PHASES: tuple[Phase, ...] = ("light", "rem", "deep", "lift")
 _FIRST_RETRY, _LAST_RETRY = timedelta(minutes=5), timedelta(hours=4)
 # However often an agent swings a value across its threshold.
 _BETWEEN_EARLY_REMS = timedelta(minutes=10)
+_EARLY_REM = "early rem"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,11 @@ def tick_name(phase: Phase) -> str:
     return f"{phase} on {socket.gethostname()}" if phase in ("light", "tidy") else phase
 
 
+def workers_tick(phase: Phase) -> str:
+    """Holds the first problem that a cluster's workers have had since the phase was last queued."""
+    return f"{phase} by workers"
+
+
 def take_job(connection: Connection, settings: Settings, now: datetime) -> Job | None:
     """Books the next job that is due, if there is one."""
     require_newest(connection)
@@ -58,9 +64,18 @@ def finish_job(connection: Connection, job: Job, problem: str | None, now: datet
         connection.execute(update(ticks).where(its_tick).values(problem=problem))
         return problem not in (None, before)
     attempts = connection.scalar(select(scopes.c.attempts).where(in_scope(scopes, job.scope))) or 1
-    values = {"due_at": _retry_at(now, attempts)} if problem else {"due_at": None, "attempts": 0}
+    values = {"due_at": retry_at(now, attempts)} if problem else {"due_at": None, "attempts": 0}
     connection.execute(update(scopes).where(in_scope(scopes, job.scope)).values(values))
     return problem is not None
+
+
+def take_early_rem(connection: Connection, now: datetime) -> bool:
+    """In a cluster it has a tick of its own, so that one agent's affect does not start everybody's REM."""
+    last = connection.scalar(select(ticks.c.time).where(ticks.c.name == _EARLY_REM).with_for_update())
+    if (last and abs(now - last) < _BETWEEN_EARLY_REMS) or not _affect_has_crossed(connection):
+        return False
+    _tick(connection, _EARLY_REM, now)
+    return True
 
 
 def _due(connection: Connection, settings: Settings, now: datetime) -> Job | None:
@@ -69,38 +84,50 @@ def _due(connection: Connection, settings: Settings, now: datetime) -> Job | Non
     for phase in phases_of(settings):
         # A first start waits for the schedule. So does one after the clock was set back.
         if tick_name(phase) not in last or last[tick_name(phase)] > now + timedelta(days=1):
-            _tick(connection, phase, now)
+            _tick(connection, tick_name(phase), now)
             last[tick_name(phase)] = now
     due = {phase: trigger_of(settings, phase).after(last[tick_name(phase)]) for phase in phases_of(settings)}
 
     # A dream needs the evidence up to its own time, whatever light's schedule is.
     if never_read or last[tick_name("light")] < due["deep"] <= now:
-        _tick(connection, "light", now)
+        _tick(connection, tick_name("light"), now)
         return Job("light")
     if due["deep"] <= now:
-        _tick(connection, "deep", now)
+        _tick(connection, tick_name("deep"), now)
         connection.execute(update(scopes).values(due_at=func.least(scopes.c.due_at, now)))
-    waiting = select(scopes).where(scopes.c.due_at <= now).order_by(scopes.c.attempts, scopes.c.scope)
-    for row in connection.execute(waiting).all():
-        if not busy_until(connection, row.scope, now):
-            # Booked as a failure in advance, so that a dream which kills the machine is retried, and with back-off.
-            booked = {"attempts": row.attempts + 1, "due_at": _retry_at(now, row.attempts + 1)}
-            connection.execute(update(scopes).where(in_scope(scopes, row.scope)).values(booked))
-            return Job("deep", row.scope)
-    if connection.scalar(select(exists().where(affects.c.crossed))):
-        due["rem"] = min(due["rem"], last[tick_name("rem")] + _BETWEEN_EARLY_REMS)
+    # A cluster's scheduler queues both of these in bulk.
+    if not settings.cluster.enabled:
+        if job := _due_dream(connection, now):
+            return job
+        if _affect_has_crossed(connection):
+            due["rem"] = min(due["rem"], last[tick_name("rem")] + _BETWEEN_EARLY_REMS)
     # The longest overdue goes first, so that a light that always runs late cannot starve the others.
     phase = min((each for each in due if each != "deep"), key=lambda each: due[each])
     if due[phase] > now:
         return None
-    _tick(connection, phase, now)
+    _tick(connection, tick_name(phase), now)
     return Job(phase)
 
 
-def _tick(connection: Connection, phase: Phase, now: datetime) -> None:
-    row = insert(ticks).values(name=tick_name(phase), time=now)
+def _due_dream(connection: Connection, now: datetime) -> Job | None:
+    waiting = select(scopes).where(scopes.c.due_at <= now).order_by(scopes.c.attempts, scopes.c.scope)
+    for row in connection.execute(waiting).all():
+        if not busy_until(connection, row.scope, now):
+            # Booked as a failure in advance, so that a dream which kills the machine is retried, and with back-off.
+            booked = {"attempts": row.attempts + 1, "due_at": retry_at(now, row.attempts + 1)}
+            connection.execute(update(scopes).where(in_scope(scopes, row.scope)).values(booked))
+            return Job("deep", row.scope)
+    return None
+
+
+def _affect_has_crossed(connection: Connection) -> bool:
+    return bool(connection.scalar(select(exists().where(affects.c.crossed))))
+
+
+def _tick(connection: Connection, name: str, now: datetime) -> None:
+    row = insert(ticks).values(name=name, time=now)
     connection.execute(row.on_conflict_do_update(constraint=ticks.primary_key, set_={"time": now}))
 
 
-def _retry_at(now: datetime, attempts: int) -> datetime:
+def retry_at(now: datetime, attempts: int) -> datetime:
     return now + min(_FIRST_RETRY * (1 << min(attempts - 1, 10)), _LAST_RETRY)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from datetime import datetime
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
@@ -19,7 +20,7 @@ from dreamd.store.database import open_store
 
 Work = Callable[[Night], Failure | None]
 # Past its own deadline a job gets this long to record its failure and to notify.
-_OVERTIME_SECONDS = 150
+OVERTIME_SECONDS = 150
 _SECONDS_TO_STOP = 5
 
 
@@ -32,7 +33,7 @@ def perform_in_child(
     child = context.Process(target=_main, args=(work, settings, home, now, sender))
     child.start()
     sender.close()
-    give_up = time.monotonic() + dreams * settings.budget.deadline_seconds + _OVERTIME_SECONDS
+    give_up = time.monotonic() + dreams * settings.budget.deadline_seconds + OVERTIME_SECONDS
     try:
         while not results.poll(0.2):
             if time.monotonic() > give_up:
@@ -46,19 +47,27 @@ def perform_in_child(
         child.join()
         return Failure(f"its process died with status {child.exitcode}")
     finally:
-        child.terminate()
-        child.join(_SECONDS_TO_STOP)
-        child.kill()
-        child.join()
+        end_child(child)
         results.close()
 
 
-def _main(work: Work, settings: Settings, home: Home, now: datetime, results: Connection) -> None:
+def end_child(child: BaseProcess) -> None:
+    child.terminate()
+    child.join(_SECONDS_TO_STOP)
+    child.kill()
+    child.join()
+
+
+def begin_as_child(settings: Settings) -> None:
     # What a terminal sends to the whole group is the service's to act on.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     stop_on_sigterm()
     configure_logs(settings.log.level or "info", settings.log.format)
+
+
+def _main(work: Work, settings: Settings, home: Home, now: datetime, results: Connection) -> None:
+    begin_as_child(settings)
     try:
         with open_store(settings.database, home) as store:
             failure = work(Night(store, embedder_for(settings.embedding), settings, home, now))

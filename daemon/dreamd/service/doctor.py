@@ -23,6 +23,7 @@ from dreamd.recall.vectors import require_model
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.agenda import trigger_of
 from dreamd.service.finding import Finding
+from dreamd.service.queue_status import check_queue
 from dreamd.service.status import Status, read_status
 from dreamd.service.target_checks import check_targets
 from dreamd.skeptic.rewrites import is_boilerplate
@@ -50,12 +51,13 @@ def examine(settings: Settings, home: Home, now: datetime) -> Iterator[Finding]:
             if settings.chat.is_set:
                 yield _chat(store, settings, now)
             yield from _boilerplate(store)
-            yield from check_targets(store, settings, home)
+            yield from check_targets(store, settings, home) if settings.keeps_files else ()
     except (DreamdError, OSError) as error:
         remedy = "Check [database] and that the server is up." if settings.database.url else f"Check {home.postgres}."
         yield Finding("database", "error", str(error), remedy)
         return
-    yield from _output(home, [each.scope for each in status.scopes])
+    if settings.keeps_files:
+        yield from _output(home, [each.scope for each in status.scopes])
     yield from examine_status(status, settings, now)
 
 
@@ -63,6 +65,8 @@ def examine_status(status: Status, settings: Settings, now: datetime) -> Iterato
     """The findings that need nothing to be tried."""
     yield from _intake(status, settings, now)
     yield from _writers(status, settings, now)
+    if status.queue:
+        yield check_queue(status.queue)
     yield from list(_stalls(status, settings, now)) or [Finding("dreams", "ok", "none has failed or is overdue")]
 
 
@@ -160,7 +164,7 @@ def _writers(status: Status, settings: Settings, now: datetime) -> Iterator[Find
     for writer in status.writers:
         if writer.host != socket.gethostname() and now - writer.last_seen < _WRITER_IS_ACTIVE:
             detail = f"dreamd {writer.version} on {writer.host} wrote on {writer.last_seen:%Y-%m-%d}"
-            if writer.host not in settings.doctor.known_hosts:
+            if writer.host not in settings.doctor.known_hosts and not settings.cluster.enabled:
                 yield Finding("writers", "warning", detail, "Stop it, or add its host to doctor.known_hosts.")
             elif writer.version != __version__:
                 yield Finding("writers", "warning", detail, f"Upgrade it to {__version__}.")

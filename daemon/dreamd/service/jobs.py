@@ -41,14 +41,17 @@ def work_next(
         job = take_job(connection, settings, now) if settings.enabled else None
     if job is None:
         return False
-    failure = do(job, now)
+    record_end(store, settings, job, do(job, now), clock())
+    return True
+
+
+def record_end(store: Store, settings: Settings, job: Job, failure: Failure | None, now: datetime) -> None:
     if failure:
         structlog.get_logger().error(f"{job.phase} failed", scope=job.scope, reason=failure.reason)
     with store.transaction() as connection:
-        is_news = finish_job(connection, job, failure.reason if failure else None, clock())
+        is_news = finish_job(connection, job, failure.reason if failure else None, now)
     if failure and is_news and not failure.told:
         notify(settings.notify, outcome="failed", reason=f"{job.phase}: {failure.reason}", scope=job.scope)
-    return True
 
 
 def perform(job: Job, night: Night) -> Failure | None:
@@ -70,10 +73,12 @@ def _light(night: Night) -> list[str]:
     intake = ingest(night.store, night.settings.source, night.settings, night.home, night.now)
     for problem in intake.problems:
         structlog.get_logger().warning("skipped", place=problem.place, reason=problem.reason)
-    problems = _for_each(_waiting(night.store), night.read_idle)
-    with night.store.transaction() as connection:
-        edited = [scope for scope in known_scopes(connection) if was_edited(night.home, scope)]
-    problems += _for_each(edited, lambda scope: refresh(night.desk, scope))
+    # In a cluster that part is the workers'.
+    problems = [] if night.settings.cluster.enabled else _for_each(_waiting(night.store), night.read_idle)
+    if night.settings.keeps_files:
+        with night.store.transaction() as connection:
+            edited = [scope for scope in known_scopes(connection) if was_edited(night.home, scope)]
+        problems += _for_each(edited, lambda scope: refresh(night.desk, scope))
     return [f"could not read {failure}" for failure in intake.failures] + problems
 
 

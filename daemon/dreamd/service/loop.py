@@ -68,16 +68,20 @@ class Service:
         tell_systemd("READY=1")
         try:
             while self._pulse():
-                if self._woken or time.monotonic() - self._last_look > _LOOK_SECONDS:
+                if self._woken or time.monotonic() - self._last_look > self._look_seconds:
                     self._woken, self._last_look = False, time.monotonic()
                     self._look()
                 else:
-                    time.sleep(_PULSE_SECONDS)
+                    time.sleep(min(_PULSE_SECONDS, self._look_seconds))
         finally:
             tell_systemd("STOPPING=1")
             self._scheduler.shutdown(wait=False)
             self._disconnect()
         self._log.info("stopped")
+
+    @property
+    def _look_seconds(self) -> float:
+        return self.settings.cluster.poll_seconds if self.settings.cluster.enabled else _LOOK_SECONDS
 
     def _look(self) -> None:
         """Nothing that goes wrong here ends the service."""
@@ -87,23 +91,29 @@ class Service:
             if self.store is None:
                 self._connected_with = self.settings.database
                 self.store = self._connection.enter_context(open_store(self.settings.database, self.home))
-                with self.store.transaction() as connection:
-                    register_writer(connection, datetime.now(UTC))
-            with self.store.transaction() as connection:
-                require_newest(connection)
-                scheduled = not (self._only_orders or paused_since(connection))
-            if work_order(self.store, datetime.now(UTC), self._fulfil):
-                self.wake()
-            if (
-                scheduled
-                and self._pulse()
-                and work_next(self.store, self.settings, lambda: datetime.now(UTC), self._perform)
-            ):
+                self._connected(self.store)
+            if self._work(self.store):
                 self.wake()
             self._set_problem(None)
         except Exception as error:
             self._set_problem(describe(error))
             self._disconnect()
+
+    def _connected(self, store: Store) -> None:
+        with store.transaction() as connection:
+            register_writer(connection, datetime.now(UTC))
+
+    def _work(self, store: Store) -> bool:
+        """Returns whether there was any, and so may be more."""
+        scheduled = self._follows_the_schedule(store)
+        ordered = work_order(store, datetime.now(UTC), self._fulfil)
+        due = scheduled and self._pulse() and work_next(store, self.settings, lambda: datetime.now(UTC), self._perform)
+        return ordered or due
+
+    def _follows_the_schedule(self, store: Store) -> bool:
+        with store.transaction() as connection:
+            require_newest(connection)
+            return self.settings.enabled and not (self._only_orders or paused_since(connection))
 
     def _perform(self, job: Job, now: datetime) -> Failure | None:
         self._set_problem(None)
@@ -142,13 +152,18 @@ class Service:
 
     def _reload(self) -> None:
         try:
-            self._apply(load_settings(self._config_path))
+            self._apply(self._accepted(load_settings(self._config_path)))
         except UsageError as error:
             self.config_problem = str(error)
             self._log.error("the new settings are wrong, so the old ones stay", reason=str(error))
             notify(self.settings.notify, outcome="failed", reason=f"the old settings stay: {error}")
         else:
             self._log.info("settings reloaded", enabled=self.settings.enabled)
+
+    def _accepted(self, settings: Settings) -> Settings:
+        if settings.cluster.enabled != self.settings.cluster.enabled:
+            raise UsageError("a change of cluster.enabled needs a restart")
+        return settings
 
     def _apply(self, settings: Settings) -> None:
         self.settings, self.config_problem, self._woken = settings, None, True

@@ -28,14 +28,18 @@ def work_order(store: Store, now: datetime, do: Callable[[Order, int], Failure |
     return True
 
 
+def read_for_orders(night: Night) -> Failure | None:
+    intake = ingest(night.store, night.settings.source, night.settings, night.home, night.now)
+    # The paths may be another person's.
+    return Failure("a source could not be read; see `dreamd doctor`") if intake.failures else None
+
+
 def fulfil(order: Order, night: Night) -> Failure | None:
     def note(run: Run) -> None:
         with night.store.transaction() as connection:
             add_run(connection, order.scope, order.id, run.id)
 
-    intake = ingest(night.store, night.settings.source, night.settings, night.home, night.now)
-    # The paths may be another person's.
-    problems = ["a source could not be read; see `dreamd doctor`"] if intake.failures else []
+    problems = [failure.reason] if (failure := read_for_orders(night)) else []
     with night.store.transaction() as connection:
         scopes = scopes_from(connection, order.scope)
     for scope in scopes:

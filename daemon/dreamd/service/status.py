@@ -10,9 +10,10 @@ from dreamd.config.schema import Settings
 from dreamd.curate.affect import Note, load_affects, load_focus
 from dreamd.dream.gates import GateReading, read_gates
 from dreamd.dream.setbacks import MOST_TRIES
-from dreamd.dream.stamp import read_stamp
+from dreamd.dream.stamp import Stamp
 from dreamd.models.budget import Spend, spend_of
-from dreamd.service.agenda import phases_of, tick_name, trigger_of
+from dreamd.service.agenda import phases_of, tick_name, trigger_of, workers_tick
+from dreamd.service.queue_status import QueueStatus, read_queue
 from dreamd.store.inbox import is_waiting
 from dreamd.store.lease import is_dreaming
 from dreamd.store.locks import holder_of
@@ -91,6 +92,7 @@ class Status:
     intake_30_days: Volume
     intake_by_month: dict[str, Volume]
     writers: list[Writer]
+    queue: QueueStatus | None
     scopes: list[ScopeStatus]
 
 
@@ -110,7 +112,8 @@ def read_status(
     for phase in phases_of(settings):
         tick = last.get(tick_name(phase))
         following = trigger_of(settings, phase).after(tick.time if tick else now)
-        phases[str(phase)] = PhaseStatus(tick.time if tick else None, following, tick.problem if tick else None)
+        problems = [row.problem for row in (tick, last.get(workers_tick(phase))) if row and row.problem]
+        phases[str(phase)] = PhaseStatus(tick.time if tick else None, following, "; ".join(problems) or None)
 
     chosen = [within(messages, only)] if only else []
     volume = (func.count(), func.count(messages.c.session.distinct()))
@@ -134,6 +137,7 @@ def read_status(
         intake_30_days=Volume(*connection.execute(select(*volume).where(*chosen, said_at > now - LATELY)).one()),
         intake_by_month={name: Volume(count, sessions) for name, count, sessions in by_month},
         writers=[Writer(*row) for row in connection.execute(seen_lately)],
+        queue=read_queue(connection, settings),
         scopes=by_scope,
     )
 
@@ -158,7 +162,7 @@ def _scope_status(
     )
     count, since = connection.execute(waiting).one()
     success = last_success(connection, scope)
-    stamp = read_stamp(home, scope) or (success.started_at if success else None)
+    stamp = Stamp(settings, home, scope).read(connection) or (success.started_at if success else None)
     return ScopeStatus(
         scope=scope,
         dreaming=is_dreaming(connection, scope),

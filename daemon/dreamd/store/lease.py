@@ -2,6 +2,7 @@
 
 import socket
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -22,6 +23,7 @@ from dreamd.store.tables import in_scope, leases
 # By the database's clock, which all hosts share.
 STALE_AFTER = timedelta(minutes=60)
 HEARTBEAT_SECONDS = 60.0
+_WAIT_FOR_LIGHT_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -29,12 +31,10 @@ class Lease:
     scope: str
     fence: int
 
-    def require(self, connection: Connection) -> None:
+    def require(self, connection: Connection, otherwise: str = "nothing was committed") -> None:
         """Nobody can take the lease over until this transaction ends."""
         if connection.scalar(select(leases.c.fence).where(self.is_current).with_for_update()) is None:
-            raise DreamdError(
-                f"another host took {self.scope} over while this dream was stalled; nothing was committed"
-            )
+            raise DreamdError(f"another host took {self.scope} over while this dream was stalled; {otherwise}")
 
     @property
     def is_current(self) -> ColumnElement[bool]:
@@ -42,9 +42,15 @@ class Lease:
 
 
 @contextmanager
-def hold_lease(store: Store, scope: str) -> Iterator[Lease]:
-    with store.transaction() as connection:
-        lease = _acquire(connection, scope)
+def hold_lease(store: Store, scope: str, *, light: bool = False) -> Iterator[Lease]:
+    """`light` is a worker's light or REM. It is no dream, and others wait for it rather than fail."""
+    marks = {name: value for name, value in (("worker", store.worker), ("light", light)) if value}
+    give_up = time.monotonic() + _WAIT_FOR_LIGHT_SECONDS
+    while True:
+        with store.transaction() as connection:
+            if lease := _acquire(connection, scope, this_process() | marks, may_wait=time.monotonic() < give_up):
+                break
+        time.sleep(0.2)
     ended = threading.Event()
 
     def write(**values: Any) -> None:
@@ -74,18 +80,28 @@ def alone_in(store: Store, home: Home, scope: str) -> Iterator[Lease]:
 
 def is_dreaming(connection: Connection, scope: str) -> bool:
     query = select(leases.c.holder).where(in_scope(leases, scope), leases.c.heartbeat > func.now() - STALE_AFTER)
-    return bool(holder := connection.scalar(query)) and not is_gone(holder)
+    return bool(holder := connection.scalar(query)) and not holder.get("light") and not is_gone(holder)
 
 
-def _acquire(connection: Connection, scope: str) -> Lease:
+def revoke_leases(connection: Connection, person: str, worker: int) -> list[str]:
+    """Frees at once the scopes that a worker holds, and returns them. Its fencing numbers no longer count."""
+    its_rows = (leases.c.person == person) & leases.c.holder.contains({"worker": worker})
+    revoked = update(leases).where(its_rows).values(holder=None, fence=leases.c.fence + 1)
+    return list(connection.scalars(revoked.returning(leases.c.scope)))
+
+
+def _acquire(connection: Connection, scope: str, taker: dict[str, Any], *, may_wait: bool) -> Lease | None:
     first = insert(leases).values(person=person_of(scope), scope=scope, fence=0, heartbeat=func.now())
     connection.execute(first.on_conflict_do_nothing())
     fresh = leases.c.heartbeat > func.now() - STALE_AFTER
     query = select(leases.c.fence, leases.c.holder, fresh).where(in_scope(leases, scope)).with_for_update()
     fence, holder, is_fresh = connection.execute(query).one()
     if holder and is_fresh and not is_gone(holder):
-        raise LockedError(f"a dream over {scope} is already running, as PID {holder['pid']} on {holder['host']}")
-    taken = {"fence": fence + 1, "holder": this_process(), "heartbeat": func.now()}
+        if holder.get("light") and may_wait:
+            return None
+        work = "light" if holder.get("light") else "a dream"
+        raise LockedError(f"{work} over {scope} is already running, as PID {holder['pid']} on {holder['host']}")
+    taken = {"fence": fence + 1, "holder": taker, "heartbeat": func.now()}
     connection.execute(update(leases).where(in_scope(leases, scope)).values(taken))
     return Lease(scope, fence + 1)
 

@@ -66,6 +66,26 @@ def take_order(connection: Connection, now: datetime, longest: timedelta) -> Ord
     return None
 
 
+def take_queued(connection: Connection, now: datetime, last_id: int) -> list[Order]:
+    """For a cluster's workers. They get no holder, since they outlive any one process."""
+    queued = ~orders.c.ended & orders.c.taken_at.is_(None) & (orders.c.id <= last_id)
+    rows = connection.execute(update(orders).where(queued).values(taken_at=now).returning(orders))
+    return sorted((Order(**row._asdict()) for row in rows), key=lambda order: order.id)
+
+
+def last_queued(connection: Connection) -> int | None:
+    found: int | None = connection.scalar(
+        select(func.max(orders.c.id)).where(~orders.c.ended, orders.c.taken_at.is_(None))
+    )
+    return found
+
+
+def advance_order(connection: Connection, scope: str, order_id: int, problem: str | None, *, ended: bool) -> None:
+    """A part of it is done. Problems add up."""
+    problems = func.left(func.concat_ws("; ", orders.c.problem, problem), 2000) if problem else orders.c.problem
+    _update(connection, scope, order_id, ended=orders.c.ended | ended, problem=problems)
+
+
 def add_run(connection: Connection, scope: str, order_id: int, run_id: int) -> None:
     _update(connection, scope, order_id, run_ids=orders.c.run_ids.concat([run_id]))
 
