@@ -1,0 +1,54 @@
+"""Does one job over one scope."""
+
+from contextlib import suppress
+
+from sqlalchemy import exists, select
+
+from dreamd.cluster.queue import Task
+from dreamd.curate.affect import settle
+from dreamd.dream.night import Night
+from dreamd.errors import LockedError
+from dreamd.interrupts import deadline
+from dreamd.service.jobs import Failure
+from dreamd.store.lease import hold_lease
+from dreamd.store.orders import add_run
+from dreamd.store.runs import Run
+from dreamd.store.scope_list import scopes_from
+from dreamd.store.tables import backlog, in_scope
+
+
+def perform_task(task: Task, night: Night) -> Failure | None:
+    def note(run: Run) -> None:
+        if task.order:
+            with night.store.transaction() as connection:
+                add_run(connection, task.scope, task.order, run.id)
+
+    if task.phase in ("light", "rem"):
+        # A dream that holds the scope does this work itself, and a purge must not meet it.
+        with (
+            suppress(LockedError),
+            hold_lease(night.store, task.scope, light=True),
+            deadline(night.settings.budget.deadline_seconds),
+        ):
+            if task.phase == "light":
+                night.read_idle(task.scope)
+            else:
+                _rem(night, task.scope)
+        return None
+    if task.phase == "lift":
+        run = night.lift(task.scope)
+    else:
+        with night.store.transaction() as connection:
+            if task.scope not in scopes_from(connection, task.scope):
+                return None  # it was renamed while it waited
+        run = night.dream(task.scope, gated=not task.order, on_start=note)
+    unfinished = run.outcome == "failed" or (run.outcome == "partial" and not task.order)
+    return Failure(run.reason, told=True) if unfinished else None
+
+
+def _rem(night: Night, scope: str) -> None:
+    with night.store.transaction() as connection:
+        settle(connection, night.settings, scope, night.now)
+        waits = connection.scalar(select(exists().where(in_scope(backlog, scope))))
+    if waits:
+        night.foresee(scope)
