@@ -179,11 +179,9 @@ def test_two_schedulers_and_two_workers_behind_pgbouncer(dreamd, endpoint):
         each_tick_dreams_once(cluster, schedulers)
         the_runs_table_is_the_time_gate_but_not_for_an_order(cluster)
         a_purge_waits_for_light_and_reaches_every_hosts_files(cluster, schedulers)
-        a_pause_stops_a_job_until_it_ends(cluster)
         a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster)
-        a_crash_of_the_jobs_process_is_a_failure_with_back_off(cluster)
         a_killed_workers_job_is_taken_over(cluster)
-        sigterm_rolls_back_and_leaves_the_job(cluster)
+        a_pause_a_switch_a_crash_and_sigterm_each_stop_a_job_and_lose_nothing(cluster)
         assert [path.name for each in workers for path in each.home.rglob("*")] == ["config.toml"] * 2
         logs = "".join(each.log.read_text() for each in cluster.hosts)
         assert [word for word in ("keep bees", "quince", "Traceback", "internal error") if word in logs] == []
@@ -238,15 +236,6 @@ def a_purge_waits_for_light_and_reaches_every_hosts_files(cluster, schedulers):
     wait_for(lambda: not is_on_disk(), "the purge to reach the files")
 
 
-def a_pause_stops_a_job_until_it_ends(cluster):
-    cluster.begin_slow("cy", "Remember that I sing.")
-    cluster.dreamd.run("pause")
-    wait_for(lambda: cluster.sql(f"SELECT status, attempts FROM {JOBS}") == [("todo", 0)], "the job to be put back")
-    cluster.thinking.set()
-    cluster.dreamd.run("pause", "--end")
-    cluster.settle("cy", ["failed", "dreamed"])
-
-
 def a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
     cluster.hear("dee", "Remember that I ski.")
     with cluster.dreamd.transaction() as connection:
@@ -266,14 +255,6 @@ def a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
     assert cluster.asked_about("I ski.") == 1
 
 
-def a_crash_of_the_jobs_process_is_a_failure_with_back_off(cluster):
-    cluster.begin_slow("eli", "Remember that I fence.")
-    ((holder,),) = cluster.sql("SELECT holder FROM leases WHERE scope = 'eli'")
-    os.kill(holder["pid"], signal.SIGKILL)
-    cluster.settle("eli", ["failed"])
-    assert cluster.sql("SELECT attempts, due_at > now() FROM scopes WHERE scope = 'eli'") == [(1, True)]
-
-
 def a_killed_workers_job_is_taken_over(cluster):
     killed = cluster.begin_slow("fay", "Remember that I swim.")
     killed.signal(signal.SIGKILL)
@@ -284,12 +265,39 @@ def a_killed_workers_job_is_taken_over(cluster):
     cluster.settle("fay", ["failed", "dreamed"])
 
 
-def sigterm_rolls_back_and_leaves_the_job(cluster):
-    last = cluster.begin_slow("gus", "Remember that I knit.")
-    last.process.terminate()
-    assert last.process.wait(120) == 0
-    assert cluster.sql("SELECT reason FROM runs WHERE scope = 'gus'") == [("it was interrupted",)]
-    assert cluster.sql(f"SELECT status, attempts, args FROM {JOBS}") == [("todo", 0, {"scope": "gus"})]
+def a_pause_a_switch_a_crash_and_sigterm_each_stop_a_job_and_lose_nothing(cluster):
+    def is_put_back():
+        return cluster.sql(f"SELECT status, attempts, args FROM {JOBS}") == [("todo", 0, {"scope": "gus"})]
+
+    def its_process():
+        children = psutil.Process(worker.process.pid).children()
+        return next((child for child in children if "spawn_main" in "".join(child.cmdline())), None)
+
+    def switch(setting):
+        worker.configure(f"{setting}\n{cluster.tables}")
+        worker.process.send_signal(signal.SIGHUP)
+
+    worker = cluster.begin_slow("gus", "Remember that I knit.")
+    cluster.dreamd.run("pause")
+    wait_for(is_put_back, "the pause")
+    cluster.dreamd.run("pause", "--end")
+    wait_for(its_process, "the job to go on")
+
+    switch("enabled = false")
+    wait_for(is_put_back, "the switch")
+    switch("enabled = true")
+    wait_for(its_process, "the job to go on")
+
+    its_process().kill()
+    wait_for(lambda: not cluster.sql(f"SELECT 1 FROM {JOBS}"), "the crash to be booked")
+    assert cluster.sql("SELECT attempts, due_at > now() FROM scopes WHERE scope = 'gus'") == [(1, True)]
+    asked = cluster.asked_about("I knit.")
+    cluster.make_due("gus")
+    wait_for(lambda: cluster.asked_about("I knit.") > asked, "the retry")
+
+    worker.process.terminate()
+    assert (worker.process.wait(120), is_put_back()) == (0, True)
+    assert cluster.sql("SELECT reason FROM runs ORDER BY id DESC LIMIT 1") == [("it was interrupted",)]
     assert "1 job waiting, 0 running; no worker serves it" in cluster.dreamd.run("status").stdout
 
 

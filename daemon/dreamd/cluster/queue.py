@@ -26,6 +26,7 @@ from sqlalchemy import (
     update,
 )
 from sqlalchemy.dialects.postgresql import JSONB, insert
+from sqlalchemy.exc import IntegrityError
 
 from dreamd.scopes import person_of
 from dreamd.service.agenda import Phase
@@ -91,7 +92,11 @@ class Queue:
         return self._connection.execute(statement.execution_options(preserve_rowcount=True)).rowcount
 
     def fetch(self, worker: int, *, only_orders: bool) -> Task | None:
-        job = asyncio.run(self._manager.fetch_job([_ORDERED] if only_orders else None, worker))
+        try:
+            with self._connection.begin_nested():
+                job = asyncio.run(self._manager.fetch_job([_ORDERED] if only_orders else None, worker))
+        except IntegrityError:
+            return None  # in the same instant another worker took another job of that person
         return _task(job.id, job.task_name, job.attempts, job.task_kwargs) if job else None
 
     def finish(self, task: Task) -> None:

@@ -11,10 +11,12 @@ from dreamd.cluster.takeover import take_over_stalled
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.curate.desk import Desk
+from dreamd.dream.night import Night
 from dreamd.dream.notify import notify
-from dreamd.service.agenda import take_early_rem, take_job
+from dreamd.models.embedder import embedder_for
+from dreamd.service.agenda import Job, take_early_rem, take_job
 from dreamd.service.child import perform_in_child
-from dreamd.service.jobs import record_end
+from dreamd.service.jobs import Failure, perform, record_end
 from dreamd.service.loop import Service
 from dreamd.service.orders import read_for_orders
 from dreamd.store.database import Store
@@ -65,11 +67,16 @@ class Scheduler(Service):
                 defer_early_rem(connection)
             clear_old_deep_problem(connection)
         if job and job.phase in ("light", "tidy"):
-            is_idle = job.phase == "light" and not (self.settings.source or self.settings.keeps_files)
-            record_end(store, self.settings, job, None if is_idle else self._perform(job, now), datetime.now(UTC))
+            record_end(store, self.settings, job, self._perform_here(store, job, now), datetime.now(UTC))
         with queue_transaction(store) as connection:
             if job and job.phase == "light":
                 self._log.info("light queued", jobs=defer_phase(connection, "light"))
             if dreams := defer_dreams(connection, datetime.now(UTC)):
                 self._log.info("deep queued", jobs=dreams)
         return bool(job or dreams)
+
+    def _perform_here(self, store: Store, job: Job, now: datetime) -> Failure | None:
+        if job.phase == "tidy" or self.settings.source:
+            return self._perform(job, now)
+        # All that is left of light is a look for edited files, which needs no process of its own.
+        return perform(job, Night(store, embedder_for(self.settings.embedding), self.settings, self.home, now))

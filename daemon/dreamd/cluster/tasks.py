@@ -6,12 +6,14 @@ from sqlalchemy import exists, select
 
 from dreamd.cluster.queue import Task
 from dreamd.curate.affect import settle
+from dreamd.dream.gates import busy_until
 from dreamd.dream.night import Night
 from dreamd.errors import LockedError
 from dreamd.interrupts import deadline
 from dreamd.service.jobs import Failure
 from dreamd.store.lease import hold_lease
 from dreamd.store.orders import add_run
+from dreamd.store.pause import paused_since
 from dreamd.store.runs import Run
 from dreamd.store.scope_list import scopes_from
 from dreamd.store.tables import backlog, in_scope
@@ -42,6 +44,11 @@ def perform_task(task: Task, night: Night) -> Failure | None:
             if task.scope not in scopes_from(connection, task.scope):
                 return None  # it was renamed while it waited
         run = night.dream(task.scope, gated=not task.order, on_start=note)
+    if run.outcome == "skipped":
+        # If either began just after the job was taken, the scope must not lose its night.
+        with night.store.transaction() as connection:
+            if paused_since(connection) or busy_until(connection, task.scope, night.now):
+                return Failure(run.reason, told=True)
     unfinished = run.outcome == "failed" or (run.outcome == "partial" and not task.order)
     return Failure(run.reason, told=True) if unfinished else None
 
