@@ -1,7 +1,8 @@
 """Times one night's dreams with one worker and with two, and measures what a person's night costs.
 
     python benchmarks/workers.py --people 200
-    python benchmarks/workers.py --people 12 --sessions 5 --nights 7 --workers 1
+    python benchmarks/workers.py --people 12 --sessions 5 --turns 5 --nights 5 --workers 1
+    python benchmarks/workers.py --people 100000 --queue-only
 
 Real `dreamd run` and `dreamd worker` processes, Postgres with fsync on, and the local embedder. Only the chat model is
 scripted. Each trial has a fresh store and the same messages. The clock runs from the moment the dreams are due until
@@ -27,10 +28,14 @@ from typing import Any
 import psutil
 from sqlalchemy import URL, create_engine, text
 
+from dreamd.cluster.dispatch import defer_dreams
+from dreamd.cluster.queue import Queue
+from dreamd.cluster.schema import install_queue, queue_transaction
 from dreamd.config.home import Home
 from dreamd.config.schema import Database
 from dreamd.intake.ingest import store_messages
 from dreamd.intake.message import Message
+from dreamd.logs import configure_logs
 from dreamd.store.database import Store, open_store
 from dreamd.store.embedded import EmbeddedServer
 
@@ -38,7 +43,6 @@ SENTENCES = Path(__file__).parents[1] / "training" / "sentences"
 ROWS = [line.split("\t") for path in sorted(SENTENCES.glob("*.tsv")) for line in path.read_text().splitlines()]
 FACTS = sorted({row[-1] for row in ROWS if row[0] in ("fact", "preference", "decision")})
 TALK = sorted({row[-1] for row in ROWS if row[0] not in ("fact", "preference", "decision", "rule", "event")})
-TURNS_A_SESSION = 5
 NEVER = "0 0 29 2 *"
 SETTINGS = f"""
 timezone = "UTC"
@@ -94,10 +98,10 @@ class Cost:
     tokens: int
 
 
-def day_of(person: str, night: int, sessions: int, day: datetime) -> Iterator[tuple[str, Message]]:
+def day_of(person: str, night: int, options: argparse.Namespace, day: datetime) -> Iterator[tuple[str, Message]]:
     pick = random.Random(f"{person} {night}")
-    for session in (f"{night}-{number}" for number in range(sessions)):
-        for turn in range(TURNS_A_SESSION):
+    for session in (f"{night}-{number}" for number in range(options.sessions)):
+        for turn in range(options.turns):
             said = pick.choice(FACTS) if turn == 1 else pick.choice(TALK)
             for role, origin, words in (
                 ("user", "person", said),
@@ -164,7 +168,7 @@ def trial(folder: Path, url: URL, model: str, count: int, options: argparse.Name
             before, day = reading(), datetime.now(UTC) - timedelta(days=options.nights - night)
             for person in range(options.people):
                 with store.transaction() as connection:
-                    store_messages(connection, list(day_of(f"p{person}", night, options.sessions, day)), day)
+                    store_messages(connection, list(day_of(f"p{person}", night, options, day)), day)
             started = time.monotonic()
             ask(store, "UPDATE scopes SET due_at = now()")
             wait_until(lambda: not ask(store, UNFINISHED), everyone)
@@ -177,13 +181,40 @@ def trial(folder: Path, url: URL, model: str, count: int, options: argparse.Name
             yield Cost(seconds, cpu, database, resident, stored, int(calls), int(tokens))
 
 
+def time_the_queue(people: int) -> None:
+    with tempfile.TemporaryDirectory() as folder, open_store(Database(), Home(Path(folder))) as store:
+        install_queue(store)
+        ask(store, f"INSERT INTO scopes SELECT 'p' || n, 'p' || n, '2020-01-01' FROM generate_series(1, {people}) n")
+        started, more, taken = time.monotonic(), True, min(people, 200)
+        while more:
+            with queue_transaction(store) as connection:
+                more = bool(defer_dreams(connection, datetime.now(UTC)))
+        print(f"Queueing {people:,} dreams: {time.monotonic() - started:.1f} s")
+        with queue_transaction(store) as connection:
+            connection.execute(text("ANALYZE"))  # as autovacuum does within a minute
+            worker = Queue(connection).register_worker()
+        started = time.monotonic()
+        for _ in range(taken):
+            with queue_transaction(store) as connection:
+                Queue(connection).finish(Queue(connection).fetch(worker, only_orders=False))
+        print(f"Taking and finishing one: {(time.monotonic() - started) / taken * 1000:.1f} ms")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--people", type=int, default=200)
-    parser.add_argument("--sessions", type=int, default=1, help="of ten messages, for each person and night")
+    parser.add_argument("--sessions", type=int, default=1, help="for each person and night")
+    parser.add_argument("--turns", type=int, default=3, help="of two messages, in each session")
+    parser.add_argument("--call-seconds", type=float, default=ScriptedModel.seconds)
     parser.add_argument("--nights", type=int, default=1)
     parser.add_argument("--workers", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--queue-only", action="store_true", help="time the queue, and dream nothing")
     options = parser.parse_args()
+    configure_logs("error", "text")
+    if options.queue_only:
+        time_the_queue(options.people)
+        return
+    ScriptedModel.seconds = options.call_seconds
     model = ThreadingHTTPServer(("127.0.0.1", 0), ScriptedModel)
     threading.Thread(target=model.serve_forever, daemon=True).start()
     print(f"{options.people} people. Columns from `worker CPU` to `tokens` are for one person's night.")
