@@ -66,8 +66,8 @@ def purging(desk: Desk, scope: str) -> Iterator[Act]:
     backups = kept_backups(desk.home)
     act.notes += [f"This backup may still hold it: {path}" for path in backups] or ["dreamd's home holds no backup."]
     act.notes.append(
-        "Not touched: the transcripts and agents' notes themselves, `tidy`'s backups of those, exports and backups kept elsewhere, what was sent to a "
-        "model's endpoint, and Postgres's freed pages and log until it reuses them."
+        "Not touched: the transcripts and agents' notes themselves, `tidy`'s backups of those, exports and backups "
+        "kept elsewhere, what was sent to a model's endpoint, and Postgres's freed pages and log until it reuses them."
     )
 
 

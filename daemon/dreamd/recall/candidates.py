@@ -29,15 +29,17 @@ _MATCHES = text(f"""
 WITH unsurveyed AS (
     SELECT p.id, p.message_id, cardinality(terms) AS length, {_DISTANCE} AS distance
     FROM unnest(CAST(:scopes AS text[]), CAST(:through AS bigint[])) AS survey(scope, through), LATERAL (
-        SELECT * FROM passages p WHERE (p.person, p.scope) = (:person, survey.scope) AND p.id > survey.through OFFSET 0
+        -- With one bound the planner would expect a third of all rows, and read the whole table.
+        SELECT * FROM passages p WHERE (p.person, p.scope) = (:person, survey.scope)
+        AND p.id > survey.through AND p.id < survey.through + (CAST(1 AS bigint) << 62) OFFSET 0
     ) AS p
     WHERE {_SAID_BY_THEN}
 ), measured AS (
     SELECT id, message_id, distance FROM unsurveyed
     UNION ALL SELECT id, message_id, {_DISTANCE} FROM passages WHERE person = :person AND id = ANY(CAST(:near AS bigint[]))
-), corpus AS (
+), corpus AS MATERIALIZED (
     SELECT CAST(count(*) + :size AS float) AS size,
-           greatest(CAST(coalesce(sum(length), 0) + :length AS float) / greatest(count(*) + :size, 1), 1) AS mean_length
+        greatest(CAST(coalesce(sum(length), 0) + :length AS float) / greatest(count(*) + :size, 1), 1) AS mean_length
     FROM unsurveyed
 ), by_vector AS (
     (SELECT id FROM measured WHERE message_id IS NOT NULL ORDER BY distance, id LIMIT :depth)

@@ -94,7 +94,14 @@ def update_surveys(store: Store, person: str | None) -> None:
         passages.c.id > func.coalesce(surveys.c.through, 0),
     )
     its_survey = (surveys.c.person == scopes.c.person) & (surveys.c.scope == scopes.c.scope)
-    grown = newer.offset(needed - 1).limit(1).correlate(scopes, surveys).scalar_subquery().is_not(None)
+    grown = (
+        newer.order_by(passages.c.id)
+        .offset(needed - 1)
+        .limit(1)
+        .correlate(scopes, surveys)
+        .scalar_subquery()
+        .is_not(None)
+    )
     query = (
         select(scopes.c.scope)
         .outerjoin(surveys, its_survey)

@@ -1,7 +1,8 @@
 """Reads memories. Only the ledger writes them."""
 
+import dataclasses
 import hashlib
-from collections import defaultdict
+import itertools
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
@@ -27,10 +28,11 @@ SOURCE_COLUMNS = (
     messages.c.kind.label("document_kind"),
     messages.c.origin,
 )
+_FIELDS = [field.name for field in dataclasses.fields(Memory) if field.name != "sources"]
 _WITH_SOURCES = (
-    select(memories, sources.c.quote, *SOURCE_COLUMNS)
+    select(*(memories.c[name] for name in _FIELDS), *SOURCE_COLUMNS[:-1], sources.c.quote, SOURCE_COLUMNS[-1])
     .select_from(memories.join(sources).join(messages))
-    .order_by(memories.c.said_at, memories.c.id)
+    .order_by(memories.c.said_at, memories.c.id, memories.c.person)
 )
 # No vowels and no digits, so that an id never spells a word or looks like a value.
 _ID_LETTERS = "bcdfghjklmnpqrstvwxz"
@@ -67,15 +69,14 @@ def one_for_each_message(cited: Iterable[Source]) -> tuple[Source, ...]:
 
 def load_memories(connection: Connection, *conditions: ColumnElement[bool]) -> list[Memory]:
     """With their sources, oldest statement first. One query, so a commit cannot fall between the two."""
-    rows = defaultdict(list)
-    for row in connection.execute(_WITH_SOURCES.where(*conditions)).all():
-        rows[row.person, row.id].append(row)
-    return [
-        MEMORY_JSON.validate_python(
-            group[0]._asdict() | {"sources": newest_first(source_from(row, row.quote) for row in group)}
-        )
-        for group in rows.values()
-    ]
+    found = []
+    rows = connection.execute(_WITH_SOURCES.where(*conditions)).all()
+    # By place and without validation, because every dream loads all of a scope's.
+    for fields, group in itertools.groupby(rows, lambda row: row[: len(_FIELDS)]):
+        values = dict(zip(_FIELDS, fields, strict=True))
+        values |= {"related": tuple(values["related"]), "entities": tuple(values["entities"])}
+        found.append(Memory(**values, sources=newest_first(Source(*row[len(_FIELDS) :]) for row in group)))
+    return found
 
 
 def memories_as_of(connection: Connection, person: str, ids: Collection[str], time: datetime) -> list[Memory]:
