@@ -7,7 +7,6 @@ import pwd
 import re
 import shutil
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -19,12 +18,15 @@ from typing import Self
 import psutil
 import structlog
 from filelock import FileLock
+from psycopg import pq
+from psycopg.conninfo import make_conninfo
 from sqlalchemy import URL
 
 from dreamd.errors import DreamdError
 
 _USER = "dreamd"
 _WAIT_SECONDS = 120
+_STOP_SECONDS = 20.0
 # A socket's path holds about 100 bytes, and Postgres and libpq both split it at commas.
 _USABLE_SOCKET_FOLDER = re.compile(r"[\w/.@+-]{1,85}", re.A)
 _SETTINGS = {"listen_addresses": "", "fsync": "on", "jit": "off", "max_wal_size": "256MB", "min_wal_size": "32MB"}
@@ -61,11 +63,23 @@ class EmbeddedServer:
         """Starts the server unless it is running."""
         with self._control:
             # It may be starting, stopping or recovering, left so by a command that was killed.
-            self._wait(lambda: self._is_ready() or not self._is_alive(), "settle")
-            if not self._is_ready():
+            if not self._settles_ready():
                 self._start()
             socket_folder = self._pid_file()[4]
         return URL.create("postgresql+psycopg", _USER, port=5432, database="postgres", query={"host": socket_folder})
+
+    def _settles_ready(self) -> bool:
+        """Waits until the server takes connections or is gone."""
+        ready = False
+
+        def settled() -> bool:
+            nonlocal ready
+            if self._status() == "stopping":
+                self._see_out()
+            return (ready := self._is_ready()) or not self._is_alive()
+
+        self._wait(settled, "settle")
+        return ready
 
     def _start(self) -> None:
         wrapper, owner = _unprivileged()
@@ -114,15 +128,29 @@ class EmbeddedServer:
 
     def _stop(self) -> None:
         # One started in another container cannot be signalled from here, and ends with that container.
-        if self._is_ready() and self._is_server(pid := int(self._pid_file()[0])):
+        # Postgres can hang for good if told to stop while it restarts after a crash, so that is waited out.
+        if self._postmaster() and self._settles_ready() and (postmaster := self._postmaster()):
             socket_folder = Path(self._pid_file()[4])
-            os.kill(pid, signal.SIGINT)
-            self._wait(lambda: not self._is_alive(), "stop")
+            with suppress(psutil.NoSuchProcess):
+                postmaster.send_signal(signal.SIGINT)
+            self._see_out()
             with suppress(OSError):
                 socket_folder.rmdir()  # only a temporary one is empty
         if self._child:
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(timeout=5)
+
+    def _see_out(self) -> None:
+        """A server that does not finish stopping is killed. Its log holds every commit, for the next start."""
+        patience = time.monotonic() + _STOP_SECONDS
+        self._wait(lambda: not self._is_alive() or time.monotonic() > patience, "stop")
+        if self._is_alive() and (postmaster := self._postmaster()):
+            structlog.get_logger().warning("the embedded database did not stop, and is killed", log=str(self._log))
+            with suppress(psutil.NoSuchProcess):
+                for process in (*postmaster.children(), postmaster):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+        self._wait(lambda: not self._is_alive(), "stop")
 
     def _pid_file(self) -> list[str]:
         try:
@@ -139,17 +167,23 @@ class EmbeddedServer:
                 return True
         return False
 
-    def _is_ready(self) -> bool:
-        lines = self._pid_file()
-        with socket.socket(socket.AF_UNIX) as probe:
-            return len(lines) > 7 and lines[7].strip() == "ready" and not probe.connect_ex(f"{lines[4]}/.s.PGSQL.5432")
+    def _status(self) -> str:
+        return "".join(self._pid_file()[7:8]).strip()
 
-    def _is_server(self, pid: int) -> bool:
-        try:
-            process = psutil.Process(pid)
-            return process.name() == "postgres" and self._data.samefile(process.cwd())
-        except (psutil.Error, OSError):
+    def _is_ready(self) -> bool:
+        """The file still says so while the server recovers from the death of a backend, so the server is asked."""
+        lines = self._pid_file()
+        if len(lines) <= 7 or lines[7].strip() != "ready":
             return False
+        address = make_conninfo(host=lines[4], port=5432, user=_USER, dbname="postgres", connect_timeout=10)
+        return pq.PGconn.ping(address.encode()) == pq.Ping.OK
+
+    def _postmaster(self) -> psutil.Process | None:
+        with suppress(psutil.Error, OSError, IndexError, ValueError):
+            process = psutil.Process(int(self._pid_file()[0]))
+            if process.name() == "postgres" and self._data.samefile(process.cwd()):
+                return process
+        return None
 
     def _wait(self, done: Callable[[], bool], verb: str) -> None:
         deadline = time.monotonic() + _WAIT_SECONDS
