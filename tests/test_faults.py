@@ -3,8 +3,10 @@
 import signal
 
 import psutil
+import pytest
 from sqlalchemy import NullPool, create_engine, text
 
+from dreamd.skeptic.support import doubt_about_support
 from dreamd.store import embedded
 from dreamd.store.embedded import EmbeddedServer
 from harness import wait_for
@@ -27,3 +29,17 @@ def test_the_server_is_waited_for_after_a_crash_and_killed_if_it_never_stops(tmp
         postmaster.send_signal(signal.SIGINT)
         wait_for(lambda: "stopping" in (tmp_path / "data/postmaster.pid").read_text(), "it to begin stopping")
         assert psutil.Process(ask(server, checkpointer)).ppid() != postmaster.pid
+
+
+@pytest.mark.parametrize(
+    ("message", "claim", "stands"),
+    [
+        ("The Heron backups never leave Malmo.", "The Heron backups leave Malmo.", False),
+        ("Our staging database doesn't use TLS.", "Our staging database uses TLS.", False),
+        ("The Heron backups never leave Malmo.", "The Heron backups do not leave Malmo.", True),
+        ("For installs use pnpm, not npm.", "For installs use pnpm instead of npm.", True),
+        ("We don't use Docker, we use Podman.", "We use Podman.", True),
+    ],
+)
+def test_a_claim_cannot_drop_a_negation_that_covers_few_of_its_words(message, claim, stands):
+    assert doubt_about_support(claim, message, message, "") == (None if stands else "it flips a negation")

@@ -103,6 +103,8 @@ class Features:
     quotations: frozenset[str]
     denied: frozenset[str]
     """Terms that follow a negation in their clause."""
+    negated: frozenset[str]
+    """The first term after each negation, unless the text also affirms it."""
     negations: int
     markers: frozenset[str]
     persons: frozenset[str]
@@ -122,15 +124,19 @@ def _as_digits(match: re.Match[str]) -> str:
 def features(text: str) -> Features:
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text.replace("’", "'"))
     text = _COMPOUND_NUMBER.sub(_as_digits, _EMPTY_PHRASE.sub("", text))
-    terms, numbers, names, denied, negations = [], set(), {}, set(), 0
+    terms: list[str] = []
+    denied: set[str] = set()
+    numbers, names, negations = set(), {}, 0
+    heads: set[str] = set()
+    affirmed: set[str] = set()
     for sentence in sentences(text):
         first = True
         for clause in re.split(r"[,;:()]\s| but | because | since | so | and ", sentence):
-            negated = False
+            negated, head = False, None
             for word in words(clause):
                 lower, root = word.lower(), stem(word)
                 if lower in _NEGATIONS or lower.endswith("n't"):
-                    negated, negations = True, negations + 1
+                    negated, negations, head = True, negations + 1, len(terms)
                 elif lower in _NUMBER_WORDS or any(map(str.isdigit, word)):
                     number = _NUMBER_WORDS.get(lower) or re.sub(r"(?<=\d)(?:st|nd|rd|th|:00)$", "", lower)
                     numbers.add(number)
@@ -141,7 +147,8 @@ def features(text: str) -> Features:
                         names[root] = word
                     if root not in _FILLERS:
                         terms.append(_UNITS.get(root) or _SYNONYMS.get(root, root))
-                        denied |= {terms[-1]} if negated else set()
+                        (denied if negated else affirmed).add(terms[-1])
+                        heads |= {terms[-1]} if head == len(terms) - 1 else set()
                 first = False
     spelt = re.sub(rf"\b(?:{'|'.join(_NUMBER_WORDS)})\b", "1", text, flags=re.I)
     return Features(
@@ -154,6 +161,7 @@ def features(text: str) -> Features:
         names=names,
         quotations=frozenset(" ".join(words(quoted.lower())) for quoted in re.findall(r'["“]([^"“”]+)["”]', text)),
         denied=frozenset(denied),
+        negated=frozenset(heads - affirmed),
         negations=negations,
         markers=frozenset(name for name, pattern in _MARKERS.items() if re.search(rf"\b(?:{pattern})\b", spelt, re.I)),
         persons=frozenset(name for name, pattern in _PERSONS.items() if re.search(rf"\b(?:{pattern})\b", text, re.I)),

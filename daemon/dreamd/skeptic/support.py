@@ -6,6 +6,7 @@ from dreamd.models.entailment import Entailment
 from dreamd.skeptic.features import features, holds_opposites
 from dreamd.skeptic.rewrites import ENTAILED, malformed, swaps_roles
 from dreamd.text.clean import one_line
+from dreamd.text.compare import read
 from dreamd.text.pasted import without_quotations
 from dreamd.text.sentences import sentences
 from dreamd.text.words import stem
@@ -60,6 +61,9 @@ def doubt_about_support(
     if claim.endswith("?"):
         return "it is a question"
     if _flips(terms & set(quoted.terms), said.denied, sentence.denied, said.negations, sentence.negations):
+        return "it flips a negation"
+    # However few words the negation covers. "Instead of" and "stopped" keep it in other words.
+    if terms & sentence.negated and not said.negations and not read(claim).denied:
         return "it flips a negation"
     gone, come = quoted.stems - said.stems, said.stems - around.stems
     if swaps_roles(quote, claim) or holds_opposites(gone, come):
