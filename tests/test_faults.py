@@ -43,3 +43,19 @@ def test_the_server_is_waited_for_after_a_crash_and_killed_if_it_never_stops(tmp
 )
 def test_a_claim_cannot_drop_a_negation_that_covers_few_of_its_words(message, claim, stands):
     assert doubt_about_support(claim, message, message, "") == (None if stands else "it flips a negation")
+
+
+@pytest.mark.parametrize(
+    ("message", "stands"),
+    [
+        ("Why do you keep saying Rafa lives in Porto?", False),
+        ("What makes you think that Rafa lives in Porto?", False),
+        ("You said Rafa lives in Porto, but he left.", False),
+        ("Is it true that Rafa lives in Porto?", False),
+        ("As you said, Rafa lives in Porto.", True),
+        ("You said Lisbon, but Rafa lives in Porto.", True),
+        ("Can you find a courier, since Rafa lives in Porto?", True),
+    ],
+)
+def test_words_put_in_anothers_mouth_are_not_the_speakers_claim(message, stands):
+    assert (doubt_about_support("Rafa lives in Porto.", "Rafa lives in Porto", message, "") is None) == stands

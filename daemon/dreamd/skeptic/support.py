@@ -16,6 +16,14 @@ _GLUE = frozenset(
     map(stem, "use prefer want choose decide always need project repo keep default instead rather only".split())
 )
 _SUPPOSES = re.compile(r"^\W*(?:suppose|imagine|pretend|what if|if\b.*\bwould)\b|\b(?:might|maybe|perhaps)\b", re.I)
+# Words that the speaker puts in another's mouth, up to the end of their clause.
+_REPORTS = re.compile(
+    r"\b(?:you(?:'re| are| keep| still| always| just)* (?:saying|said|telling me|told me|claim\w*|insist\w*)"
+    r"|(?:why (?:do|did|would)|what makes) you (?:still |keep )?(?:think|say|believ|assum)\w*"
+    r"|who (?:said|says|told you)|stop (?:saying|telling me)|is it true|(?:not|isn't) true that)\b"
+    r"(?P<reported>.*?)(?=[,;:.?!](?: |$)| but | because | since | when | so |$)",
+    re.I,
+)
 
 
 def doubt_about_quote(quote: str, message: str) -> str | None:
@@ -70,6 +78,8 @@ def doubt_about_support(
         return "it turns its quote round"
     if _SUPPOSES.search(whole[: whole.find(quote) + len(quote)]) and not said.markers & {"a hedge", "a condition"}:
         return "it states what was only supposed"
+    if not summary and _is_only_reported(claim, whole):
+        return "the speaker only repeats it as another's words"
     if "the user" in said.persons - around.persons:
         return "it is not in the speaker's voice"
     if (
@@ -89,6 +99,17 @@ def _flips(
     if not negations:
         return 2 * len(shared & denied_in_quote) > len(shared)
     return not in_quote and bool(shared & denied)
+
+
+def _is_only_reported(claim: str, sentence: str) -> bool:
+    """ "Why do you keep saying that Rafa lives in Porto?" does not say that he does."""
+    sentence, said = sentence.replace("’", "'"), features(claim)
+    reported = features(" ".join(match["reported"] for match in _REPORTS.finditer(sentence)))
+    # A denial of it, or a rule against saying it, is the speaker's own.
+    if bool(said.negations) != bool(reported.negations) or _REPORTS.search(claim):
+        return False
+    own = set(features(_REPORTS.sub(",", sentence)).terms)
+    return 2 * len(set(said.terms) & set(reported.terms) - own) > len(set(said.terms))
 
 
 def _sentences_around(quote: str, message: str) -> str:
