@@ -6,6 +6,7 @@ import psutil
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
+from dreamd.skeptic.rewrites import damage
 from dreamd.skeptic.support import doubt_about_support
 from dreamd.store import embedded
 from dreamd.store.embedded import EmbeddedServer
@@ -59,3 +60,8 @@ def test_a_claim_cannot_drop_a_negation_that_covers_few_of_its_words(message, cl
 )
 def test_words_put_in_anothers_mouth_are_not_the_speakers_claim(message, stands):
     assert (doubt_about_support("Rafa lives in Porto.", "Rafa lives in Porto", message, "") is None) == stands
+
+
+def test_a_merge_cannot_drop_the_name_that_opens_a_sentence():
+    old, other = "Ines sends the Heron invoices to Tamsin.", "Odile sends the Heron invoices to Tamsin."
+    assert damage(old, other, [other], replacing=False) == ["it drops the name Ines"]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dreamd.models.embedder import local_embedder
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.features import Features, features, holds_opposites
-from dreamd.text.compare import says_the_same
+from dreamd.text.compare import particulars, says_the_same
 from dreamd.text.words import stem, words
 
 ENTAILED = 0.5
@@ -54,6 +54,9 @@ def damage(
     news = told if replacing else features("")
     updated = bool(added & set(news.terms)) or bool(news.negations and now.negations > was.negations)
     reasons = [*_inventions(was, now, told), *_losses(was, now, news), *_turns(old, new, was, now, news)]
+    # A name that opens the sentence has no capital to show for it, and a merge must not take it for a spare word.
+    if not replacing and (lost := (particulars(old) & set(was.terms[:1])) - now.stems - was.numbers - was.names.keys()):
+        reasons.append(f"it drops the name {_spelt(set(lost), old)}")
     if (fault := malformed(new)) and not malformed(old):
         reasons.append(fault)
     elif old.startswith(new.strip()) and new.strip()[-1:].isalnum() and set(was.terms) - set(now.terms):
