@@ -1,16 +1,18 @@
 """The kinds of fault that faults/run.py has found."""
 
+import json
 import signal
 
 import psutil
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
+from dreamd.skeptic.retiring import doubt_about_replacing
 from dreamd.skeptic.rewrites import damage
 from dreamd.skeptic.support import doubt_about_support
 from dreamd.store import embedded
 from dreamd.store.embedded import EmbeddedServer
-from harness import wait_for
+from harness import completion, said, wait_for
 
 
 def ask(server, statement):
@@ -65,3 +67,37 @@ def test_words_put_in_anothers_mouth_are_not_the_speakers_claim(message, stands)
 def test_a_merge_cannot_drop_the_name_that_opens_a_sentence():
     old, other = "Ines sends the Heron invoices to Tamsin.", "Odile sends the Heron invoices to Tamsin."
     assert damage(old, other, [other], replacing=False) == ["it drops the name Ines"]
+
+
+@pytest.mark.parametrize(
+    ("older", "newer", "passes"),
+    [
+        ("Ines sends the Heron invoices to Tamsin.", "Ines sends the Egret invoices to Rafa now.", False),
+        ("The Heron backups never leave Malmo.", "The Egret backups never leave Malmo now.", False),
+        ("The Heron backups never leave Malmo.", "The Heron database listens on port 7540 now.", False),
+        ("Bram reviews the Heron releases for Odile.", "Odile reviews the Egret releases for Bram.", False),
+        ("I like green tea.", "I like black coffee.", False),
+        ("Our cache is Memcached.", "We replaced the Memcached cache with Redis.", True),
+        ("Ana lives in Turku.", "Ana moved to Oslo.", True),
+        ("The retro is on Friday at 9.", "The retro is on Monday at 10 now.", True),
+    ],
+)
+def test_a_model_retires_a_memory_only_where_the_words_show_a_change(older, newer, passes):
+    assert (doubt_about_replacing(older, newer, newer) is None) == passes
+
+
+@pytest.mark.parametrize(("verdict", "outcome"), [("replaces", "held for `dreamd inbox` 1"), ("amends", "refused 1")])
+def test_a_model_cannot_put_a_neighbour_in_a_memorys_place(dreamd, endpoint, verdict, outcome):
+    facts = ["Ines sends the Heron invoices to Tamsin.", "Ines sends the Egret invoices to Rafa."]
+
+    def answer(request):
+        shown = request["messages"][1]["content"]
+        claims = [{"message": 1, "quote": each, "text": each, "kind": "fact", "confidence": "high"} for each in facts]
+        reply = {name: [] for name in ("themes", "entities", "insights", "sentences")}
+        reply["claims"] = [claim for claim in claims if claim["text"] in shown]
+        return completion(json.dumps(reply | {"verdicts": [{"pair": 1, "verdict": verdict, "text": facts[1]}]}))
+
+    endpoint.chat = answer
+    dreamd.configure(f'[chat]\nbase_url = "http://127.0.0.1:{endpoint.server_port}/v1"\nmodel = "small"')
+    (run,) = dreamd.dream(said("03-02", facts[0]), said("03-03", facts[1]))
+    assert (dreamd.texts(), outcome in run["reason"]) == (facts, True)

@@ -8,7 +8,9 @@ from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tok
 from dreamd.models.embedder import Vectors
 from dreamd.skeptic.matching import Neighbours, about_the_same_person
 from dreamd.skeptic.proposals import Merge, Proposal, Relate, Rewrite, Supersede
+from dreamd.skeptic.retiring import doubt_about_replacing
 from dreamd.skeptic.review import Review
+from dreamd.skeptic.rewrites import damage
 from dreamd.store.records import Memory
 
 _NEIGHBOURS_SHOWN = 2
@@ -88,8 +90,26 @@ def reconcile(chat: ChatModel, review: Review, pairs: list[tuple[Memory, Memory]
                 case "same":
                     yield Merge(older.id, newer.id, verdict.text)
                 case "replaces":
-                    yield Supersede(older.id, newer.id, by_model=True)
+                    yield _replacement(review, older, newer)
                 case "amends":
-                    yield Rewrite(older.id, verdict.text, newer.id)
+                    yield _amendment(older, newer, verdict.text)
                 case "related" if older.id not in newer.related and newer.id not in older.related:
                     yield Relate(newer.id, older.id)
+
+
+def _replacement(review: Review, older: Memory, newer: Memory) -> Supersede:
+    """One that the words do not bear out waits for a person, as any doubtful contradiction does."""
+    both_current = review.memories[older.id].status == review.memories[newer.id].status == "current"
+    doubt = _doubt(older, newer) if both_current else None
+    return Supersede(older.id, newer.id, by_model=not doubt, doubt=doubt)
+
+
+def _amendment(older: Memory, newer: Memory, text: str) -> Rewrite | Merge:
+    """Where nothing shows a change, the newer excuses no loss: the text is judged as a merge, which must keep both."""
+    if text and _doubt(older, newer) and damage(older.statement, text, [newer.statement], replacing=False):
+        return Merge(older.id, newer.id, text)
+    return Rewrite(older.id, text, newer.id)
+
+
+def _doubt(older: Memory, newer: Memory) -> str | None:
+    return doubt_about_replacing(older.statement, newer.statement, newer.sources[0].quote)
