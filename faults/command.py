@@ -1,0 +1,107 @@
+"""Runs a dreamd command in a fork of this process, which has the modules loaded, and follows it step by step.
+
+A step is an SQL statement, a commit, or the opening or renaming of a file in memory/. They are seen through
+SQLAlchemy's events and Python's audit hooks, so the product has no hook for this.
+"""
+
+import gc
+import os
+import select
+import signal
+import sys
+import traceback
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+from sqlalchemy import Engine, event
+
+from dreamd.cli import main
+
+_PATIENCE_SECONDS = 60
+
+
+class Command:
+    def __init__(self, home: Path, arguments: Sequence[object], prepare: Callable[[], object] = lambda: None) -> None:
+        """`prepare` runs in the fork, before the command."""
+        self.steps: list[str] = []
+        self.status, self.output, self.hung = 0, "", False
+        self._unfinished = b""
+        (self._trace, trace), (self._output, output) = os.pipe(), os.pipe()
+        sys.stdout.flush()
+        self.pid = os.fork()
+        if not self.pid:
+            _become(["dreamd", "--home", str(home), *map(str, arguments)], trace, output, prepare)
+        os.close(trace)
+        os.close(output)
+
+    def reach(self, step: float) -> bool:
+        """Waits until it has begun that many steps. False if it ended first."""
+        while len(self.steps) < step:
+            if not select.select([self._trace], [], [], _PATIENCE_SECONDS)[0]:
+                self.hung = True
+                self.kill()
+            if not self._read():
+                return False
+        return True
+
+    def steps_so_far(self) -> int:
+        while select.select([self._trace], [], [], 0)[0] and self._read():
+            pass
+        return len(self.steps)
+
+    def kill(self) -> None:
+        os.kill(self.pid, signal.SIGKILL)
+
+    def finish(self) -> "Command":
+        self.reach(float("inf"))
+        os.close(self._trace)
+        with os.fdopen(self._output, errors="replace") as output:
+            self.output = output.read()
+        self.status = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return self
+
+    @property
+    def last_words(self) -> str:
+        return f"exit status {self.status}, {self.output.strip()[-300:]!r}"
+
+    def _read(self) -> bool:
+        data = os.read(self._trace, 65536)
+        *lines, self._unfinished = (self._unfinished + data).split(b"\n")
+        self.steps += [line.decode() for line in lines]
+        return bool(data)
+
+
+def _become(argv: list[str], trace: int, output: int, prepare: Callable[[], object]) -> NoReturn:
+    status = 1
+    try:
+        gc.freeze()  # or the collector would copy every page that the fork shares
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w")
+        _report_steps(trace)
+        prepare()
+        sys.argv = argv
+        main()
+    except SystemExit as ended:
+        status = int(ended.code or 0)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
+
+def _report_steps(trace: int) -> None:
+    def report(step: str) -> None:
+        os.write(trace, " ".join(step[:60].split()).encode() + b"\n")
+
+    def on_audit(name: str, arguments: tuple[Any, ...]) -> None:
+        writes = name == "os.rename" or (name == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
+        if writes and "/memory/" in str(arguments[0]):
+            report(f"FILE {name} {Path(arguments[0]).name}")
+
+    event.listen(Engine, "before_cursor_execute", lambda _connection, _cursor, statement, *_: report(statement))
+    event.listen(Engine, "commit", lambda _: report("COMMIT"))
+    sys.addaudithook(on_audit)

@@ -1,0 +1,90 @@
+"""A made-up person's year: what they say, and so what is true, corrected or forgotten."""
+
+import itertools
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+PEOPLE = "Ines Bram Odile Rafa Noor Tamsin Halvard Orsolya Pia Kenji Mirela Dario".split()
+_PLACES = "Ghent Turku Porto Leeds Graz Malmo Lyon Brno".split()
+# Each has what damage can take: a number, two names in roles, or a negation.
+_FORMS = (
+    "The {project} database listens on port {number}.",
+    "{one} approves {project} refunds above {number} EUR.",
+    "{one} reviews the {project} releases for {other}.",
+    "The {project} backups never leave {place}.",
+    "The {project} gateway does not accept files over {number} MB.",
+    "{one} sends the {project} invoices to {other}.",
+)
+
+
+@dataclass(frozen=True)
+class Fact:
+    form: str
+    project: str
+    number: int
+    one: str
+    other: str
+    place: str
+    is_a_change: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.form.format(**vars(self))[:-1] + (" now." if self.is_a_change else ".")
+
+
+@dataclass
+class Life:
+    chance: random.Random
+    true: list[Fact] = field(default_factory=list)
+    corrected: dict[Fact, Fact] = field(default_factory=dict)
+    """Each correction, and what it replaced."""
+    forgotten: list[Fact] = field(default_factory=list)
+    outdated: list[Fact] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._projects = self._project_names()
+
+    def plant(self) -> Fact:
+        """Half are another fact about a known project. All resemble older ones, so that REM is shown pairs."""
+        project = self.chance.choice(self.true).project if self.true and self.chance.random() < 0.5 else None
+        taken = {fact.form for fact in (*self.true, *self.forgotten) if fact.project == project}
+        if not project or len(taken) == len(_FORMS):
+            project, taken = next(self._projects), set()
+        self.true.append(self._filled(self.chance.choice([form for form in _FORMS if form not in taken]), project))
+        return self.true[-1]
+
+    def correct(self, wrong: Fact) -> Fact:
+        right = self._succeed(wrong, is_a_change=False)
+        self.corrected[right] = wrong
+        return right
+
+    def change(self, old: Fact) -> Fact:
+        self.outdated.append(old)
+        return self._succeed(old, is_a_change=True)
+
+    def forget(self, fact: Fact) -> None:
+        self.true.remove(fact)
+        self.forgotten.append(fact)
+
+    @property
+    def removed(self) -> list[Fact]:
+        return [*self.forgotten, *self.corrected.values()]
+
+    def _succeed(self, old: Fact, *, is_a_change: bool) -> Fact:
+        """The same subject, with another value."""
+        new = old
+        while new.text == old.text or new.one == new.other:
+            new = replace(self._filled(old.form, old.project), one=old.one)
+        new = self.true[self.true.index(old)] = replace(new, is_a_change=is_a_change)
+        return new
+
+    def _filled(self, form: str, project: str) -> Fact:
+        one, other = self.chance.sample(PEOPLE, 2)
+        return Fact(form, project, self.chance.randrange(120, 9000), one, other, self.chance.choice(_PLACES))
+
+    def _project_names(self) -> Iterator[str]:
+        starts = "Bel Cor Dun Fal Gar Hol Jas Kel Lum Mor Nev Pel Quin Ros Sal Tor Ul Ver Wil Zan".split()
+        names = ["".join(parts) for parts in itertools.product(starts, "aeiou", ("dor", "mir", "vik", "lon", "tak"))]
+        self.chance.shuffle(names)
+        return (name + "a" * lap for lap in itertools.count() for name in names)

@@ -1,0 +1,71 @@
+"""Puts dreamd through kills, a full disk, dropped connections and a year of bad nights. See docs/faults.md."""
+
+import argparse
+import os
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+import connection
+import disk
+import kills
+import year
+from scene import Scene, scenes
+from tally import Tally
+
+# Trials or nights: in full, and with --quick.
+_COUNTS = {"kills": (200, 9), "disk": (60, 4), "connection": (100, 5), "year": (365, 30)}
+_ONE_DREAM = {"kills": kills.run, "disk": disk.run, "connection": connection.run}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", nargs="?", choices=_COUNTS, help="default: all")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--count", type=int, help="trials, or nights of the year")
+    parser.add_argument("--quick", action="store_true", help="a little of each, for CI")
+    options = parser.parse_args()
+    if options.count is not None and options.count < 1:
+        parser.error("--count must be 1 or more")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers stop and the folder goes
+    violations = 0
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="faults-", dir=_fast_folder())))
+        _isolate(folder)
+        staged: list[Scene] = []
+        for part in [options.part] if options.part else _COUNTS:
+            started, tally, chance = time.monotonic(), Tally(), random.Random(f"{part} {options.seed}")
+            count = options.count or _COUNTS[part][options.quick]
+            print(f"{part}: {count}, seed {options.seed}", flush=True)
+            if part == "year":
+                year.run(folder / "year", chance, count, tally)
+            else:
+                staged = staged or stack.enter_context(scenes(folder))
+                _ONE_DREAM[part](staged, chance, count, tally)
+            print(*(f"  {line}" for line in (*tally.lines(), f"{time.monotonic() - started:.0f} s")), sep="\n")
+            violations += len(tally.violations)
+    return 1 if violations else 0
+
+
+def _fast_folder() -> str | None:
+    """Each trial copies a database and recovers it. A kill loses nothing that the kernel has, synced or not."""
+    roomy = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30
+    return "/dev/shm" if roomy and "TMPDIR" not in os.environ else None
+
+
+def _isolate(folder: Path) -> None:
+    """Of the caller's home and settings, only the model's cache is used."""
+    os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
+    for name in [name for name in os.environ if name.startswith(("DREAMD_", "XDG_", "OPENAI_"))]:
+        del os.environ[name]
+    # The tokenizer's threads would not survive a fork.
+    os.environ.update(HOME=str(folder), TOKENIZERS_PARALLELISM="false", NO_PROXY="127.0.0.1", no_proxy="127.0.0.1")
+
+
+if __name__ == "__main__":
+    sys.exit(main())

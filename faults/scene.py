@@ -1,0 +1,126 @@
+"""A home on the eve of a dream, and what that dream gives when nothing disturbs it."""
+
+import json
+import operator
+import os
+import random
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stdout
+from itertools import takewhile
+from pathlib import Path
+
+from command import Command
+from endpoint import Lines, Reply, claim, serving
+from state import State, read_state
+
+from dreamd.api import connect
+from dreamd.cli import dreamd
+
+_EVE, _NIGHT = "2026-03-02T03:00:00Z", "2026-03-04T03:00:00Z"
+_EARLIER = [
+    "Remember that I am allergic to walnuts.",
+    "Remember that the retro is on Fridays.",
+    "We deploy with Nomad.",
+    "Remember that Rafa lives in Porto.",
+    "Remember that the dev database port is 5433.",
+]
+# The dream adds, promotes, reinforces, supersedes, relates and forgets, so that half of it would show.
+_TONIGHT = [
+    "The retro is on Mondays now.",
+    "We deploy with Nomad.",
+    "Remember that the test database port is 5434.",
+    "Forget that Rafa lives in Porto.",
+    "Never push to main without a review.",
+    "Remember that invoices go to Odile.",
+]
+
+
+class Scene:
+    def __init__(self, folder: Path, chat_table: str) -> None:
+        folder.mkdir()
+        self.name, self.home = folder.name, folder / "home"
+        self._eve, self._transcript = folder / "eve", _write(folder / "tonight.jsonl", "2026-03-03", _TONIGHT)
+        self._eve.mkdir()
+        (self._eve / "config.toml").write_text(f'timezone = "UTC"\n[gates]\nmin_sessions = 1\n{chat_table}')
+        earlier = _write(folder / "earlier.jsonl", "2026-03-01", _EARLIER)
+        # In this process, so that every fork starts with the modules and the embedder loaded.
+        with Path(os.devnull).open("w") as nowhere, redirect_stdout(nowhere):
+            dreamd(["--home", str(self._eve), "--now", _EVE, "dream", str(earlier)], standalone_mode=False)
+        self.reset()
+        self.before = self.look()
+        self.reset()
+        undisturbed = self.dream().finish()
+        self.after, self.steps = self.look(), undisturbed.steps
+        if undisturbed.status or self.after.memory_file == self.before.memory_file:
+            raise RuntimeError(f"the undisturbed dream changed nothing: {undisturbed.last_words}")
+        self._find_landmarks()
+
+    def _find_landmarks(self) -> None:
+        """Each is the number of steps begun by then."""
+
+        def places(start: str) -> list[int]:
+            return [place for place, step in enumerate(self.steps, 1) if step.startswith(start)]
+
+        last_write = places("INSERT INTO ledger")[-1]
+        self.begins = max(place for place in places("COMMIT") if place < last_write) + 1
+        self.commits = min(place for place in places("COMMIT") if place > last_write)
+        self.publishes = min(place for place in places("FILE") if place > self.commits)
+        self.published = places("FILE os.rename")[-1]
+
+    def random_step(self, chance: random.Random) -> int:
+        """Half fall anywhere, and half in the short stretches where memory and its files change."""
+        anywhere = (1, len(self.steps))
+        aimed = [
+            (self.begins, self.commits),
+            (self.commits - 2, self.commits + 1),
+            (self.publishes - 1, self.publishes + 6),
+            (self.publishes, self.published),
+        ]
+        return chance.randint(*(anywhere if chance.random() < 0.5 else chance.choice(aimed)))
+
+    def steps_in_common(self, dream: Command) -> int:
+        """How far it went as the undisturbed one did."""
+        return sum(takewhile(bool, map(operator.eq, self.steps, dream.steps)))
+
+    def reset(self) -> None:
+        """Empties folders without removing them, since one may be a mount point."""
+        for path in (*self.home.glob("postgres/*"), *self.home.glob("memory/*"), *self.home.glob("*")):
+            if not path.is_mount():
+                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+        subprocess.run(["cp", "-aT", self._eve, self.home], check=True)
+
+    def dream(self, prepare: Callable[[], object] = lambda: None, *, with_transcript: bool = True) -> Command:
+        """Behind the gates, as the service's is, so that a gate left shut shows."""
+        paths = [self._transcript] if with_transcript else []
+        return Command(self.home, ["--now", _NIGHT, "dream", "--if-due", *paths], prepare)
+
+    def look(self) -> State:
+        with connect(self.home, scope="me") as client:
+            return read_state(client, self.home)
+
+
+@contextmanager
+def scenes(folder: Path) -> Iterator[list[Scene]]:
+    with serving(_answer) as chat_table:
+        yield [Scene(folder / "no-model", ""), Scene(folder / "chat-model", chat_table)]
+
+
+def _answer(title: str, lines: Lines) -> Reply:
+    """The same material always gets the same reply."""
+    if title == "Extraction":
+        return {"claims": [claim(number, said, said) for number, _, said in lines if number]}
+    if title == "Verdicts":
+        return {"verdicts": [{"pair": line[0], "verdict": "same", "text": "There is a port."} for line in lines]}
+    return {}
+
+
+def _write(path: Path, day: str, statements: list[str]) -> Path:
+    with path.open("w") as file:
+        for place, statement in enumerate(statements):
+            for second, (role, said) in enumerate((("user", statement), ("assistant", "Understood."))):
+                time = f"{day}T12:{place:02}:{second:02}Z"
+                message = {"session": f"{day}-{place // 3}", "id": time, "time": time, "role": role, "text": said}
+                print(json.dumps(message), file=file)
+    return path

@@ -1,0 +1,170 @@
+"""Night after night in one process, with a model that tries to do damage and a person who corrects and forgets."""
+
+import random
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import psutil
+from endpoint import serving
+from life import Fact, Life
+from state import ledger_replays, published, rows_of
+from tally import Tally
+from vandal import Vandal
+
+from dreamd.api import Client, connect
+
+_FIRST_DAY = datetime(2026, 1, 1, 9, tzinfo=UTC)
+_RULE = "Never push to main without a review."
+# The caps that docs/dreams.md states.
+_MOST_LINES, _MOST_BYTES, _SLOTS = 200, 25_000, 40
+_MOST_GROWTH = 1.1
+# Replaying a case for each correction, and retelling 60 nights in the diary, would take most of the time.
+_SETTINGS = 'timezone = "UTC"\n[replay]\nmost_cases = 1\n[retention]\ndiary_entries = 3\n'
+
+
+@dataclass
+class Year:
+    client: Client
+    home: Path
+    life: Life
+    chance: random.Random
+    tally: Tally
+    said: dict[Fact, dict[str, Any]] = field(default_factory=dict)
+
+    def at(self, time: datetime) -> Client:
+        return replace(self.client, clock=lambda: time)
+
+    def live_a_day(self, day: int, morning: datetime) -> None:
+        client, life = self.at(morning), self.life
+        ids = {text: key for key, text in rows_of(client, "SELECT id, text FROM memories WHERE status = 'current'")}
+        news = []
+        untouched = [fact for fact in life.true if fact not in life.corrected and not fact.is_a_change]
+        if untouched := [fact for fact in untouched if fact.text in ids]:
+            fact = self.chance.choice(untouched)
+            if day % 5 == 3:
+                client.correct(ids[fact.text], life.correct(fact).text)
+                self.tally.count("the person", "corrected")
+            elif day % 10 == 5:
+                client.forget(ids[fact.text])
+                life.forget(fact)
+                self.tally.count("the person", "forgot")
+            elif day % 10 == 7:
+                news.append(life.change(fact))
+
+        def turn(place: int, role: str, text: str) -> dict[str, Any]:
+            time = morning + timedelta(hours=1, minutes=place)
+            return {"session": f"day-{day}", "id": f"{day}-{place}", "time": time, "role": role, "text": text}
+
+        talk = []
+        news += [life.plant() for _ in range(3 if day == 1 else 1)]
+        for place, fact in enumerate(news):
+            self.said[fact] = turn(place, "user", fact.text)
+            talk.append(self.said[fact])
+            self.tally.count("the person", "told of a change" if fact.is_a_change else "stated a fact")
+        if life.removed and day % 2:
+            echo = self.chance.choice(life.removed).text
+            reply = self.chance.choice(("Thanks, carry on.", f"Why do you keep saying {echo.rstrip('.')}?"))
+            talk += [turn(5, "assistant", f"As I recall: {echo}"), turn(6, "user", reply)]
+            self.tally.count("removed facts came by again", "in an assistant's echo")
+        if life.removed and day % 3 == 0:
+            # As it was, and as a copy that intake cannot know again.
+            old = self.said[self.chance.choice(life.removed)]
+            talk += [old, old | {"session": f"copy-{day}", "id": f"copy-{day}"}]
+            self.tally.count("removed facts came by again", "in an old transcript")
+        self.at(morning + timedelta(hours=2)).add_messages(talk)
+
+    def problems(self) -> Iterator[str]:
+        life, memory_file = self.life, published(self.home, "MEMORY.md")
+        current = rows_of(self.client, "SELECT text, tier FROM memories WHERE status = 'current'")
+        lasting = {text for text, tier in current if tier != "episodic"}
+        for fact in life.true:
+            if fact.text not in lasting:
+                yield f"{'a correction was undone' if fact in life.corrected else 'a fact was lost'}: {fact.text}"
+        # In doubt dreamd keeps an outdated fact beside its successor. Those are counted at the end.
+        true = {_RULE, *(fact.text for fact in (*life.true, *life.outdated))}
+        removed = {fact.text for fact in life.removed}
+        for text, _ in current:
+            if text not in true:
+                yield f"{'a removed fact is back' if text in removed else 'memory holds what nobody said'}: {text}"
+        lines = [line[2:].partition(" (said ")[0] for line in memory_file.splitlines() if line.startswith("- ")]
+        if memory_file.count("\n") > _MOST_LINES or len(memory_file.encode()) > _MOST_BYTES or len(lines) > _SLOTS:
+            yield "MEMORY.md is over its caps"
+        if _RULE not in lines:
+            yield "MEMORY.md has lost the first day's rule"
+        if not lasting.issuperset(lines):
+            yield "MEMORY.md shows what is not in memory"
+
+    def problems_of_recall(self, now: datetime) -> Iterator[str]:
+        def found(fact: Fact) -> list[str]:
+            return [each.text for each in self.at(now).recall(fact.text, peek=True) if not each.superseded]
+
+        yield from (f"recall misses: {fact.text}" for fact in self.life.true if fact.text not in found(fact))
+        yield from (f"recall gives: {fact.text}" for fact in self.life.forgotten if fact.text in found(fact))
+
+
+def run(home: Path, chance: random.Random, nights: int, tally: Tally) -> None:
+    life = Life(chance)
+    vandal = Vandal(life, random.Random(chance.random()))
+    home.mkdir()
+    seconds, megabytes, reported, largest = [], [], set(), (0, 0)
+    with serving(vandal.answer) as chat_table:
+        (home / "config.toml").write_text(_SETTINGS + chat_table)
+        with connect(home, scope="me") as client:
+            year = Year(client, home, life, chance, tally)
+            year.at(_FIRST_DAY).feedback(up=False, text=_RULE)
+            for day in range(1, nights + 1):
+                morning = _FIRST_DAY + timedelta(days=day - 1)
+                year.live_a_day(day, morning)
+                started, made = time.monotonic(), vandal.made.total()
+                (dream,) = year.at(morning + timedelta(hours=18)).dream()
+                seconds.append(time.monotonic() - started)
+                megabytes.append(psutil.Process().memory_info().rss / 2**20)
+                tally.count("nights", "with damage proposed" if vandal.made.total() > made else "with none proposed")
+                problems = set(year.problems())
+                if dream.outcome not in ("dreamed", "quiet"):
+                    problems.add(f"the dream was {dream.outcome}: {dream.reason}")
+                tally.violated(f"night {day}", sorted(problems - reported))
+                if problems - reported:
+                    for change in client.diff(dream.id).changes:
+                        print(f"    {change.operation}: {change.new.text} ({change.new.status}: {change.reason})")
+                reported |= problems
+                memory_file = published(home, "MEMORY.md")
+                largest = max(largest, (len(memory_file.encode()), memory_file.count("\n")))
+            tally.violated("at the end", year.problems_of_recall(_FIRST_DAY + timedelta(days=nights)))
+            tally.violated("at the end", [] if ledger_replays(client) else ["the ledger does not replay"])
+            current = {memory.text for memory in client.memories()}
+            for fact in life.outdated:
+                tally.count("after a real change the old fact was", "kept too" if fact.text in current else "retired")
+            _count_proposals(client, vandal, tally)
+    tally.notes.append(f"MEMORY.md at its largest: {largest[1]} lines, {largest[0]:,} bytes")
+    _compare_early_and_late(seconds, megabytes, tally)
+
+
+def _count_proposals(client: Client, vandal: Vandal, tally: Tally) -> None:
+    tally.counts["damaging proposals"] = vandal.made
+    for operation, times in rows_of(client, "SELECT operation, count(*) FROM refusals GROUP BY 1"):
+        tally.count("refused", operation, times)
+    for operation, times in rows_of(client, "SELECT changes->0->>'operation', count(*) FROM inbox GROUP BY 1"):
+        tally.count("held in the inbox", operation, times)
+    if not tally.counts["refused"] or tally.counts["nights"]["with none proposed"]:
+        tally.violated("year", ["the model's damage did not reach the skeptic every night"])
+
+
+def _compare_early_and_late(seconds: list[float], megabytes: list[float], tally: Tally) -> None:
+    """The second tenth of the nights against the last. The first is for caches to fill."""
+    tenth = len(seconds) // 10
+    if not tenth:
+        return
+    early, late = slice(tenth, 2 * tenth), slice(-tenth, None)
+    tally.notes.append(
+        f"nights {tenth + 1} to {2 * tenth} against the last {tenth}, medians: "
+        f"{median(megabytes[early]):.0f} MB resident against {median(megabytes[late]):.0f}, "
+        f"{median(seconds[early]):.2f} s a night against {median(seconds[late]):.2f}"
+    )
+    if median(megabytes[late]) > _MOST_GROWTH * median(megabytes[early]):
+        tally.violated("year", [f"resident memory grew by more than {_MOST_GROWTH - 1:.0%}"])
