@@ -86,18 +86,22 @@ def test_a_model_retires_a_memory_only_where_the_words_show_a_change(older, newe
     assert (doubt_about_replacing(older, newer, newer) is None) == passes
 
 
-@pytest.mark.parametrize(("verdict", "outcome"), [("replaces", "held for `dreamd inbox` 1"), ("amends", "refused 1")])
+@pytest.mark.parametrize(("verdict", "outcome"), [("replaces", "held for `dreamd inbox`"), ("amends", "refused")])
 def test_a_model_cannot_put_a_neighbour_in_a_memorys_place(dreamd, endpoint, verdict, outcome):
+    # The last could be news of either of the others.
     facts = ["Ines sends the Heron invoices to Tamsin.", "Ines sends the Egret invoices to Rafa."]
+    facts += ["Ines has switched, and the Egret invoices are sent to Tamsin."]
 
     def answer(request):
         shown = request["messages"][1]["content"]
         claims = [{"message": 1, "quote": each, "text": each, "kind": "fact", "confidence": "high"} for each in facts]
         reply = {name: [] for name in ("themes", "entities", "insights", "sentences")}
         reply["claims"] = [claim for claim in claims if claim["text"] in shown]
-        return completion(json.dumps(reply | {"verdicts": [{"pair": 1, "verdict": verdict, "text": facts[1]}]}))
+        lines = map(json.loads, shown.splitlines())
+        reply["verdicts"] = [{"pair": line[0], "verdict": verdict, "text": line[-1]} for line in lines]
+        return completion(json.dumps(reply))
 
     endpoint.chat = answer
     dreamd.configure(f'[chat]\nbase_url = "http://127.0.0.1:{endpoint.server_port}/v1"\nmodel = "small"')
-    (run,) = dreamd.dream(said("03-02", facts[0]), said("03-03", facts[1]))
+    (run,) = dreamd.dream(*[said(f"03-0{day}", fact) for day, fact in enumerate(facts, 1)])
     assert (dreamd.texts(), outcome in run["reason"]) == (facts, True)

@@ -12,6 +12,7 @@ from dreamd.skeptic.retiring import doubt_about_replacing
 from dreamd.skeptic.review import Review
 from dreamd.skeptic.rewrites import damage
 from dreamd.store.records import Memory
+from dreamd.text.subjects import differ_twice
 
 _NEIGHBOURS_SHOWN = 2
 
@@ -92,7 +93,7 @@ def reconcile(chat: ChatModel, review: Review, pairs: list[tuple[Memory, Memory]
                 case "replaces":
                     yield _replacement(review, older, newer)
                 case "amends":
-                    yield _amendment(older, newer, verdict.text)
+                    yield _amendment(review, older, newer, verdict.text)
                 case "related" if older.id not in newer.related and newer.id not in older.related:
                     yield Relate(newer.id, older.id)
 
@@ -100,16 +101,25 @@ def reconcile(chat: ChatModel, review: Review, pairs: list[tuple[Memory, Memory]
 def _replacement(review: Review, older: Memory, newer: Memory) -> Supersede:
     """One that the words do not bear out waits for a person, as any doubtful contradiction does."""
     both_current = review.memories[older.id].status == review.memories[newer.id].status == "current"
-    doubt = _doubt(older, newer) if both_current else None
+    doubt = _doubt(review, older, newer) if both_current else None
     return Supersede(older.id, newer.id, by_model=not doubt, doubt=doubt)
 
 
-def _amendment(older: Memory, newer: Memory, text: str) -> Rewrite | Merge:
+def _amendment(review: Review, older: Memory, newer: Memory, text: str) -> Rewrite | Merge:
     """Where nothing shows a change, the newer excuses no loss: the text is judged as a merge, which must keep both."""
-    if text and _doubt(older, newer) and damage(older.statement, text, [newer.statement], replacing=False):
+    if text and _doubt(review, older, newer) and damage(older.statement, text, [newer.statement], replacing=False):
         return Merge(older.id, newer.id, text)
     return Rewrite(older.id, text, newer.id)
 
 
-def _doubt(older: Memory, newer: Memory) -> str | None:
-    return doubt_about_replacing(older.statement, newer.statement, newer.sources[0].quote)
+def _doubt(review: Review, older: Memory, newer: Memory) -> str | None:
+    def doubt_about(memory: Memory) -> str | None:
+        return doubt_about_replacing(memory.statement, newer.statement, newer.sources[0].quote)
+
+    if doubt := doubt_about(older):
+        return doubt
+    # A statement changes one thing, so it cannot end two memories that differ in two.
+    near = [each for each in review.memories.values() if each.id in newer.related or each.superseded_by == newer.id]
+    if any(differ_twice(each.statement, older.statement) and not doubt_about(each) for each in near):
+        return "the later statement could replace either of two different memories"
+    return None
