@@ -18,15 +18,15 @@ _ANYWHERE, *_AT_COMMIT = get_args(get_type_hints(Cut)["where"])
 
 
 def run(scenes: list[Scene], chance: random.Random, count: int, tally: Tally) -> None:
-    traffic = {scene: _undisturbed_bytes(scene) for scene in scenes}
+    traffic = {scene: _undisturbed(scene) for scene in scenes}
     places = itertools.cycle([*reversed(_AT_COMMIT), *[_ANYWHERE] * 4])
     for number, scene, where in zip(range(1, count + 1), itertools.cycle(scenes), places):
-        before_the_dreams_own = _commits_sent(scene.steps[: scene.commits - 1])
+        before_the_dreams_own = traffic[scene].commits_before_the_ledger
         its_own = number <= len(_AT_COMMIT) or chance.random() < 0.5
         if where == _ANYWHERE:
-            place = chance.randrange(traffic[scene])
+            place = chance.randrange(traffic[scene].passed)
         else:
-            place = before_the_dreams_own if its_own else chance.randrange(_commits_sent(scene.steps))
+            place = before_the_dreams_own if its_own else chance.randrange(traffic[scene].commits)
         cut = Cut(where, place, stays_down=chance.random() < 0.5)
         trial = f"cut {number} ({scene.name}, {cut})"
         scene.reset()
@@ -48,19 +48,13 @@ def run(scenes: list[Scene], chance: random.Random, count: int, tally: Tally) ->
         tally.violated("connection", ["no cut hit a live dream"])
 
 
-def _commits_sent(steps: list[str]) -> int:
-    """A transaction with no statement never reaches the server."""
-    sql = [step for step in steps if not step.startswith("FILE")]
-    return sum(step == "COMMIT" != before for before, step in itertools.pairwise(sql))
-
-
-def _undisturbed_bytes(scene: Scene) -> int:
+def _undisturbed(scene: Scene) -> Proxy:
     scene.reset()
     with connect(scene.home, scope="me") as client:
         dream, proxy = _dream_through_proxy(scene, rows_of(client, "SHOW unix_socket_directories")[0][0], None)
     if dream.status:
         raise RuntimeError(f"the dream through the proxy failed: {dream.last_words}")
-    return proxy.passed
+    return proxy
 
 
 def _dream_through_proxy(scene: Scene, socket_folder: str, cut: Cut | None) -> tuple[Command, Proxy]:

@@ -25,6 +25,8 @@ def run(scenes: list[Scene], chance: random.Random, count: int, tally: Tally) ->
         step, delay = scene.random_step(chance), chance.choice((0, chance.uniform(0, 0.003)))
         if chance.random() < 0.05:
             step, delay = 0, chance.uniform(0, 0.1)  # while the server starts
+        if number == 1:  # so that even the shortest run would see half a commit
+            step, delay = (scene.begins + scene.commits) // 2, 0
         dream = scene.dream()
         dream.reach(step)
         time.sleep(delay)

@@ -24,7 +24,9 @@ class Proxy:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.port: int = self._listener.getsockname()[1]
         self.passed, self.has_cut = 0, False
-        self._commits, self._drops_reply = 0, False
+        self.commits, self._drops_reply = 0, False
+        # How many came before the last write to the ledger, and so before the dream's own.
+        self.commits_before_the_ledger = 0
         self._peers: dict[socket.socket, socket.socket] = {}
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -72,16 +74,17 @@ class Proxy:
         other.close()
 
     def _allowed(self, data: bytes, *, from_client: bool) -> int:
-        cut = self._cut
+        cut, commits = self._cut, from_client and _COMMIT in data
+        if from_client and b"INSERT INTO ledger" in data:
+            self.commits_before_the_ledger = self.commits
+        self.commits += commits
         if cut is None or self.has_cut:
             return len(data)
         if cut.where == "at a random byte":
             return min(len(data), cut.place - self.passed)
         if self._drops_reply:
             return 0
-        if from_client and _COMMIT in data:
-            self._commits += 1
-            if self._commits == cut.place + 1:
-                self._drops_reply = True
-                return {"before COMMIT": 0, "inside COMMIT": data.index(_COMMIT) + 3}.get(cut.where, len(data))
+        if commits and self.commits == cut.place + 1:
+            self._drops_reply = True
+            return {"before COMMIT": 0, "inside COMMIT": data.index(_COMMIT) + 3}.get(cut.where, len(data))
         return len(data)
