@@ -75,7 +75,7 @@ class EmbeddedServer:
         def settled() -> bool:
             nonlocal ready
             if self._status() == "stopping":
-                self._see_out()
+                self._see_out(_STOP_SECONDS)
             return (ready := self._is_ready()) or not self._is_alive()
 
         self._wait(settled, "settle")
@@ -128,24 +128,25 @@ class EmbeddedServer:
 
     def _stop(self) -> None:
         # One started in another container cannot be signalled from here, and ends with that container.
-        # Postgres can hang for good if told to stop while it restarts after a crash, so that is waited out.
-        if self._postmaster() and self._settles_ready() and (postmaster := self._postmaster()):
-            socket_folder = Path(self._pid_file()[4])
-            with suppress(psutil.NoSuchProcess):
-                postmaster.send_signal(signal.SIGINT)
-            self._see_out()
+        if postmaster := self._postmaster():
+            socket_folder = Path("".join(self._pid_file()[4:5]) or self._data)
+            # One that is restarting after a crash can hang if told to stop, and on a full disk may never get ready.
+            if ready := self._is_ready():
+                with suppress(psutil.NoSuchProcess):
+                    postmaster.send_signal(signal.SIGINT)
+            self._see_out(_STOP_SECONDS if ready else 0)
             with suppress(OSError):
                 socket_folder.rmdir()  # only a temporary one is empty
         if self._child:
             with suppress(subprocess.TimeoutExpired):
                 self._child.wait(timeout=5)
 
-    def _see_out(self) -> None:
+    def _see_out(self, seconds: float) -> None:
         """A server that does not finish stopping is killed. Its log holds every commit, for the next start."""
-        patience = time.monotonic() + _STOP_SECONDS
+        patience = time.monotonic() + seconds
         self._wait(lambda: not self._is_alive() or time.monotonic() > patience, "stop")
         if self._is_alive() and (postmaster := self._postmaster()):
-            structlog.get_logger().warning("the embedded database did not stop, and is killed", log=str(self._log))
+            structlog.get_logger().warning("killing the embedded database, which cannot stop", log=str(self._log))
             with suppress(psutil.NoSuchProcess):
                 for process in (*postmaster.children(), postmaster):
                     with suppress(psutil.NoSuchProcess):
