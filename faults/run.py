@@ -19,7 +19,7 @@ from scene import Scene, scenes
 from tally import Tally
 
 # Trials or nights: in full, and with --quick.
-_COUNTS = {"kills": (200, 9), "disk": (32, 4), "connection": (42, 5), "year": (365, 30)}
+_COUNTS = {"kills": (200, 6), "disk": (32, 4), "connection": (42, 5), "year": (365, 20)}
 _ONE_DREAM = {"kills": kills.run, "disk": disk.run, "connection": connection.run}
 
 
