@@ -67,7 +67,7 @@ class Scene:
         self.begins = max(place for place in places("COMMIT") if place < last_write) + 1
         self.commits = min(place for place in places("COMMIT") if place > last_write)
         self.publishes = min(place for place in places("FILE") if place > self.commits)
-        self.published = places("FILE os.rename")[-1]
+        self.published = places("FILE")[-1]
 
     def random_step(self, chance: random.Random) -> int:
         """Half fall anywhere, and half in the short stretches where memory and its files change."""
