@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(BIN)/dreamd --home .demo
 
-.PHONY: install demo test lint format train config
+.PHONY: install demo test faults lint format train config
 
 install: .venv/installed
 
@@ -24,6 +24,10 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal
+
+faults: .venv/installed-dev
+	$(BIN)/python fuzz/run.py --quick
+	$(BIN)/python faults/run.py --quick
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

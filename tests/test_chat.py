@@ -250,7 +250,7 @@ def test_without_direct_evidence_or_once_faded_a_memory_is_not_shown_for_rewriti
 
 def test_the_model_alone_cannot_empty_a_scope_and_the_audit_notices(dreamd, model):
     model.answers["Verdicts"] = for_every_pair("replaces")
-    (run,) = dreamd.dream(*[said(f"03-{day}", f"Shelf {day} is for batch {day + 500}.") for day in range(10, 22)])
+    (run,) = dreamd.dream(*[said(f"03-{day}", f"Bin {day} replaced box {day + 500}.") for day in range(10, 22)])
     assert len(dreamd.texts()) == 12 - 5
     assert "REM wanted to change all" in run["audit"][0]
     assert "REM wanted" in dreamd.run("doctor", exits=1).stdout

@@ -218,3 +218,10 @@ def test_memories_on_one_subject_are_related(dreamd):
         *[said("03-02", f"Remember that {fact}.") for fact in ("the dev port is 81", "the test port is 82", "I row")]
     )
     assert dreamd.json("why", dreamd.memory("81")["id"])["related"] == [dreamd.memory("82")["id"]]
+
+
+def test_a_change_that_fits_two_different_memories_retires_neither(dreamd):
+    known = ["Halvard sends the Saletak invoices to Dario.", "Halvard sends the Dunetak invoices to Noor."]
+    dreamd.dream(*[said(f"03-0{day}", f"Remember that {fact}") for day, fact in enumerate(known, 1)])
+    dreamd.dream(said("03-05", "Remember that Halvard sends the Dunetak invoices to Dario now."))
+    assert (dreamd.texts()[:2], len(dreamd.json("inbox"))) == (known, 2)

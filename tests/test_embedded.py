@@ -6,6 +6,7 @@ import psutil
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
+from dreamd.api import connect
 from dreamd.store.embedded import EmbeddedServer
 from harness import EXECUTABLE, Dreamd, said, wait_for
 
@@ -59,3 +60,12 @@ def test_it_is_usable_after_sigkill(tmp_path, server_too):
         )
     assert dreamd.texts() == ["I row."]
     assert not pid_file(dreamd.home).exists()
+
+
+def test_a_process_that_outlives_the_server_starts_it_again(tmp_path):
+    with connect(tmp_path, scope="me") as client:
+        server = psutil.Process(int(pid_file(tmp_path).read_text().split()[0]))
+        for process in (*server.children(), server):
+            process.kill()
+        wait_for(lambda: server.status() == psutil.STATUS_ZOMBIE, "the server to die")
+        assert client.memories() == []

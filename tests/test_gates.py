@@ -164,3 +164,8 @@ def test_the_command_and_the_webhook_are_told_without_memory_text(dreamd, endpoi
 def test_a_broken_notifier_does_not_fail_the_dream(dreamd):
     dreamd.configure('[notify]\ncommand = ["./no-such-program"]')
     assert "notify.command failed" in dreamd.run("dream", dreamd.transcript(said("05-30", "hi"))).stderr
+
+
+def test_a_process_takes_over_the_lease_that_it_could_not_give_back(dreamd, dreamed):
+    dreamd.sql(f"UPDATE leases SET heartbeat = now(), holder = '{json.dumps(lease.this_process())}'::jsonb")
+    assert dreamd.dream()[0]["outcome"] == "quiet"

@@ -77,10 +77,12 @@ def test_it_dreams_reloads_and_outlives_its_database(tmp_path):
         assert dreamd.json("status")["service_pid"] == process.pid
 
         (server,) = [child for child in psutil.Process(process.pid).children() if child.name() == "postgres"]
+        version = (dreamd.home / "postgres/data/PG_VERSION").rename(tmp_path / "PG_VERSION")  # so it cannot start
         server.kill()
         process.send_signal(signal.SIGHUP)
         wait_for(lambda: "will keep trying" in service.log, "the outage to be noticed")
         assert (service.get("/healthz")[0], service.get("/readyz")[0]) == (200, 503)
+        version.rename(dreamd.home / "postgres/data/PG_VERSION")
         process.send_signal(signal.SIGHUP)
         wait_for(lambda: service.get("/readyz")[0] == 200, "the database to come back")
     assert "I row" not in service.log

@@ -8,6 +8,7 @@ from datetime import timedelta
 from sqlalchemy import ColumnElement, Date, Table, cast, delete, select, update
 from sqlalchemy.dialects.postgresql import insert
 
+from dreamd.caches import clear_caches
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.forget import Session, forget_sessions, in_sessions
 from dreamd.curate.traces import Traces, messages_with, telling_terms
@@ -63,6 +64,7 @@ def purging(desk: Desk, scope: str) -> Iterator[Act]:
             yield act
         for each in scopes:
             drop_kept_copies(desk.home, each)
+    clear_caches()
     backups = kept_backups(desk.home)
     act.notes += [f"This backup may still hold it: {path}" for path in backups] or ["dreamd's home holds no backup."]
     act.notes.append(

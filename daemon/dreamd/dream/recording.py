@@ -8,6 +8,7 @@ from datetime import timedelta
 import structlog
 from sqlalchemy import ColumnElement, Connection
 
+from dreamd.caches import clear_caches
 from dreamd.curate.desk import Desk
 from dreamd.dream.notify import notify
 from dreamd.errors import describe
@@ -27,6 +28,7 @@ def recorded(desk: Desk, scope: str, kind: str, work: Callable[[Run], Run]) -> R
     except (Exception, DeadlinePassed) as error:
         ended = replace(ended, reason=describe(error))
     finally:
+        clear_caches()
         with desk.store.transaction() as connection:
             ended = update_run(
                 connection, run, outcome=ended.outcome, reason=ended.reason, seconds=time.monotonic() - started

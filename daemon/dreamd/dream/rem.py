@@ -1,6 +1,8 @@
 """REM: sets each claim against what is already remembered, and proposes what follows."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from dreamd.config.schema import Embedding
@@ -15,12 +17,14 @@ from dreamd.skeptic.review import Review
 from dreamd.store.memories import new_memory_id
 from dreamd.store.records import FIX, REMOVED, Memory, is_news
 from dreamd.text.compare import announces_a_change, content_terms, ends, says_the_same
+from dreamd.text.subjects import differ_twice
 
 _MOST_RELATIONS = 3
 # Beyond these, only the words are compared: each further pair is one more chance of a wrong guess.
 _NEAREST_JUDGED = 3
 # A passing remark must not retire what a person meant to last.
 _WORTH_TO_REPLACE = 0.5
+_AMBIGUOUS = "the later statement could replace either of two different memories"
 
 
 def propose(
@@ -67,7 +71,10 @@ def propose(
             neighbours.add(memory_id, claim.vector)
         if claim.sources[0].kind == FIX:
             continue
-        yield from _contradictions(claim, memory_id, [memory.id for memory, _ in near if memory is not same], memories)
+        others = [memory.id for memory, _ in near if memory is not same]
+        rivals = _rivals(claim, [memories[key] for key in others[:_NEAREST_JUDGED]])
+        for found in _contradictions(claim, memory_id, others, memories):
+            yield replace(found, doubt=_AMBIGUOUS) if found.memory_id in rivals else found
         if claim.intent == "correct":
             yield from corrections_above(
                 claim, (each for each in review.inherited.values() if each.scope in lineage(scope))
@@ -126,11 +133,24 @@ def _contradictions(
             verdict = replaces(older.statement, newer.statement, as_said, corrects=corrects and other_id == others[0])
         else:
             verdict = "surely" if ends(older.statement, newer.statement, newer_as_said=as_said) else None
+            verdict = "perhaps" if verdict and differ_twice(older.statement, newer.statement) else verdict
         in_earnest = corrects or newer.worth >= min(older.worth, _WORTH_TO_REPLACE) or announces_a_change(as_said)
         if verdict == "surely" and in_earnest:
             yield Supersede(older.id, newer.id)
         elif older.lasting and (verdict == "surely" or (verdict and in_earnest)):
             yield Supersede(older.id, newer.id, doubt="the two may contradict each other, or may both be true")
+
+
+def _rivals(claim: Claim, near: Sequence[Memory]) -> set[str]:
+    """A statement changes one thing. If it would end two memories that differ in two, it does not tell which."""
+    older = [memory for memory in near if memory.status == "current" and memory.said_at < claim.said_at]
+    return {
+        memory.id
+        for pair in itertools.combinations(older, 2)
+        if differ_twice(pair[0].statement, pair[1].statement)
+        and all(replaces(each.statement, claim.statement, claim.sources[0].quote) == "surely" for each in pair)
+        for memory in pair
+    }
 
 
 def _successors(memory: Memory, memories: Mapping[str, Memory]) -> set[str]:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from dreamd.caches import on_clearing
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
 from dreamd.models.client import openai_client
@@ -34,7 +35,9 @@ def embedder_for(settings: Embedding) -> Embedder:
 
 @cache
 def local_embedder() -> "LocalEmbedder":
-    return LocalEmbedder()
+    embedder = LocalEmbedder()
+    on_clearing(embedder.forget)
+    return embedder
 
 
 class LocalEmbedder:
@@ -65,6 +68,10 @@ class LocalEmbedder:
             while len(self._known) > self._MOST_REMEMBERED:
                 self._known.popitem(last=False)
         return np.array([found[key] for key in keys], np.float32)
+
+    def forget(self) -> None:
+        with self._lock:
+            self._known.clear()
 
     def _run(self, keys: list[bytes]) -> dict[bytes, Vectors]:
         vectors: dict[bytes, Vectors] = {}

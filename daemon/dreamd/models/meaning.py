@@ -4,13 +4,14 @@ Words settle the plain cases, and a classifier of pairs the rest. In doubt both 
 """
 
 import re
-from functools import lru_cache
 from typing import Literal
 
+from dreamd.caches import cached
 from dreamd.models.embedder import local_embedder
 from dreamd.models.linear import shares
 from dreamd.models.pair_features import marks, measures, vector_of
 from dreamd.text.compare import adds, announces_a_change, content_terms, ends, particulars, same_polarity, says_the_same
+from dreamd.text.subjects import differ_twice
 from dreamd.text.words import words
 
 _MOST_OF_IT = 0.6
@@ -40,6 +41,9 @@ def replaces(older: str, newer: str, as_said: str, *, corrects: bool = False) ->
     if not (by_words or _shows_a_change(older, newer, as_said, corrects)):
         return None
     odds = _odds(older, newer, as_said).get("replaces")
+    # Neither the words nor the classifier count in how many places two statements differ.
+    if not corrects and differ_twice(older, newer):
+        return "perhaps" if by_words or (odds or 0) >= _SURE else None
     if odds is None or (by_words and not same_polarity(older, newer)):
         return "surely" if by_words else None
     if odds >= (_UNLIKELY if by_words else _POSSIBLE if corrects else _SURE):
@@ -82,7 +86,7 @@ def paraphrases(first: str, second: str) -> bool:
     return restates(first, second) and restates(second, first)
 
 
-@lru_cache(maxsize=4096)
+@cached(4096)
 def _odds(older: str, newer: str, as_said: str) -> dict[str, float]:
     """Empty where the classifier cannot judge."""
     terms = content_terms(older), content_terms(newer)
@@ -93,7 +97,7 @@ def _odds(older: str, newer: str, as_said: str) -> dict[str, float]:
     return shares("pairs", measures(older, newer, as_said), marks(older, newer, as_said))
 
 
-@lru_cache(maxsize=8192)
+@cached(8192)
 def _is_english(text: str) -> bool:
     """The local model's vocabulary has most English words whole. Names prove nothing."""
     plain = [word for word in words(text) if word.isalpha() and not word[0].isupper()]

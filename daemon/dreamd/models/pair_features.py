@@ -1,10 +1,10 @@
 """What the classifier of pairs sees of an older and a newer statement."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 import numpy as np
 
+from dreamd.caches import cached
 from dreamd.models.embedder import Vectors, local_embedder
 from dreamd.text.compare import Reading, ends, read, same_polarity, says_the_same
 from dreamd.text.words import stem, words
@@ -91,7 +91,7 @@ def _side(reading: Reading, own: set[str], shared: set[str]) -> Sequence[bool]:
     )
 
 
-@lru_cache(maxsize=1024)
+@cached(1024)
 def vector_of(text: str) -> Vectors:
     vector: Vectors = local_embedder().embed([text])[0]
     return vector

@@ -36,7 +36,8 @@ WITH unsurveyed AS (
     WHERE {_SAID_BY_THEN}
 ), measured AS (
     SELECT id, message_id, distance FROM unsurveyed
-    UNION ALL SELECT id, message_id, {_DISTANCE} FROM passages WHERE person = :person AND id = ANY(CAST(:near AS bigint[]))
+    UNION ALL SELECT id, message_id, {_DISTANCE} FROM passages
+    WHERE person = :person AND id = ANY(CAST(:near AS bigint[]))
 ), corpus AS MATERIALIZED (
     SELECT CAST(count(*) + :size AS float) AS size,
         greatest(CAST(coalesce(sum(length), 0) + :length AS float) / greatest(count(*) + :size, 1), 1) AS mean_length

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
-from functools import lru_cache
 
+from dreamd.caches import cached
 from dreamd.recall.results import Result
 from dreamd.text.words import search_terms
 
@@ -50,12 +50,12 @@ def _updates(result: Result, other: Result, asked: set[str]) -> bool:
     return is_later or not answered & _stated(other.text)
 
 
-@lru_cache(maxsize=256)
+@cached(256)
 def _stated(text: str) -> set[str]:
     return _terms(_UNSETTLED.sub(" ", text))
 
 
-@lru_cache(maxsize=256)
+@cached(256)
 def _terms(text: str) -> set[str]:
     return set(search_terms(text))
 

@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
+from dreamd.caches import cached
 from dreamd.text.dates import COUNTS, MONTHS, WEEKDAYS
 from dreamd.text.sentences import sentences
 from dreamd.text.words import STOP_WORDS, stem, words
@@ -120,7 +120,7 @@ def _as_digits(match: re.Match[str]) -> str:
     return f"{first * scale if scale else first + ones:g}"
 
 
-@lru_cache(maxsize=20_000)
+@cached(20_000)
 def features(text: str) -> Features:
     text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", text.replace("’", "'"))
     text = _COMPOUND_NUMBER.sub(_as_digits, _EMPTY_PHRASE.sub("", text))

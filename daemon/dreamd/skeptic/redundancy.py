@@ -1,8 +1,8 @@
 """When a folder of notes can do without a statement: another says it all, or a newer one ends it."""
 
 import re
-from functools import lru_cache
 
+from dreamd.caches import cached
 from dreamd.models.meaning import repeats, replaces
 from dreamd.skeptic.features import features
 from dreamd.skeptic.note_lines import ATTACHED, LEANS, plain
@@ -38,7 +38,7 @@ _NUMBERED = re.compile(
 _PIVOTS = [set(each.split()) for each in ("to from", "and or", "will should can could", "he she they", "all some any")]
 
 
-@lru_cache(maxsize=100_000)
+@cached(100_000)
 def absorbs(keeper: str, other: str) -> bool:
     """Whether the keeper says all that the other does, and narrows none of it."""
     if keeper.rstrip(".") == other.rstrip("."):
@@ -61,7 +61,7 @@ def plainly_denied(claim: str) -> str:
     return re.sub(r",? (?:instead of|rather than) ", ", not ", claim)
 
 
-@lru_cache(maxsize=100_000)
+@cached(100_000)
 def contradicts(older: str, newer: str) -> bool:
     """What happened stays true, whatever happens next. A guess or a question ends nothing."""
     old, new = content_terms(older), content_terms(newer)
@@ -148,7 +148,7 @@ def _topic(block: Block) -> frozenset[str]:
     return _terms_of_titles((block.note.name.removesuffix(".md"), *block.headings))
 
 
-@lru_cache(maxsize=10_000)
+@cached(10_000)
 def _terms_of_titles(titles: tuple[str, ...]) -> frozenset[str]:
     undated = re.sub(r"\d{4}-\d\d(?:-\d\d)?|(?<=[a-z])[_-]\d\b", " ", " ".join(titles).lower())
     return frozenset(term for term in content_terms(undated) - _GENERIC if len(term) > 1 or term.isdigit())

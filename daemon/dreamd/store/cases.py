@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from functools import lru_cache
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, any_, exists, insert, select, update
 
+from dreamd.caches import cached
 from dreamd.scopes import person_of
 from dreamd.store.records import Memory
 from dreamd.store.tables import cases, in_scope, memories
@@ -110,7 +110,7 @@ def update_case(connection: Connection, case: Case, **values: object) -> None:
     connection.execute(update(cases).where(cases.c.person == case.person, cases.c.id == case.id).values(values))
 
 
-@lru_cache(maxsize=4096)
+@cached(4096)
 def _stems(text: str) -> str:
     return " " + " ".join(stem(word) for word in words(text)) + " "
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import psycopg
@@ -48,11 +49,16 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
             url = _external(settings.url.get_secret_value())
             url = url.set(password=settings.password.get_secret_value()) if settings.password else url
         else:
-            url = stack.enter_context(EmbeddedServer(home.private_folder("postgres"))).url()
+            server = stack.enter_context(EmbeddedServer(home.private_folder("postgres")))
+            url = server.url()
         engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=_CONNECTION)
         stack.callback(engine.dispose)
         if settings.url:
             event.listen(engine, "connect", _allow_for_a_pooler, insert=True)
+        else:
+            revive = partial(_revive, server)
+            event.listen(engine, "do_connect", revive)
+            stack.callback(event.remove, engine, "do_connect", revive)
 
         @contextmanager
         def transaction() -> Iterator[Connection]:
@@ -66,6 +72,13 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
         with transaction() as connection:
             migrate(connection)
         yield Store(transaction)
+
+
+def _revive(
+    server: EmbeddedServer, _dialect: object, _record: object, _arguments: object, options: dict[str, Any]
+) -> None:
+    """Before each new connection, so that a process which outlives the embedded server starts it again."""
+    options["host"] = server.url().query["host"]
 
 
 def _allow_for_a_pooler(connection: psycopg.Connection[Any], _: object) -> None:

@@ -1,5 +1,6 @@
 """One dream a scope across hosts. Each holder gets a higher fencing number, and only the highest may commit."""
 
+import os
 import socket
 import threading
 import time
@@ -74,8 +75,13 @@ def hold_lease(store: Store, scope: str, *, light: bool = False) -> Iterator[Lea
 def alone_in(store: Store, home: Home, scope: str) -> Iterator[Lease]:
     """Keeps every other dream out of the scope, on this host and on others."""
     name = f"scope+{scope.replace('/', '+')}"
-    with pid_lock(home.private_folder("locks"), name, f"a dream over {scope}"), hold_lease(store, scope) as lease:
-        yield lease
+    with pid_lock(home.private_folder("locks"), name, f"a dream over {scope}"):
+        # Under that lock, a lease of this process is one that it could not give back during an outage.
+        own = in_scope(leases, scope) & leases.c.holder.contains({"host": socket.gethostname(), "pid": os.getpid()})
+        with store.transaction() as connection:
+            connection.execute(update(leases).where(own).values(holder=None))
+        with hold_lease(store, scope) as lease:
+            yield lease
 
 
 def is_dreaming(connection: Connection, scope: str) -> bool:

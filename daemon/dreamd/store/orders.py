@@ -61,8 +61,10 @@ def take_order(connection: Connection, now: datetime, longest: timedelta) -> Ord
         if order.taken_at is None:
             _update(connection, order.scope, order.id, taken_at=now, holder=this_process())
             return order
-        if (order.holder and is_gone(order.holder)) or order.taken_at < now - longest:
-            end_order(connection, order.scope, order.id, "the process that had taken it is gone")
+        # A process takes one at a time, so one of its own was cut short by an outage.
+        abandoned = order.holder and (order.holder == this_process() or is_gone(order.holder))
+        if abandoned or order.taken_at < now - longest:
+            end_order(connection, order.scope, order.id, "its process died, or lost the database")
     return None
 
 

@@ -6,8 +6,8 @@ A cosine cannot: "at 3pm" is closer to "at 4pm" than to its own paraphrase. In d
 import itertools
 import re
 from dataclasses import dataclass
-from functools import lru_cache
 
+from dreamd.caches import cached
 from dreamd.text.dates import COUNTS, MONTHS, WEEKDAYS
 from dreamd.text.words import STOP_WORDS, stem, words
 
@@ -207,7 +207,7 @@ def _preposition(text: str, value: set[str]) -> str:
     return found
 
 
-@lru_cache(maxsize=20_000)
+@cached(20_000)
 def read(text: str) -> Reading:
     terms: list[str] = []
     subject: set[str] = set()
