@@ -4,11 +4,13 @@ import itertools
 import os
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 from sqlalchemy import NullPool, create_engine, text
 
+from dreamd.store import embedded
 from dreamd.store.database import open_store
 from dreamd.store.embedded import EmbeddedServer
 from dreamd.store.migrate import migrate
@@ -31,12 +33,10 @@ def scratch_home(tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def new_database():
     with tempfile.TemporaryDirectory() as folder, EmbeddedServer(Path(folder)) as server:
-        url = server.url()
+        with patch.dict(embedded._SETTINGS, fsync="off"):  # every DROP DATABASE waits for a checkpoint
+            url = server.url()
         admin = create_engine(url, isolation_level="AUTOCOMMIT")
         numbers = itertools.count()
-
-        with admin.connect() as connection:
-            connection.execute(text("ALTER ROLE dreamd SET synchronous_commit = off"))
 
         def create(template="migrated", name=None):
             name = name or f"test_{next(numbers)}"

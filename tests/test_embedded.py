@@ -65,7 +65,6 @@ def test_it_is_usable_after_sigkill(tmp_path, server_too):
 def test_a_process_that_outlives_the_server_starts_it_again(tmp_path):
     with connect(tmp_path, scope="me") as client:
         server = psutil.Process(int(pid_file(tmp_path).read_text().split()[0]))
-        for process in (*server.children(), server):
-            process.kill()
+        server.kill()
         wait_for(lambda: server.status() == psutil.STATUS_ZOMBIE, "the server to die")
         assert client.memories() == []

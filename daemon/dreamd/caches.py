@@ -4,7 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar, cast
 
-_Given, _Found = ParamSpec("_Given"), TypeVar("_Found")
+_Given = ParamSpec("_Given")
+_Found = TypeVar("_Found")
 _clearers: list[Callable[[], None]] = []
 
 

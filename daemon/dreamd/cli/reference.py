@@ -17,7 +17,7 @@ _SHARED = ("help", "scope", "as_json", "json")
 
 
 def reference() -> str:
-    root = click.Context(dreamd, info_name="dreamd", terminal_width=112)
+    root = click.Context(dreamd, info_name="dreamd", terminal_width=112, **dreamd.context_settings)
     parts = [_OPENING, _block(dreamd.get_help(root))]
     for name in COMMANDS:
         command = dreamd.get_command(root, name)
