@@ -5,10 +5,15 @@ with connect(scope="me/shop") as memory:
     print(memory.recall("how do we deploy?")[0].text)
 """
 
-from dreamd.api.client import Client
-from dreamd.api.connection import connect
-from dreamd.api.messages import Message
+import importlib
+from typing import TYPE_CHECKING, Any
+
 from dreamd.errors import DreamdError, ForbiddenError, LockedError, NotFoundError, UsageError
+
+if TYPE_CHECKING:
+    from dreamd.api.client import Client
+    from dreamd.api.connection import connect
+    from dreamd.api.messages import Message
 
 __all__ = [
     "Client",
@@ -20,3 +25,13 @@ __all__ = [
     "UsageError",
     "connect",
 ]
+_HOMES = {"Client": "client", "connect": "connection", "Message": "messages"}
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        """On first use, since most commands need only the records, and these bring in all of dreamd."""
+        if name not in _HOMES:
+            raise AttributeError(name)
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)

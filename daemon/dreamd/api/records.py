@@ -1,14 +1,16 @@
 """The records that every door gives out. Programs rely on their fields: add to them, never rename."""
 
 from datetime import UTC, date, datetime
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
 
-from dreamd.recall import results
 from dreamd.store import ledger
 from dreamd.store.records import Kind, Operation, Status, Tier
 from dreamd.store.runs import Outcome
+
+if TYPE_CHECKING:
+    from dreamd.recall import results
 
 Time = Annotated[datetime, AfterValidator(lambda time: time.astimezone(UTC))]
 
@@ -133,7 +135,7 @@ class Result(Record):
     """Of a reflection."""
 
     @classmethod
-    def of_search(cls, result: results.Result) -> Self:
+    def of_search(cls, result: "results.Result") -> Self:
         memory = result.memory
         own = {name: getattr(memory, name) for name in ("id", "kind", "tier", "status")} if memory else {}
         return cls.of(result, type="memory" if memory or result.day else "message", score=round(result.score, 4), **own)
