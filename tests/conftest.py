@@ -1,5 +1,6 @@
 """Real Postgres and the real embedder. Each test gets a clone of one migrated database, and a scratch HOME."""
 
+import gc
 import itertools
 import os
 import tempfile
@@ -18,6 +19,7 @@ from harness import Dreamd, ModelServer
 
 settings.register_profile("seeded", derandomize=True, max_examples=200, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # as the command line does
 # The model is downloaded once, into the real cache.
 os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
 

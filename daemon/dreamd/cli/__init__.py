@@ -1,5 +1,6 @@
 """The command line. A command's module is imported only when it runs, so that --help is quick."""
 
+import gc
 import importlib
 import os
 import sys
@@ -133,5 +134,7 @@ def main() -> None:
     for stream in (sys.stdin, sys.stdout):
         if stream:
             stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    # A dream makes many objects and few cycles. At the default of 700, a tenth of its time goes to looking for them.
+    gc.set_threshold(50_000)
     stop_on_sigterm()
     dreamd(prog_name="dreamd")
