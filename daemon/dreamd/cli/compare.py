@@ -10,9 +10,9 @@ from dreamd.cli.output import print_json
 from dreamd.errors import UsageError
 from dreamd.models.entailment import entailment
 from dreamd.progress import progress
-from dreamd.skeptic.folders import Comparison, compare_folders
 from dreamd.skeptic.rewrites import damage
 from dreamd.text.clean import clean, one_line
+from dreamd.tidy.compare import Comparison, compare_folders
 
 
 class _Pair(BaseModel):

@@ -1,11 +1,11 @@
 """Replaces what a person contradicted in a session by their own words."""
 
-from dreamd.skeptic.redundancy import absorbs, contradicts, names_its_subject
 from dreamd.text.compare import announces_a_change, is_first_person
 from dreamd.text.dates import absolute_dates
 from dreamd.text.markdown import plain
 from dreamd.tidy.draft import Draft, Edit
 from dreamd.tidy.folder import is_journal
+from dreamd.tidy.notes.redundancy import absorbs, contradicts, names_its_subject
 from dreamd.tidy.sessions import Sessions
 from dreamd.tidy.statements import claims, retire
 

@@ -3,11 +3,11 @@
 from datetime import date
 
 from dreamd.models.meaning import restates
-from dreamd.skeptic.note_dates import is_relative, needs_a_date
-from dreamd.skeptic.notes import Statement
 from dreamd.text.dates import absolute_dates
 from dreamd.tidy import ratify
 from dreamd.tidy.draft import Draft, Edit, replacement
+from dreamd.tidy.notes.dates import is_relative, needs_a_date
+from dreamd.tidy.notes.parsing import Statement
 from dreamd.tidy.sessions import Sessions
 
 

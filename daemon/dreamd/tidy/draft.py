@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
 
-from dreamd.skeptic.notes import Block, Note, Statement
 from dreamd.text.clean import one_line
 from dreamd.tidy.folder import INDEX, Folder
+from dreamd.tidy.notes.parsing import Block, Note, Statement
 
 Operation = Literal["merge", "supersede", "revise", "relink", "unlink", "point", "move", "skip"]
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from dreamd.errors import UsageError
-from dreamd.skeptic.folders import modified_on
-from dreamd.skeptic.notes import Note
+from dreamd.tidy.notes.dates import modified_on
+from dreamd.tidy.notes.parsing import Note
 
 INDEX = "MEMORY.md"
 MOST_FILES, MOST_BYTES, MOST_STATEMENTS, LONGEST_LINE = 5_000, 2 * 2**20, 20_000, 20_000

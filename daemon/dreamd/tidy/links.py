@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from dreamd.skeptic.lookalikes import Lookalikes
-from dreamd.skeptic.note_lines import CODE, LINK, is_file_name, is_title, plain
-from dreamd.skeptic.notes import Block, Note
-from dreamd.skeptic.redundancy import absorbs
 from dreamd.tidy import ratify
 from dreamd.tidy.draft import Draft, Edit, Splice
+from dreamd.tidy.notes.lines import CODE, LINK, is_file_name, is_title, plain
+from dreamd.tidy.notes.lookalikes import Lookalikes
+from dreamd.tidy.notes.parsing import Block, Note
+from dreamd.tidy.notes.redundancy import absorbs
 
 
 def target_of(link: re.Match[str], note: Note) -> str | None:

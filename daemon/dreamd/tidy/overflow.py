@@ -4,13 +4,13 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from dreamd.skeptic.note_dates import is_relative
-from dreamd.skeptic.note_lines import ATTACHED, LINK, POINTER, RULE, plain
-from dreamd.skeptic.notes import Note
 from dreamd.text.clean import counted
 from dreamd.tidy.draft import Draft, Edit, Splice, insertion
 from dreamd.tidy.folder import INDEX, is_journal
 from dreamd.tidy.links import link_to, target_of
+from dreamd.tidy.notes.dates import is_relative
+from dreamd.tidy.notes.lines import ATTACHED, LINK, POINTER, RULE, plain
+from dreamd.tidy.notes.parsing import Note
 
 MOST_LINES, MOST_BYTES = 199, 25_000
 # Room for what the agent adds next.

@@ -3,13 +3,13 @@
 import re
 from collections import defaultdict
 
-from dreamd.skeptic.note_dates import is_relative
-from dreamd.skeptic.note_lines import LINK, SIGNPOST, is_title, plain
-from dreamd.skeptic.notes import Block, Note
-from dreamd.skeptic.redundancy import absorbs
 from dreamd.tidy.draft import Draft, Edit, Splice, insertion
 from dreamd.tidy.folder import INDEX
 from dreamd.tidy.links import link_to, target_of
+from dreamd.tidy.notes.dates import is_relative
+from dreamd.tidy.notes.lines import LINK, SIGNPOST, is_title, plain
+from dreamd.tidy.notes.parsing import Block, Note
+from dreamd.tidy.notes.redundancy import absorbs
 
 _LONGEST_HINT = 200
 

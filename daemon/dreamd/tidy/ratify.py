@@ -3,14 +3,14 @@
 from datetime import UTC, date, datetime, time
 
 from dreamd.skeptic.grounding import Testimony
-from dreamd.skeptic.note_lines import plain
 from dreamd.skeptic.proposals import Merge, Proposal, Revise, Supersede
-from dreamd.skeptic.redundancy import plainly_denied
 from dreamd.skeptic.review import Review
 from dreamd.skeptic.rewrites import damage
 from dreamd.store.records import Memory, Source
 from dreamd.text.clean import one_line
 from dreamd.text.words import words
+from dreamd.tidy.notes.lines import plain
+from dreamd.tidy.notes.redundancy import plainly_denied
 
 
 def merging(keeper: str, other: str) -> str | None:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from dreamd.intake.message import Message
-from dreamd.skeptic.lookalikes import Lookalikes
 from dreamd.store.records import can_testify
 from dreamd.text.pasted import own_words
 from dreamd.text.statements import statements
+from dreamd.tidy.notes.lookalikes import Lookalikes
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from dreamd.skeptic.lookalikes import Lookalikes
-from dreamd.skeptic.note_dates import is_relative, unstamped
-from dreamd.skeptic.note_lines import LEANS, LINK, OUTDATED, RULE, plain
-from dreamd.skeptic.notes import Block, Statement
-from dreamd.skeptic.redundancy import absorbs, contradicts, is_event, outdates, share_a_subject
 from dreamd.text.compare import content_terms, ends
 from dreamd.tidy import ratify
 from dreamd.tidy.draft import Draft, Edit, Splice, insertion, removal, replacement
 from dreamd.tidy.folder import INDEX, is_journal
 from dreamd.tidy.links import link_to, target_of
+from dreamd.tidy.notes.dates import is_relative, unstamped
+from dreamd.tidy.notes.lines import LEANS, LINK, OUTDATED, RULE, plain
+from dreamd.tidy.notes.lookalikes import Lookalikes
+from dreamd.tidy.notes.parsing import Block, Statement
+from dreamd.tidy.notes.redundancy import absorbs, contradicts, is_event, outdates, share_a_subject
 
 _REACH = 8
 _HELD = "the pass would remove more than its cap; look at these, then raise --max-removals"

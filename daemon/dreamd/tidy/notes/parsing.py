@@ -12,10 +12,10 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from dreamd.intake.readers import front_matter
-from dreamd.skeptic import note_dates
-from dreamd.skeptic.note_dates import Written
-from dreamd.skeptic.note_lines import ATTACHED, CODE, LEANS, LINK, POINTER, plain
 from dreamd.text.sentences import sentences
+from dreamd.tidy.notes import dates
+from dreamd.tidy.notes.dates import Written
+from dreamd.tidy.notes.lines import ATTACHED, CODE, LEANS, LINK, POINTER, plain
 
 _PARSER = MarkdownIt().enable("table").disable(["inline"])
 # What dreamd and OpenClaw's dreaming wrote. A block that is never closed runs to the end of the file.
@@ -89,11 +89,11 @@ class Statement:
 
     @cached_property
     def claim(self) -> str:
-        return note_dates.unstamped(plain(self.text))
+        return dates.unstamped(plain(self.text))
 
     @cached_property
     def written(self) -> Written:
-        return note_dates.of_sentence(plain(self.text)) or self.block.written
+        return dates.of_sentence(plain(self.text)) or self.block.written
 
     @cached_property
     def followers(self) -> list["Statement"]:
@@ -104,7 +104,7 @@ class Statement:
     @property
     def is_relied_on(self) -> bool:
         """By reasons or sub-items, or by the sentences that take their date from it."""
-        dates_others = len(self.block.statements) > 1 and note_dates.of_opening(self.text)
+        dates_others = len(self.block.statements) > 1 and dates.of_opening(self.text)
         return bool(self.block.attached or self.block.leads or dates_others)
 
 
@@ -163,7 +163,7 @@ class Note:
     def blocks(self) -> list[Block]:
         """Code, tables, quotations and HTML are left out."""
         blocks: list[Block] = []
-        of_file = note_dates.of_file(self.stem, self.head, self.modified)
+        of_file = dates.of_file(self.stem, self.head, self.modified)
         headings: dict[str, str] = {}
         items: list[Block | None] = []  # for each open list its lead-in, and for each open item its text
         last: Block | None = None
@@ -183,7 +183,7 @@ class Note:
                     lead.leads = True
                 items += [lead] if token.tag in ("ul", "ol") else []
             elif token.type == "paragraph_open" and token.map and not quoted:
-                dated = next(filter(None, map(note_dates.of_heading, reversed(headings.values()))), of_file)
+                dated = next(filter(None, map(dates.of_heading, reversed(headings.values()))), of_file)
                 for first, end in self._runs(*token.map):
                     block = self._block(first, end, tuple(headings.values()), dated)
                     _hang(block, next(filter(None, reversed(items)), None), last)
@@ -211,7 +211,7 @@ class Note:
         text = self.text[line_start:line_end].rstrip()
         marker = _MARKER.match(text)
         start = marker.end() if marker else 0
-        written = note_dates.of_opening(text[start:]) or written
+        written = dates.of_opening(text[start:]) or written
         return Block(self, line_start, line_start + start, line_start + len(text), line_end, headings, written)
 
 
@@ -223,7 +223,7 @@ def _hang(block: Block, outer: Block | None, last: Block | None) -> None:
         while block.parent.parent:
             block.parent = block.parent.parent
         block.parent.attached.append(block)
-    if block.parent and not note_dates.of_opening(block.text):
+    if block.parent and not dates.of_opening(block.text):
         block.written = block.parent.written
 
 

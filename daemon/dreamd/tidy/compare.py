@@ -4,22 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, date, datetime
 from functools import cached_property
 from pathlib import Path
 
 from dreamd.errors import UsageError
 from dreamd.models.entailment import Entailment
 from dreamd.skeptic.features import features
-from dreamd.skeptic.lookalikes import Lookalikes
-from dreamd.skeptic.note_dates import is_relative, unstamped
-from dreamd.skeptic.note_lines import OUTDATED, SIGNPOST, is_file_name, is_title, plain
-from dreamd.skeptic.notes import Note, Statement
-from dreamd.skeptic.redundancy import absorbs, outdates
 from dreamd.skeptic.rewrites import damage
 from dreamd.text.clean import clean
 from dreamd.text.dates import absolute_dates
 from dreamd.text.sentences import sentences
+from dreamd.tidy.notes.dates import is_relative, modified_on, unstamped
+from dreamd.tidy.notes.lines import OUTDATED, SIGNPOST, is_file_name, is_title, plain
+from dreamd.tidy.notes.lookalikes import Lookalikes
+from dreamd.tidy.notes.parsing import Note, Statement
+from dreamd.tidy.notes.redundancy import absorbs, outdates
 
 _NOT_CONTENT = re.compile(
     r"\A---\n.*?\n---\n|<!--.*?-->|^#+ [^\n]*|^`dreamd recall` can find [^\n]*| \(said \d{4}-\d\d-\d\d\)$", re.M | re.S
@@ -168,10 +167,6 @@ def _outside_prose(note: Note) -> str:
     starts = [0, *(block.line_end for block in note.blocks)]
     ends = [*(block.line_start for block in note.blocks), len(note.text)]
     return "\n".join(note.text[start:end] for start, end in zip(starts, ends, strict=True))
-
-
-def modified_on(file: Path) -> date:
-    return datetime.fromtimestamp(file.stat().st_mtime, UTC).date()
 
 
 def _notes(path: Path, other: Path) -> list[Note]:

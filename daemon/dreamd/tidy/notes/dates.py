@@ -3,7 +3,8 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date
+from datetime import UTC, date, datetime
+from pathlib import Path
 
 from dreamd.text.dates import absolute_dates
 
@@ -94,3 +95,7 @@ def _day_in(text: str) -> date | None:
         if found := re.search(_DAY, text):
             return date.fromisoformat(found[0])
     return None
+
+
+def modified_on(file: Path) -> date:
+    return datetime.fromtimestamp(file.stat().st_mtime, UTC).date()

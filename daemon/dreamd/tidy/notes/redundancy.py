@@ -5,11 +5,11 @@ import re
 from dreamd.caches import cached
 from dreamd.models.meaning import repeats, replaces
 from dreamd.skeptic.features import features
-from dreamd.skeptic.note_lines import ATTACHED, LEANS, plain
-from dreamd.skeptic.notes import Block, Statement
 from dreamd.skeptic.rewrites import damage
 from dreamd.text.compare import announces_a_change, content_terms, same_polarity
 from dreamd.text.words import words
+from dreamd.tidy.notes.lines import ATTACHED, LEANS, plain
+from dreamd.tidy.notes.parsing import Block, Statement
 
 # Code, flags, paths and signs, of which the words alone tell too little.
 _LITERAL = re.compile(r"`([^`]+)`|((?<!\w)--?\w[\w-]*|\w+(?:[/_.@]\w+)+|[<>=≤≥≠→✅❌]+)")
