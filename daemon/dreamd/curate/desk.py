@@ -1,7 +1,7 @@
 """One act of a person: a transaction, a run with its ledger rows, and the files written again."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
@@ -17,9 +17,12 @@ from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.database import Store
+from dreamd.store.lease import alone_in
+from dreamd.store.locks import light_lock
 from dreamd.store.memories import find_memory, load_memories
 from dreamd.store.records import Change, Memory, Operation, Source
 from dreamd.store.runs import Run, start_run, update_run
+from dreamd.store.scope_list import scopes_from
 from dreamd.store.tables import memories
 
 
@@ -97,6 +100,18 @@ class Desk:
             found = find_memory(connection, id_or_start, scope)
         with self.act(found.scope, kind) as act:
             yield act, find_memory(act.connection, found.id, found.scope)  # again, now that nobody else can change it
+
+    @contextmanager
+    def undisturbed(self, person: str) -> Iterator[list[str]]:
+        """The person's scopes with no dream or light under way, since these hold text that they would write back."""
+        with self.store.transaction() as connection:
+            scopes = scopes_from(connection, person)
+        with ExitStack() as stack:
+            for scope in scopes:
+                stack.enter_context(alone_in(self.store, self.home, scope))
+                stack.enter_context(light_lock(self.home, scope))
+                self.publish(scope)  # takes edits out of the files and into the store
+            yield scopes
 
     def publish(self, scope: str) -> list[str]:
         return publish(self.store, self.settings, self.home, scope, self.now) if self.settings.keeps_files else []

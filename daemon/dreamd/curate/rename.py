@@ -4,7 +4,6 @@ from sqlalchemy import Exists, Table, delete, exists, func, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.curate.desk import Act, Desk
-from dreamd.curate.purge import undisturbed
 from dreamd.errors import UsageError
 from dreamd.publish.files import unpublish
 from dreamd.scopes import lineage, parse_scope, person_of
@@ -17,7 +16,7 @@ def rename(desk: Desk, old: str, new: str) -> Act:
         raise UsageError("only a project can be renamed, and it stays its person's, as in me/heron to me/egret")
     if old in lineage(new):
         raise UsageError(f"{new} is {old}, or lies in it")
-    with undisturbed(desk, person_of(old)) as scopes:
+    with desk.undisturbed(person_of(old)) as scopes:
         try:
             moves = {scope: parse_scope(new + scope.removeprefix(old)) for scope in scopes if old in lineage(scope)}
         except ValueError as error:
