@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, text
 
 from dreamd.config.schema import Settings
-from dreamd.service.finding import Finding
 from dreamd.text.clean import counted
 
 QUEUE_SCHEMA = "dreamd_queue"
-_TOO_LONG_SECONDS = 24 * 3600
+
 _READING = text(f"""
     SELECT count(*) FILTER (WHERE status = 'todo'), count(*) FILTER (WHERE status = 'doing'),
         (SELECT count(*) FROM {QUEUE_SCHEMA}.procrastinate_workers
@@ -38,14 +37,3 @@ def read_queue(connection: Connection, settings: Settings) -> QueueStatus | None
     if connection.scalar(text("SELECT to_regnamespace(:name)"), {"name": QUEUE_SCHEMA}):
         queue = QueueStatus(*connection.execute(_READING, {"stalled": settings.cluster.stalled_seconds}).one())
     return queue if settings.cluster.enabled or queue.waiting or queue.running or queue.workers else None
-
-
-def check_queue(queue: QueueStatus) -> Finding:
-    if not queue.workers:
-        return Finding(
-            "queue", "error" if queue.waiting or queue.running else "warning", str(queue), "Start `dreamd worker`."
-        )
-    if (waited := queue.longest_wait_seconds or 0) > _TOO_LONG_SECONDS:
-        detail = f"{queue}; the oldest has waited {waited // 3600} hours"
-        return Finding("queue", "warning", detail, "Add workers, unless dreaming is paused.")
-    return Finding("queue", "ok", str(queue))
