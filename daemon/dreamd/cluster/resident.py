@@ -7,7 +7,6 @@ import multiprocessing
 import os
 import signal
 import threading
-import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
@@ -21,7 +20,7 @@ from dreamd.config.schema import Settings
 from dreamd.dream.night import Night
 from dreamd.errors import describe
 from dreamd.models.embedder import embedder_for
-from dreamd.service.child import OVERTIME_SECONDS, begin_as_child, end_child
+from dreamd.service.child import begin_as_child, end_child, wait_for_result
 from dreamd.service.jobs import Failure
 from dreamd.store.database import open_store
 
@@ -44,16 +43,11 @@ class Resident:
     def perform(self, task: Task, worker: int, go_on: Callable[[], bool]) -> Failure | None:
         """Calls `go_on` several times a second while it waits, and stops the job when that says no."""
         self._jobs += 1
-        give_up = time.monotonic() + self._settings.budget.deadline_seconds + OVERTIME_SECONDS
         try:
             self._pipe.send((task, worker))
-            while not self._pipe.poll(0.2):
-                if time.monotonic() > give_up:
-                    self.close()
-                    return Failure("it was stuck past its deadline, and was killed")
-                if not go_on():
-                    self.close()
-                    return Failure("it was interrupted", told=True)
+            if stopped := wait_for_result(self._pipe, self._settings.budget.deadline_seconds, go_on):
+                self.close()
+                return stopped
             failure: Failure | None = self._pipe.recv()
         except (EOFError, OSError):
             self.close()

@@ -20,7 +20,7 @@ from dreamd.store.database import open_store
 
 Work = Callable[[Night], Failure | None]
 # Past its own deadline a job gets this long to record its failure and to notify.
-OVERTIME_SECONDS = 150
+_OVERTIME_SECONDS = 150
 _SECONDS_TO_STOP = 5
 
 
@@ -33,13 +33,9 @@ def perform_in_child(
     child = context.Process(target=_main, args=(work, settings, home, now, sender))
     child.start()
     sender.close()
-    give_up = time.monotonic() + dreams * settings.budget.deadline_seconds + OVERTIME_SECONDS
     try:
-        while not results.poll(0.2):
-            if time.monotonic() > give_up:
-                return Failure("it was stuck past its deadline, and was killed")
-            if not go_on():
-                return Failure("it was interrupted", told=True)
+        if stopped := wait_for_result(results, dreams * settings.budget.deadline_seconds, go_on):
+            return stopped
         failure: Failure | None = results.recv()
         child.join(_SECONDS_TO_STOP)
         return failure
@@ -49,6 +45,17 @@ def perform_in_child(
     finally:
         end_child(child)
         results.close()
+
+
+def wait_for_result(pipe: Connection, deadline_seconds: float, go_on: Callable[[], bool]) -> Failure | None:
+    """None once the pipe can be read, or else why the child must be ended."""
+    give_up = time.monotonic() + deadline_seconds + _OVERTIME_SECONDS
+    while not pipe.poll(0.2):
+        if time.monotonic() > give_up:
+            return Failure("it was stuck past its deadline, and was killed")
+        if not go_on():
+            return Failure("it was interrupted", told=True)
+    return None
 
 
 def end_child(child: BaseProcess) -> None:
