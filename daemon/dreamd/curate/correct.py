@@ -12,7 +12,7 @@ from dreamd.errors import UsageError
 from dreamd.skeptic.removals import insights_on, with_copies
 from dreamd.store.cases import add_case_for
 from dreamd.store.inbox import is_waiting
-from dreamd.store.records import Change, Memory
+from dreamd.store.records import Change, Memory, removed_as
 from dreamd.store.tables import at_or_below, in_scope, inbox, memories
 from dreamd.text.compare import says_the_same
 
@@ -66,7 +66,7 @@ def remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], r
 
 def _remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], reason: str) -> None:
     operation: Literal["dispute", "forget"] = "forget" if status == "forgotten" else "dispute"
-    act.change(operation, memory, reason, status=status, tier="episodic", ruled_at=act.now)
+    act.change(operation, memory, reason, **removed_as(status, act.now))
     # They can no longer apply, and would go on showing its words.
     edits_it = inbox.c.edit["memory_id"].astext == memory.id
     act.connection.execute(delete(inbox).where(inbox.c.person == act.run.person, is_waiting, edits_it))

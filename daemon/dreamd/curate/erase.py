@@ -11,7 +11,7 @@ from dreamd.store import ledger, tables
 from dreamd.store.cases import Case
 from dreamd.store.evidence import BY_HAND, index_messages
 from dreamd.store.inbox import drop_item, load_items
-from dreamd.store.records import PURGED, Memory
+from dreamd.store.records import PURGED, Memory, removed_as
 from dreamd.store.tables import (
     among,
     claims,
@@ -29,16 +29,7 @@ def erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: T
     whole = select(messages.c.text).where(messages.c.person == person, among(messages.c.id, traces.message_ids))
     gone = {*traces.wordings, *(memory.text for memory in purged), *connection.scalars(whole)}
     for memory in purged:
-        act.change(
-            "purge",
-            memory,
-            "a person purged it",
-            text=PURGED,
-            status="purged",
-            tier="episodic",
-            entities=(),
-            ruled_at=act.now,
-        )
+        act.change("purge", memory, "a person purged it", text=PURGED, entities=(), **removed_as("purged", act.now))
     ledger.erase(connection, person, traces.scrub)
     _erase_messages(act, texts)
     for item in load_items(connection, inbox.c.person == person):

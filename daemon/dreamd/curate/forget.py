@@ -13,7 +13,7 @@ from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
 from dreamd.store.evidence import BY_HAND, index_messages, queue_messages
 from dreamd.store.inbox import drop_item, load_items
-from dreamd.store.records import Memory
+from dreamd.store.records import Memory, attributed, removed_as
 from dreamd.store.tables import at_or_below, backlog, claims, hidden, in_scope, inbox, memories, messages, passages
 from dreamd.text.clean import counted, one_line
 from dreamd.text.compare import content_terms
@@ -67,9 +67,7 @@ def forget_sessions(act: Act, sessions: Collection[Session]) -> set[int]:
     gone += insights_on(gone, act.memories(memories.c.kind == "insight"))
     for memory in gone:
         if memory.status != "forgotten":
-            act.change(
-                "forget", memory, "its session was forgotten", status="forgotten", tier="episodic", ruled_at=act.now
-            )
+            act.change("forget", memory, "its session was forgotten", **removed_as("forgotten", act.now))
     for memory in (each for each in citing if each not in gone):
         kept = tuple(source for source in memory.sources if source.message_id not in ids)
         text = _wording_without(act, memory, ids)
@@ -102,7 +100,7 @@ def _wording_without(act: Act, memory: Memory, message_ids: set[int]) -> str:
                 words = (
                     absolute_dates(words, source.time.astimezone(act.settings.zone).date()) if source.time else words
                 )
-                return f"{memory.speaker}: {words}" if memory.speaker else words
+                return attributed(words, memory.speaker)
     return memory.text
 
 

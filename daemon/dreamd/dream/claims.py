@@ -8,7 +8,7 @@ from sqlalchemy import Connection, select
 
 from dreamd.models.embedder import Vectors
 from dreamd.store.memories import SOURCE_COLUMNS, newest_first, source_from
-from dreamd.store.records import Intent, Kind, Source
+from dreamd.store.records import Intent, Kind, Source, attributed
 from dreamd.store.tables import claims, in_scope, messages
 from dreamd.text.compare import content_terms
 
@@ -36,7 +36,7 @@ class Claim:
 
     @property
     def text(self) -> str:
-        return f"{self.speaker}: {self.statement}" if self.speaker else self.statement
+        return attributed(self.statement, self.speaker)
 
     @property
     def said_at(self) -> datetime:

@@ -18,7 +18,7 @@ from dreamd.skeptic.support import doubt_about_particulars
 from dreamd.store import ledger, tables
 from dreamd.store.cases import Case, is_active, load_cases, reword_cases
 from dreamd.store.inbox import add_holds
-from dreamd.store.records import Change, Hold, Memory
+from dreamd.store.records import Change, Hold, Memory, attributed
 from dreamd.store.tables import cases, in_scope, runs, seen_from, trials
 from dreamd.text.compare import content_terms
 
@@ -148,7 +148,7 @@ def _prepare(
         doubt = doubt_about_particulars(wording, "\n".join(said))
     if not content_terms(wording) & content_terms(rule.statement) or len(wording) > LONGEST_MEMORY:
         doubt = "it is too long, or about something else"
-    text = f"{rule.speaker}: {wording}" if rule.speaker else wording
+    text = attributed(wording, rule.speaker)
     return (
         text,
         f"the new wording was refused: {doubt}" if doubt else "the wording is not new" if text == rule.text else None,

@@ -30,7 +30,7 @@ from dreamd.skeptic.removals import barred_by, bars, insights_on
 from dreamd.skeptic.rewrites import damage
 from dreamd.skeptic.support import doubt_about_particulars, doubt_about_support
 from dreamd.store.memories import one_for_each_message
-from dreamd.store.records import Change, Hold, Memory, Operation, Refusal, Source, is_news
+from dreamd.store.records import Change, Hold, Memory, Operation, Refusal, Source, attributed, is_news, removed_as
 from dreamd.text.compare import content_terms
 
 
@@ -150,7 +150,7 @@ class Review:
         reasons = {memory: "it was asked to be forgotten" if forgets else "it was called wrong"}
         reasons |= dict.fromkeys(insights_on([memory], self.memories.values()), "what it rested on is gone")
         # From when it was said: whatever the person says after that is new.
-        removed = {"status": proposal.status, "tier": "episodic", "ruled_at": proposal.evidence[0].said_at}
+        removed = removed_as(proposal.status, proposal.evidence[0].said_at)
         changes = [
             Change.of("forget" if forgets else "dispute", each, reason, proposal.evidence, **removed)
             for each, reason in reasons.items()
@@ -213,7 +213,7 @@ class Review:
     def _absorb(self, operation: Operation, memory: Memory, other: Memory, statement: str) -> bool:
         """A merge or a model's revision: the memory takes over the other's sources, and perhaps new words."""
         statement = statement or memory.statement
-        text = f"{memory.speaker}: {statement}" if memory.speaker else statement
+        text = attributed(statement, memory.speaker)
         if operation == "merge":
             # Each must survive by itself. Only for what it adds may the other vouch.
             reasons = [

@@ -79,6 +79,16 @@ def is_news(cited: Iterable[Source], since: datetime) -> bool:
     return any(source.origin == "person" and source.time and source.time > since for source in cited)
 
 
+def attributed(statement: str, speaker: str | None) -> str:
+    """A memory's text."""
+    return f"{speaker}: {statement}" if speaker else statement
+
+
+def removed_as(status: Status, time: datetime) -> dict[str, Any]:
+    """The fields that change when a person removes a memory."""
+    return {"status": status, "tier": "episodic", "ruled_at": time}
+
+
 @dataclass(frozen=True)
 class Memory:
     id: str
