@@ -3,6 +3,8 @@ from pathlib import Path
 
 import platformdirs
 
+from dreamd.scopes import flat_name
+
 
 @dataclass(frozen=True)
 class Home:
@@ -29,7 +31,7 @@ class Home:
 
     def skills_folder(self, scope: str) -> Path:
         """Flat, since an agent takes each folder in it for a skill."""
-        return self.path / "skills" / scope.replace("/", "+")
+        return self.path / "skills" / flat_name(scope)
 
     def private_folder(self, *parts: str) -> Path:
         """Creates it, closed to other users even where the home is not."""

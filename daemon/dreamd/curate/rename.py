@@ -6,7 +6,7 @@ from sqlalchemy.dialects.postgresql import insert
 from dreamd.curate.desk import Act, Desk
 from dreamd.errors import UsageError
 from dreamd.publish.files import unpublish
-from dreamd.scopes import lineage, parse_scope, person_of
+from dreamd.scopes import checked_scope, lineage, person_of
 from dreamd.store import ledger
 from dreamd.store.tables import in_scope, leases, memories, messages, metadata, renames, surveys
 
@@ -17,10 +17,7 @@ def rename(desk: Desk, old: str, new: str) -> Act:
     if old in lineage(new):
         raise UsageError(f"{new} is {old}, or lies in it")
     with desk.undisturbed(person_of(old)) as scopes:
-        try:
-            moves = {scope: parse_scope(new + scope.removeprefix(old)) for scope in scopes if old in lineage(scope)}
-        except ValueError as error:
-            raise UsageError(str(error)) from None
+        moves = {scope: checked_scope(new + scope.removeprefix(old)) for scope in scopes if old in lineage(scope)}
         if not moves:
             raise UsageError(f"there is no scope {old}; `dreamd status` lists them")
         with desk.act(new, "rename") as act:

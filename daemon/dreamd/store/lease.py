@@ -16,7 +16,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.home import Home
 from dreamd.errors import DreamdError, LockedError
-from dreamd.scopes import person_of
+from dreamd.scopes import flat_name, person_of
 from dreamd.store.database import Store
 from dreamd.store.locks import pid_lock
 from dreamd.store.tables import in_scope, leases
@@ -74,7 +74,7 @@ def hold_lease(store: Store, scope: str, *, light: bool = False) -> Iterator[Lea
 @contextmanager
 def alone_in(store: Store, home: Home, scope: str) -> Iterator[Lease]:
     """Keeps every other dream out of the scope, on this host and on others."""
-    name = f"scope+{scope.replace('/', '+')}"
+    name = f"scope+{flat_name(scope)}"
     with pid_lock(home.private_folder("locks"), name, f"a dream over {scope}"):
         # Under that lock, a lease of this process is one that it could not give back during an outage.
         own = in_scope(leases, scope) & leases.c.holder.contains({"host": socket.gethostname(), "pid": os.getpid()})

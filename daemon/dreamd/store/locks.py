@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from dreamd.config.home import Home
 from dreamd.errors import LockedError
+from dreamd.scopes import flat_name
 
 
 @contextmanager
@@ -29,7 +30,7 @@ def pid_lock(folder: Path, name: str, holder: str) -> Iterator[None]:
 
 
 def light_lock(home: Home, scope: str) -> FileLock:
-    return FileLock(home.private_folder("locks") / f"light+{scope.replace('/', '+')}.lock")
+    return FileLock(home.private_folder("locks") / f"light+{flat_name(scope)}.lock")
 
 
 def holder_of(folder: Path, name: str) -> int | None:
