@@ -7,7 +7,7 @@ from pathlib import Path
 
 from dreamd.config.schema import Source
 from dreamd.directories import project_root
-from dreamd.intake.readers.agent_notes import slug_of
+from dreamd.text.marks import slug_of
 
 
 @dataclass(frozen=True)

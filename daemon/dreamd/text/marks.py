@@ -1,8 +1,13 @@
-"""The marks by which dreamd knows its own block in another's file, and Claude Code's name for a project."""
+"""The marks by which dreamd knows its own and OpenClaw's blocks in a file, and Claude Code's name for a project."""
 
 import re
 
 BLOCK_BEGIN, BLOCK_END = "<!-- dreamd:begin", "<!-- dreamd:end -->"
+OPENCLAW_DREAM = re.compile(
+    r"(?:^## (?:Light|REM|Deep) Sleep\s*)?<!-- openclaw:dreaming:\w+:start -->"
+    r".*?(?:<!-- openclaw:dreaming:\w+:end -->|\Z)|<!-- openclaw-memory-promotion:[^\n]*\n[^\n]*",
+    re.S | re.M,
+)
 
 
 def slug_of(directory: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dreamd.intake.records import Transcript
-from dreamd.text.marks import slug_of as slug_of
+from dreamd.text.marks import OPENCLAW_DREAM, slug_of
 
 _AGENTS_FOLDERS = (".claude", ".codex", ".gemini", ".openclaw", ".clawdbot")
 _SLUG = re.compile(r"(?:[A-Za-z]-)?-[\w-]*")
@@ -14,11 +14,6 @@ _DAILY = re.compile(r"\d{4}-\d\d-\d\d")
 _CLAUDE_TYPE = re.compile(r"""^[ \t]*type:[ \t]*["']?(user|feedback|project|reference)\b""", re.M)
 _CLAUDE_FIELDS = re.compile(r"^(name|description):", re.M)
 _INDEX_LINE = re.compile(r"^[ \t]*[-*] \[[^\n\]]*\]\([^\n)]*\.md\).*", re.M)
-_OPENCLAW_DREAM = re.compile(
-    r"(?:^## (?:Light|REM|Deep) Sleep\s*)?<!-- openclaw:dreaming:\w+:start -->"
-    r".*?(?:<!-- openclaw:dreaming:\w+:end -->|\Z)|<!-- openclaw-memory-promotion:[^\n]*\n[^\n]*",
-    re.S | re.M,
-)
 _RECORDS_TO_FIND_A_DIRECTORY = 20
 
 
@@ -44,7 +39,7 @@ def without_repeats(text: str) -> str:
     """An index repeats the notes, a session's summary its transcript, and OpenClaw's dreams both."""
     if text.lstrip().startswith("# Session:"):
         return ""
-    return _OPENCLAW_DREAM.sub(lambda dream: "\n" * dream[0].count("\n"), _INDEX_LINE.sub("", text))
+    return OPENCLAW_DREAM.sub(lambda dream: "\n" * dream[0].count("\n"), _INDEX_LINE.sub("", text))
 
 
 def directory_of(transcript: Transcript) -> str | None:

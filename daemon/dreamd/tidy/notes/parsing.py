@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from dreamd.intake.readers import front_matter
+from dreamd.text.marks import BLOCK_BEGIN, BLOCK_END, OPENCLAW_DREAM
 from dreamd.text.sentences import sentences
 from dreamd.tidy.notes import dates
 from dreamd.tidy.notes.dates import Written
@@ -20,9 +21,7 @@ from dreamd.tidy.notes.lines import ATTACHED, CODE, LEANS, LINK, POINTER, plain
 _PARSER = MarkdownIt().enable("table").disable(["inline"])
 # What dreamd and OpenClaw's dreaming wrote. A block that is never closed runs to the end of the file.
 _FOREIGN = re.compile(
-    r"<!-- dreamd:begin.*?(?:<!-- dreamd:end -->|\Z)|<dreamd-memory.*?(?:</dreamd-memory>|\Z)"
-    r"|(?:^## (?:Light|REM|Deep) Sleep\s*)?<!-- openclaw:dreaming:\w+:start -->"
-    r".*?(?:<!-- openclaw:dreaming:\w+:end -->|\Z)|<!-- openclaw-memory-promotion:[^\n]*\n[^\n]*",
+    rf"{BLOCK_BEGIN}.*?(?:{BLOCK_END}|\Z)|<dreamd-memory.*?(?:</dreamd-memory>|\Z)|{OPENCLAW_DREAM.pattern}",
     re.S | re.M,
 )
 _MARKER = re.compile(r"\s*(?:(?:[-*+]|\d+[.)])\s+)*")
