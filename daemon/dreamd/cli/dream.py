@@ -43,24 +43,8 @@ def command(
         night = Night(store, embedder_for(cli.settings.embedding), cli.settings, cli.home, cli.now)
         if dry_run and cli.settings.chat.is_set:
             estimates = {each: night.estimate(each, gated=if_due) for each in scopes}
-            for each, (calls, tokens) in estimates.items():
-                click.echo(
-                    f"{each}: about {tokens:,} tokens in {counted(calls, 'call')}; REM adds a few calls.",
-                    err=as_json,
-                )
+            _print_estimates(estimates, spend, as_json)
             if not spend:
-                click.echo(
-                    "Nothing was sent. Add --spend to preview the dream; the replies are kept for the real one.",
-                    err=True,
-                )
-                if as_json:
-                    skipped = {"id": None, "outcome": "skipped", "reason": "a dry run without --spend"}
-                    print_json(
-                        [
-                            skipped | {"scope": each, "calls": calls, "tokens": tokens}
-                            for each, (calls, tokens) in estimates.items()
-                        ]
-                    )
                 return
         for each in scopes:
             try:
@@ -87,3 +71,15 @@ def command(
     require_complete(intake)
     if locked:
         raise LockedError("; ".join(locked))
+
+
+def _print_estimates(estimates: dict[str, tuple[int, int]], spend: bool, as_json: bool) -> None:
+    for scope, (calls, tokens) in estimates.items():
+        click.echo(f"{scope}: about {tokens:,} tokens in {counted(calls, 'call')}; REM adds a few calls.", err=as_json)
+    if spend:
+        return
+    click.echo("Nothing was sent. Add --spend to preview the dream; the replies are kept for the real one.", err=True)
+    if as_json:
+        skipped = {"id": None, "outcome": "skipped", "reason": "a dry run without --spend"}
+        costs = [{"scope": scope, "calls": calls, "tokens": tokens} for scope, (calls, tokens) in estimates.items()]
+        print_json([skipped | cost for cost in costs])

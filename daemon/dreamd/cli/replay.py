@@ -2,20 +2,16 @@ from datetime import datetime
 from pathlib import Path
 
 import click
-from sqlalchemy import Connection, select
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import Json, print_json
-from dreamd.curate.cases import GivenCase, add_given, parse_case, read_cases
+from dreamd.curate.cases import GivenCase, Side, add_given, parse_case, read_cases, replayed, retire_case
 from dreamd.errors import UsageError
 from dreamd.models.embedder import embedder_for
 from dreamd.skeptic.replay import Replayer
-from dreamd.store.cases import Case, is_active, load_cases, update_case
-from dreamd.store.runs import Run, find_run, of_run
-from dreamd.store.tables import cases, in_scope, replays
-
-# Whether it passed, and the line that answered.
-Side = tuple[bool, str]
+from dreamd.store.cases import Case, is_active, load_cases
+from dreamd.store.runs import find_run
+from dreamd.store.tables import cases, in_scope
 
 
 @click.command()
@@ -53,10 +49,10 @@ def command(
             if action == "cases":
                 _print_cases(load_cases(connection, in_scope(cases, seen)), as_json)
             elif action == "retire":
-                _print_cases([_retire(connection, seen, number) for number in _numbers(rest, 1000)], as_json)
+                _print_cases([retire_case(connection, seen, number) for number in _numbers(rest, 1000)], as_json)
             elif words:
                 _print_pairs(
-                    _pairs(connection, [find_run(connection, each, scope) for each in _numbers(words, 2)]), as_json
+                    replayed(connection, [find_run(connection, each, scope) for each in _numbers(words, 2)]), as_json
                 )
             else:
                 found = load_cases(connection, in_scope(cases, seen), is_active)
@@ -76,27 +72,6 @@ def _add(cli: Invocation, given: list[GivenCase], scope: str | None, as_json: bo
         scope = cli.scope_to_write(store, scope)
         with store.transaction() as connection:
             _print_cases([add_given(connection, scope, each, cli.now) for each in given], as_json)
-
-
-def _retire(connection: Connection, scope: str, number: int) -> Case:
-    its_row = (in_scope(cases, scope), cases.c.id == number)
-    if not (found := load_cases(connection, *its_row)):
-        raise UsageError(f"{scope} has no case {number}; `dreamd replay cases` lists them")
-    update_case(connection, found[0], retired_because="a person retired it")
-    return load_cases(connection, *its_row)[0]
-
-
-def _pairs(connection: Connection, runs: list[Run]) -> list[tuple[Case, list[Side | None]]]:
-    first, last = (
-        {row.case_id: row for row in connection.execute(select(replays).where(of_run(replays, run)))}
-        for run in (runs[0], runs[-1])
-    )
-    if not (first and last):
-        raise UsageError(f"run {runs[-1 if first else 0].id} replayed no case")
-    left = {key: (row.passes, row.new) if runs[1:] else (row.passed, row.old) for key, row in first.items()}
-    right = {key: (row.passes, row.new) for key, row in last.items()}
-    found = load_cases(connection, cases.c.person == runs[0].person, cases.c.id.in_({*left, *right}))
-    return [(case, [left.get(case.id), right.get(case.id)]) for case in found]
 
 
 def _case_json(case: Case) -> Json:

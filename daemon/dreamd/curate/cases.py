@@ -1,4 +1,4 @@
-"""Replay cases that people give: typed, from a TOML file, or by a thumb on a recall."""
+"""Replay cases in a person's hands: given as words, a TOML file or a thumb on a recall, retired and reviewed."""
 
 import tomllib
 from datetime import date, datetime, timedelta
@@ -6,17 +6,21 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection, delete, select
 
 from dreamd.errors import UsageError
-from dreamd.store.cases import Case, add_case, key_words
+from dreamd.store.cases import Case, add_case, key_words, load_cases, update_case
+from dreamd.store.runs import Run, of_run
 from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import in_scope, last_recalls
+from dreamd.store.tables import cases, in_scope, last_recalls, replays
 from dreamd.text.redact import safe_line
 
 LARGEST_FILE = 1_000_000
 # A thumb later than this is about something else.
 _THUMB_WITHIN = timedelta(minutes=30)
+
+# Whether it passed, and the line that answered.
+Side = tuple[bool, str]
 
 
 def _tidy(text: str) -> str:
@@ -81,3 +85,25 @@ def add_thumbed(connection: Connection, scope: str, now: datetime, *, up: bool) 
     must, must_not = (key_words(row.text), []) if up else ([], [row.text])
     linked = [row.memory_id] if up and row.memory_id else []
     return add_case(connection, scope, "thumb", row.question, must, must_not, now, memory_ids=linked)
+
+
+def retire_case(connection: Connection, scope: str, number: int) -> Case:
+    its_row = (in_scope(cases, scope), cases.c.id == number)
+    if not (found := load_cases(connection, *its_row)):
+        raise UsageError(f"{scope} has no case {number}; `dreamd replay cases` lists them")
+    update_case(connection, found[0], retired_because="a person retired it")
+    return load_cases(connection, *its_row)[0]
+
+
+def replayed(connection: Connection, runs: list[Run]) -> list[tuple[Case, list[Side | None]]]:
+    """Each case before and after one run, or after each of two."""
+    first, last = (
+        {row.case_id: row for row in connection.execute(select(replays).where(of_run(replays, run)))}
+        for run in (runs[0], runs[-1])
+    )
+    if not (first and last):
+        raise UsageError(f"run {runs[-1 if first else 0].id} replayed no case")
+    left = {key: (row.passes, row.new) if runs[1:] else (row.passed, row.old) for key, row in first.items()}
+    right = {key: (row.passes, row.new) for key, row in last.items()}
+    found = load_cases(connection, cases.c.person == runs[0].person, cases.c.id.in_({*left, *right}))
+    return [(case, [left.get(case.id), right.get(case.id)]) for case in found]
