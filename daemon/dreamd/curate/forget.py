@@ -17,7 +17,7 @@ from dreamd.store.records import Memory, attributed, removed_as
 from dreamd.store.tables import at_or_below, backlog, claims, hidden, in_scope, inbox, memories, messages, passages
 from dreamd.text.clean import counted, one_line
 from dreamd.text.compare import content_terms
-from dreamd.text.dates import absolute_dates
+from dreamd.text.dates import dated_if_known
 from dreamd.text.statements import without_request
 
 Session = tuple[str, str]
@@ -96,10 +96,7 @@ def _wording_without(act: Act, memory: Memory, message_ids: set[int]) -> str:
                 return old.text
             source = next(each for each in memory.sources if each.message_id not in message_ids)
             if not content_terms(memory.statement) <= content_terms(source.quote):
-                words = without_request(one_line(source.quote))
-                words = (
-                    absolute_dates(words, source.time.astimezone(act.settings.zone).date()) if source.time else words
-                )
+                words = dated_if_known(without_request(one_line(source.quote)), source.time, act.settings.zone)
                 return attributed(words, memory.speaker)
     return memory.text
 

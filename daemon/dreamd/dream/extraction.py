@@ -14,7 +14,7 @@ from dreamd.skeptic.support import doubt_about_support
 from dreamd.store.evidence import MessageRow
 from dreamd.store.records import can_testify
 from dreamd.text.clean import one_line
-from dreamd.text.dates import absolute_dates
+from dreamd.text.dates import dated_if_known
 from dreamd.text.pasted import own_words
 from dreamd.text.sentences import passages, sentences
 
@@ -102,7 +102,7 @@ def extract(
             doubt = doubt_about_support(found.text, found.quote, row.text, context, entails)
             claims[row.id, found.text] = {
                 "message_id": row.id,
-                "text": absolute_dates(found.text, row.time.astimezone(zone).date()) if row.time else found.text,
+                "text": dated_if_known(found.text, row.time, zone),
                 "quote": found.quote,
                 "kind": found.kind,
                 "worth": _WORTH[found.confidence],

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import date, datetime, time, timedelta
+from datetime import date
 
 from sqlalchemy import Connection, select
 
@@ -11,11 +11,11 @@ from dreamd.config.schema import Settings
 from dreamd.dream.themes import find_themes
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens, room_for_material
 from dreamd.skeptic.review import Review
-from dreamd.store.evidence import BY_HAND, is_hidden
+from dreamd.store.evidence import said_between
 from dreamd.store.memories import SOURCE_COLUMNS, source_from
 from dreamd.store.records import Source, can_testify
 from dreamd.store.reflections import Reflection
-from dreamd.store.tables import in_scope, messages, said_at
+from dreamd.store.tables import messages
 from dreamd.text.clean import counted, listed, one_line
 from dreamd.text.pasted import own_words
 from dreamd.text.sentences import passages
@@ -49,11 +49,7 @@ def load_days(connection: Connection, scope: str, days: Iterable[date], settings
     found: dict[date, list[Source]] = {day: [] for day in sorted(days)}
     if not found:
         return found
-    start = datetime.combine(min(found), time(), settings.zone)
-    end = datetime.combine(max(found) + timedelta(days=1), time(), settings.zone)
-    query = select(*SOURCE_COLUMNS, messages.c.text).where(
-        in_scope(messages, scope), said_at >= start, said_at < end, ~is_hidden, ~messages.c.tags.contains([BY_HAND])
-    )
+    query = select(*SOURCE_COLUMNS, messages.c.text).where(said_between(scope, min(found), max(found), settings.zone))
     for row in connection.execute(query.order_by(messages.c.id).execution_options(yield_per=500)):
         if can_testify(row.origin, row.document_kind) and (words := own_words(row.text).strip()):
             source = source_from(row, one_line(passages(words)[0]))

@@ -11,7 +11,7 @@ from dreamd.models.judge import judge, setting_marks
 from dreamd.store.evidence import MessageRow
 from dreamd.store.records import FIX, Intent, can_testify
 from dreamd.text.clean import one_line
-from dreamd.text.dates import absolute_dates
+from dreamd.text.dates import dated_if_known
 from dreamd.text.objections import denies, directs, forgettings, objects, turns_down
 from dreamd.text.pasted import own_words, without_quotations
 from dreamd.text.sentences import sentences
@@ -49,8 +49,7 @@ def select_claims(
         elif (corrects and denies(row.text)) or tells_of_a_change(statement):
             worth = max(worth, CLAIM_WORTH)
         if worth >= CLAIM_WORTH:
-            # Without a time, nobody knows which day "yesterday" was.
-            text = absolute_dates(statement.text, row.time.astimezone(zone).date()) if row.time else statement.text
+            text = dated_if_known(statement.text, row.time, zone)
             claim = _claim(row, "correct" if corrects else "state", text, statement.quote)
             found.append(claim | {"kind": kind, "worth": worth, "explicit": statement.explicit})
     for row in rows:

@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import date, timedelta, tzinfo
 
 from sqlalchemy import Connection, select
 
 from dreamd.dream.themes import find_themes
-from dreamd.store.evidence import BY_HAND, is_hidden
+from dreamd.store.evidence import said_between
 from dreamd.store.records import can_testify
 from dreamd.store.tables import in_scope, messages, moods, said_at
 from dreamd.text.words import search_terms
@@ -37,10 +37,7 @@ class Week:
 def read_week(connection: Connection, scope: str, last: date, zone: tzinfo) -> Week:
     first = last - timedelta(days=6)
     earliest = first - timedelta(weeks=USUAL_WEEKS)
-    start, end = (datetime.combine(day, time(), zone) for day in (earliest, last + timedelta(days=1)))
-    query = select(messages, said_at.label("said_at")).where(
-        in_scope(messages, scope), said_at >= start, said_at < end, ~is_hidden, ~messages.c.tags.contains([BY_HAND])
-    )
+    query = select(messages, said_at.label("said_at")).where(said_between(scope, earliest, last, zone))
     said: list[tuple[str, str]] = []
     before: dict[str, set[str]] = defaultdict(set)
     now: dict[str, set[str]] = defaultdict(set)

@@ -11,7 +11,7 @@ from dreamd.store.records import FIX, Source, can_testify
 from dreamd.store.tables import among, messages
 from dreamd.text.clean import one_line
 from dreamd.text.compare import content_terms
-from dreamd.text.dates import absolute_dates
+from dreamd.text.dates import dated_if_known
 from dreamd.text.redact import REDACTED
 from dreamd.text.words import search_terms
 
@@ -63,5 +63,4 @@ def doubt_about_wording(
 
 def _sayable(source: Source, zone: tzinfo) -> set[str]:
     quote = one_line(source.quote)
-    dated = absolute_dates(quote, source.time.astimezone(zone).date()) if source.time else ""
-    return set(search_terms(f"{quote} {dated}"))
+    return set(search_terms(f"{quote} {dated_if_known(quote, source.time, zone)}"))

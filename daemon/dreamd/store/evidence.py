@@ -2,15 +2,15 @@
 
 import secrets
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from sqlalchemy import Connection, Row, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, insert, select
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Source, is_searchable
 from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import backlog, hidden, in_scope, messages, passages
+from dreamd.store.tables import backlog, hidden, in_scope, messages, passages, said_at
 from dreamd.text import sentences
 from dreamd.text.words import index_terms
 
@@ -18,6 +18,13 @@ MessageRow = Row[*tuple[Any, ...]]
 # The tag of what was typed as a command, and needs no dream.
 BY_HAND = "by hand"
 is_hidden = exists().where(*(hidden.c[key] == messages.c[key] for key in ("person", "scope", "session")))
+
+
+def said_between(scope: str, first: date, last: date, zone: tzinfo) -> ColumnElement[bool]:
+    """The messages of those days, both included, without what was forgotten or typed as a command."""
+    start, end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
+    shown = ~is_hidden & ~messages.c.tags.contains([BY_HAND])
+    return in_scope(messages, scope) & (said_at >= start) & (said_at < end) & shown
 
 
 def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:

@@ -1,7 +1,7 @@
 """Relative dates become absolute. Only whole, known phrases are touched: "we may" and "8080" are no dates."""
 
 import re
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta, tzinfo
 
 WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 MONTHS = "january february march april may june july august september october november december".split()
@@ -79,6 +79,11 @@ def absolute_dates(text: str, said_on: date) -> str:
         return (lead.capitalize() if match.start() == 0 else lead) + when
 
     return _PHRASE.sub(replace, text)
+
+
+def dated_if_known(text: str, said_at: datetime | None, zone: tzinfo) -> str:
+    """Without a time, nobody knows which day "yesterday" was."""
+    return absolute_dates(text, said_at.astimezone(zone).date()) if said_at else text
 
 
 def _resolve(match: re.Match[str], today: date, planned: bool) -> tuple[str, str] | None:
