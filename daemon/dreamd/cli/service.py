@@ -6,6 +6,7 @@ import sys
 import click
 import platformdirs
 
+from dreamd.agents.entries import MODULE_ARGS
 from dreamd.cli.invocation import Invocation
 from dreamd.errors import DreamdError
 from dreamd.service.systemd import user_unit
@@ -52,5 +53,5 @@ def _unit(cli: Invocation) -> str:
         # The unit names the file, so that the service finds it whatever systemd's environment is.
         cli.config_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         cli.config_path.touch(mode=0o600)
-    argv = [sys.executable, "-P", "-m", "dreamd", "--home", str(cli.home.path), "--config", str(cli.config_path), "run"]
+    argv = [sys.executable, *MODULE_ARGS, "--home", str(cli.home.path), "--config", str(cli.config_path), "run"]
     return user_unit(argv, {name: os.environ[name] for name in ("HF_HOME",) if name in os.environ})

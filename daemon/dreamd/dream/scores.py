@@ -63,15 +63,12 @@ class Standing:
 
 
 def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Standing:
-    days = min(
-        len({source.session for source in memory.sources}),
-        len({source.said_at.astimezone(zone).date() for source in memory.sources}),
-    )
+    sessions = len({source.session for source in memory.sources})
+    days = min(sessions, len({source.said_at.astimezone(zone).date() for source in memory.sources}))
     worth = with_odds(memory.worth, _EACH_FURTHER_DAY ** min(max(days - 1, 0), 10))
     signals = _use_signals(memory, uses, now, zone)
     use = sum(_USE_WEIGHTS[name] * value for name, value in signals.items())
     queries = len({each.query_digest for each in uses})
-    sessions = len({source.session for source in memory.sources})
     is_lesson = memory.corrective and sessions > 1
     is_used = use >= USE_SCORE and len(uses) >= USE_RECALLS and queries >= USE_QUERIES
     promotion = None

@@ -1,4 +1,4 @@
-"""Vectors to and from Postgres. pgvector's own conversion, number by number in Python, took a tenth of a dream."""
+"""Vectors to and from Postgres. pgvector's own conversion is slow: it goes number by number in Python."""
 
 from collections.abc import Callable
 from typing import Any

@@ -6,10 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from dreamd.intake.message import Message
-from dreamd.intake.readers.content import texts_of, wrapped_in
+from dreamd.intake.readers.content import named_scope, texts_of, wrapped_in
 from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
 from dreamd.intake.records import BadRecordError, Record, Transcript
-from dreamd.scopes import parse_scope
 from dreamd.store.records import DOCUMENT_KINDS, ROLES, Origin
 
 _ROLE_ALIASES = {"developer": "system", "function": "tool", "human": "user"}
@@ -83,10 +82,7 @@ class _Conversation:
             raise BadRecordError(f"the kind is not one of {', '.join(DOCUMENT_KINDS)}")
         if not fields.keys() & {"text", "content", "tool_calls", "function_call"}:
             raise BadRecordError("it has neither text nor content")
-        try:
-            scope = parse_scope(str(fields["scope"])) if fields.get("scope") else None
-        except ValueError as error:
-            raise BadRecordError(str(error)) from None
+        scope = named_scope(str(fields["scope"])) if fields.get("scope") else None
         text = without_wrappers("\n\n".join(texts_of(fields.get("text") or fields.get("content"))))
         time = self._transcript.time(fields.get("time") or fields.get("timestamp"))
         session, given_id = _label(fields.get("session")), _label(fields.get("id"))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from dreamd.intake.records import BadRecordError
+from dreamd.scopes import parse_scope
 from dreamd.text.marks import BLOCK_BEGIN, BLOCK_END
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
@@ -25,6 +26,13 @@ def texts_of(content: Any) -> list[str]:
     if not all(isinstance(text, str) for text in texts):
         raise BadRecordError("a part's text is not a string")
     return texts
+
+
+def named_scope(name: str) -> str:
+    try:
+        return parse_scope(name)
+    except ValueError as error:
+        raise BadRecordError(str(error)) from None
 
 
 def branch_to(leaf: str | None, parents: Mapping[str, str | None]) -> list[str]:

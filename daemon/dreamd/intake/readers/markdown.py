@@ -8,11 +8,10 @@ from pathlib import Path
 
 from dreamd.intake.message import Message
 from dreamd.intake.readers import agent_notes, front_matter
-from dreamd.intake.readers.content import OWN_MEMORY
+from dreamd.intake.readers.content import OWN_MEMORY, named_scope
 from dreamd.intake.readers.paragraphs import paragraphs
 from dreamd.intake.records import BadRecordError, Transcript
 from dreamd.intake.streams import BadFileError
-from dreamd.scopes import parse_scope
 from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS
 from dreamd.text.redact import redact
 
@@ -91,6 +90,7 @@ def _note(transcript: Transcript, head: str, default_kind: str | None) -> Messag
         kind = "draft"
     time = transcript.time(fields.get("date") or fields.get("created") or named_day)
     day = str(time.astimezone(transcript.zone).date()) if time and kind == "journal" else None
+    scope = None if by_agent else fields.get("scope")
     return Message(
         session=session,
         id=session,
@@ -98,7 +98,7 @@ def _note(transcript: Transcript, head: str, default_kind: str | None) -> Messag
         origin="agent" if by_agent else "person",
         text="",
         time=time,
-        scope=None if by_agent else _scope(fields.get("scope")),
+        scope=named_scope(scope) if scope and isinstance(scope, str) else None,
         kind=kind,
         tags=tags,
         directory=agent_notes.directory_of(transcript),
@@ -106,13 +106,6 @@ def _note(transcript: Transcript, head: str, default_kind: str | None) -> Messag
         identity=named_day or day or "note",
         reflows=True,
     )
-
-
-def _scope(value: object) -> str | None:
-    try:
-        return parse_scope(value) if value and isinstance(value, str) else None
-    except ValueError as error:
-        raise BadRecordError(str(error)) from None
 
 
 def _text(transcript: Transcript) -> str:
