@@ -80,6 +80,7 @@ def test_a_merge_cannot_drop_the_name_that_opens_a_sentence():
         ("Our cache is Memcached.", "We replaced the Memcached cache with Redis.", True),
         ("Ana lives in Turku.", "Ana moved to Oslo.", True),
         ("The retro is on Friday at 9.", "The retro is on Monday at 10 now.", True),
+        ("Halvard reviews the Garumir releases for Kenji.", "Halvard reviews the Holuvik releases for Kenji.", False),
     ],
 )
 def test_a_model_retires_a_memory_only_where_the_words_show_a_change(older, newer, passes):

@@ -225,6 +225,7 @@ class Client:
 
     def job(self, job_id: int) -> records.Job:
         """How an ordered dream is going."""
+        self._require_person(_LOOK_BACK)
         with self.store.transaction() as connection:
             return views.job(connection, find_order(connection, job_id, self.scope))
 

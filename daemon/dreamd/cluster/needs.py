@@ -9,4 +9,4 @@ def require_cluster(settings: Settings) -> None:
     if not settings.database.url:
         raise UsageError("a worker needs an external Postgres, which it shares with `dreamd run`; set database.url")
     if not find_spec("procrastinate"):
-        raise UsageError("a cluster needs the extra `cluster`: pip install 'dreamd[cluster]'")
+        raise UsageError("a cluster needs the extra `cluster`: pip install '.[cluster]' in dreamd's clone")

@@ -11,7 +11,7 @@ from dreamd.models.embedder import local_embedder
 from dreamd.models.linear import shares
 from dreamd.models.pair_features import marks, measures, vector_of
 from dreamd.text.compare import adds, announces_a_change, content_terms, ends, particulars, same_polarity, says_the_same
-from dreamd.text.subjects import differ_twice
+from dreamd.text.subjects import differ_twice, name_another_one
 from dreamd.text.words import words
 
 _MOST_OF_IT = 0.6
@@ -44,6 +44,8 @@ def replaces(older: str, newer: str, as_said: str, *, corrects: bool = False) ->
     # Neither the words nor the classifier count in how many places two statements differ.
     if not corrects and differ_twice(older, newer):
         return "perhaps" if by_words or (odds or 0) >= _SURE else None
+    if not (by_words or corrects or announces_a_change(as_said)) and name_another_one(older, newer):
+        return "perhaps" if (odds or 0) >= _SURE else None
     if odds is None or (by_words and not same_polarity(older, newer)):
         return "surely" if by_words else None
     if odds >= (_UNLIKELY if by_words else _POSSIBLE if corrects else _SURE):

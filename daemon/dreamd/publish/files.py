@@ -64,7 +64,7 @@ def unpublish(home: Home, scope: str) -> None:
     for name in (_MEMORY, _PREVIOUS, _WRITTEN, "DREAMS.md", ".last-dream"):
         (folder / name).unlink(missing_ok=True)
     _drop_skills(home, scope)
-    if not any(folder.iterdir()):
+    if folder.exists() and not any(folder.iterdir()):
         folder.rmdir()
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from dreamd.config.home import Home
 from dreamd.directories import scope_of
+from dreamd.scopes import flat_name
 
 
 def tagged(text: str) -> str:
@@ -20,7 +21,7 @@ def prepared_folder(home: Home, fingerprint: str) -> Path:
 
 
 def file_of(scope: str) -> str:
-    return f"{scope.replace('/', '+')}.txt"
+    return f"{flat_name(scope)}.txt"
 
 
 def prepared_context(home: Home, fingerprint: str, scope: str | None) -> str | None:

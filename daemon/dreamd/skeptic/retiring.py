@@ -18,6 +18,6 @@ def doubt_about_replacing(older: str, newer: str, as_said: str) -> str | None:
     if are_about_different_things(older, newer):
         return "the model says that one replaces the other, but they seem to be about different things"
     announced = (announces_a_change(both) or _SUCCEEDS.search(both)) and not adds(as_said)
-    if announced or not same_polarity(older, newer) or replaces(older, newer, as_said):
+    if announced or not same_polarity(older, newer) or replaces(older, newer, as_said) == "surely":
         return None
     return "the model says that one replaces the other, but nothing in their words tells of a change"

@@ -4,6 +4,8 @@ import re
 
 from dreamd.text.compare import content_terms, names_in, particulars, read, same_polarity
 
+_NAMED_THING = re.compile(r"\b[Tt]he ([A-Z]\w+) ([a-z]+)")
+
 
 def are_about_different_things(first: str, second: str) -> bool:
     """A change gives one subject one new value. Here the subject or the attribute is another, or two things differ."""
@@ -19,6 +21,12 @@ def differ_twice(first: str, second: str) -> bool:
     order, other_order = ([name for name in read(text).names if name in shared] for text in (first, second))
     turned = order != other_order or not same_polarity(first, second)
     return min(_own_particulars(first, second), _own_particulars(second, first)) + turned > 1
+
+
+def name_another_one(first: str, second: str) -> bool:
+    """ "The Heron invoices" and "the Egret invoices" are two things, not one thing with a new value."""
+    ours, theirs = ({noun: name for name, noun in _NAMED_THING.findall(text)} for text in (first, second))
+    return any(ours[noun] != theirs[noun] and content_terms(noun) for noun in ours.keys() & theirs.keys())
 
 
 def _has_another_subject(text: str, other: str) -> bool:

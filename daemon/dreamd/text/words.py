@@ -2,9 +2,11 @@
 
 import re
 import threading
-from functools import cache, lru_cache
+from functools import cache
 
 import snowballstemmer
+
+from dreamd.caches import cached
 
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|\d+(?:[.:-]\d+)+|[^\W_{UNSPACED}]+(?:'[a-z]+|\+\+|#)?")
@@ -38,7 +40,7 @@ def words(text: str) -> list[str]:
     return found
 
 
-@lru_cache(maxsize=50_000)
+@cached(50_000)
 def stem(word: str) -> str:
     with _STEMMER_LOCK:  # it keeps state
         return str(_STEMMER.stemWord(word.casefold()))
