@@ -383,4 +383,4 @@ def test_it_says_what_a_cluster_lacks(dreamd, tmp_path, monkeypatch, command):
 
     assert "external Postgres" in refusal(Dreamd(tmp_path / "embedded", None))
     monkeypatch.setattr(needs, "find_spec", lambda _: None)
-    assert "dreamd[cluster]" in refusal(dreamd)
+    assert ".[cluster]" in refusal(dreamd)
