@@ -6,6 +6,7 @@ Filling the large store takes a quarter of an hour; --work keeps it for the next
 """
 
 import argparse
+import json
 import shutil
 import statistics
 import subprocess
@@ -24,7 +25,9 @@ from sqlalchemy import delete
 
 from dreamd.api import Client, connect
 from dreamd.models.embedder import LocalEmbedder
+from dreamd.store.records import is_searchable
 from dreamd.store.tables import surveys
+from dreamd.text.sentences import passages
 
 SMALL, LARGE, NIGHTS, QUESTIONS, MEMORIES = 10_000, 100_000, 3, 200, 10_000
 
@@ -43,6 +46,15 @@ def first_dream(work: Path) -> None:
         alone = seconds(partial(embedder.embed, texts))
         dream = stores.dream(stores.new_home(home), range(SMALL), shape)
         print(f"First dream, {shape}: {dream:.0f} s, embedding alone {alone:.0f} s: {dream / alone:.2f}")
+
+
+def first_dream_of(paths: list[Path], work: Path) -> None:
+    shutil.rmtree(home := work / "first-given", ignore_errors=True)
+    said = json.loads(stores.dreamd(stores.new_home(home), "read", *paths, "--json"))
+    texts = [part for each in said if is_searchable(each["origin"], each["kind"]) for part in passages(each["text"])]
+    (embedder := LocalEmbedder()).embed(["loaded"])
+    alone, dream = seconds(partial(embedder.embed, texts)), seconds(partial(stores.dreamd, home, "dream", *paths))
+    print(f"First dream, {len(said):,} messages: {dream:.0f} s, embedding alone {alone:.0f} s: {dream / alone:.2f}")
 
 
 def night(work: Path) -> None:
@@ -132,10 +144,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--work", type=Path)
+    parser.add_argument("--transcripts", type=Path, nargs="+", help="only time a first dream over these")
     given = parser.parse_args()
     if unknown := set(given.parts) - parts.keys():
         parser.error(f"no such part: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
+        if given.transcripts:
+            first_dream_of(given.transcripts, Path(scratch))
+            return
         for name in given.parts or parts:
             parts[name](given.work or Path(scratch))
 
