@@ -23,11 +23,12 @@ demo: .venv/installed
 	@echo; cat .demo/memory/me/DREAMS.md; echo; cat .demo/memory/me/MEMORY.md
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --dist worksteal
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not year"
 
 faults: .venv/installed-dev
 	$(BIN)/python fuzz/run.py --quick
 	$(BIN)/python faults/run.py --quick
+	$(BIN)/pytest -q -m year
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

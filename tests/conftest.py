@@ -20,6 +20,8 @@ from harness import Dreamd, ModelServer
 settings.register_profile("seeded", derandomize=True, max_examples=200, deadline=None, database=None)
 settings.load_profile("seeded")
 gc.set_threshold(50_000)  # as the command line does
+# Two test processes fill the cores, and these libraries' threads would only spin.
+os.environ |= {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 # The model is downloaded once, into the real cache.
 os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
 

@@ -58,7 +58,10 @@ def test_a_daily_time_comes_once_a_day_from_wherever_it_is_asked(cron, zone):
 
 
 # Each hour is skipped in spring or repeated in autumn. New York's is only skipped, so its year can end early.
-@pytest.mark.parametrize(("zone", "hour", "nights"), [("Europe/Helsinki", 3, 365), ("America/New_York", 2, 75)])
+@pytest.mark.parametrize(
+    ("zone", "hour", "nights"),
+    [pytest.param("Europe/Helsinki", 3, 365, marks=pytest.mark.year), ("America/New_York", 2, 75)],
+)
 def test_a_year_with_downtime_has_one_dream_a_night(dreamd, store, zone, hour, nights):
     dreamd.configure(
         f'{RARELY}deep = "0 {hour} * * *"\n[gates]\nmin_sessions = 1\n[retention]\nrun_days = 400', timezone=zone
