@@ -8,7 +8,7 @@ from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tok
 from dreamd.models.embedder import Vectors
 from dreamd.skeptic.matching import Neighbours, about_the_same_person
 from dreamd.skeptic.proposals import Merge, Proposal, Relate, Rewrite, Supersede
-from dreamd.skeptic.retiring import doubt_about_replacing
+from dreamd.skeptic.retiring import AMBIGUOUS, doubt_about_replacing
 from dreamd.skeptic.review import Review
 from dreamd.skeptic.rewrites import damage
 from dreamd.store.records import Memory
@@ -121,5 +121,5 @@ def _doubt(review: Review, older: Memory, newer: Memory) -> str | None:
     # A statement changes one thing, so it cannot end two memories that differ in two.
     near = [each for each in review.memories.values() if each.id in newer.related or each.superseded_by == newer.id]
     if any(differ_twice(each.statement, older.statement) and not doubt_about(each) for each in near):
-        return "the later statement could replace either of two different memories"
+        return AMBIGUOUS
     return None

@@ -13,6 +13,7 @@ from dreamd.models.meaning import repeats, replaces, restates
 from dreamd.scopes import lineage
 from dreamd.skeptic.matching import Neighbours, about_the_same_person
 from dreamd.skeptic.proposals import Add, Proposal, Reinforce, Relate, Revise, Supersede
+from dreamd.skeptic.retiring import AMBIGUOUS
 from dreamd.skeptic.review import Review
 from dreamd.store.memories import new_memory_id
 from dreamd.store.records import FIX, REMOVED, Memory, is_news
@@ -24,7 +25,6 @@ _MOST_RELATIONS = 3
 _NEAREST_JUDGED = 3
 # A passing remark must not retire what a person meant to last.
 _WORTH_TO_REPLACE = 0.5
-_AMBIGUOUS = "the later statement could replace either of two different memories"
 
 
 def propose(
@@ -74,7 +74,7 @@ def propose(
         others = [memory.id for memory, _ in near if memory is not same]
         rivals = _rivals(claim, [memories[key] for key in others[:_NEAREST_JUDGED]])
         for found in _contradictions(claim, memory_id, others, memories):
-            yield replace(found, doubt=_AMBIGUOUS) if found.memory_id in rivals else found
+            yield replace(found, doubt=AMBIGUOUS) if found.memory_id in rivals else found
         if claim.intent == "correct":
             yield from corrections_above(
                 claim, (each for each in review.inherited.values() if each.scope in lineage(scope))

@@ -29,7 +29,7 @@ from dreamd.store import tables
 from dreamd.store.database import Store
 from dreamd.store.erasures import load_erasures, without_erased
 from dreamd.store.evidence import index_messages, queue_messages
-from dreamd.store.scope_list import add_scope
+from dreamd.store.scope_list import add_scope, renamed_scopes
 
 _BATCH = 500
 _PROBLEMS_NAMED = 100
@@ -133,14 +133,14 @@ def fingerprint_of(path: Path, rules: Rules = NO_RULES) -> str:
 
 def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]], now: datetime) -> int:
     """Returns how many were new. What a person has renamed, forgotten or purged stays so."""
-    renamed = {row.old: row.new for row in connection.execute(select(tables.renames))}
+    renamed = renamed_scopes(connection)
     people = {person_of(message.scope or DEFAULT_SCOPE) for _, message in batch}
     erased = {person: load_erasures(connection, person) for person in people}
     named = tables.hidden.c.person.in_(people) & tables.hidden.c.session.in_({each.session for _, each in batch})
     purged = {(row.scope, row.session): row.purged for row in connection.execute(select(tables.hidden).where(named))}
     rows = []
     for digest, message in batch:
-        scope = renamed.get(message.scope, message.scope or DEFAULT_SCOPE)
+        scope = renamed.get(message.scope or "", message.scope or DEFAULT_SCOPE)
         person = person_of(scope)
         if digest not in erased[person] and not purged.get((scope, message.session)):
             rows.append(

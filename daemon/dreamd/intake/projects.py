@@ -7,12 +7,13 @@ import unicodedata
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Project
 from dreamd.directories import nearest, project_root, scope_of
 from dreamd.scopes import DEFAULT_SCOPE
+from dreamd.store.scope_list import project_scopes
 from dreamd.store.tables import projects
 
 _A_HOME = re.compile(r"(?:[A-Za-z]:)?(?:/(?:home|Users)/[^/]+|/root|/tmp|/)?")
@@ -27,8 +28,7 @@ class Projects:
 
     @classmethod
     def load(cls, connection: Connection, overrides: Sequence[Project]) -> "Projects":
-        rows = connection.execute(select(projects.c.directory, projects.c.scope))
-        return cls(overrides, {row.directory: row.scope for row in rows})
+        return cls(overrides, project_scopes(connection))
 
     def save(self, connection: Connection) -> None:
         for directory, scope in self._unsaved.items():

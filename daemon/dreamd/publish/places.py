@@ -5,15 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
 from dreamd.config.targets import Target
 from dreamd.directories import project_root, scope_of
 from dreamd.publish.rewrite import real_path
 from dreamd.scopes import DEFAULT_SCOPE, person_of
-from dreamd.store.scope_list import present_name
-from dreamd.store.tables import projects
+from dreamd.store.scope_list import present_name, project_scopes
 from dreamd.text.marks import slug_of
 
 
@@ -64,7 +63,7 @@ def places_of(connection: Connection, settings: Settings) -> list[Place]:
     """One for each file, however many targets name it."""
     if not settings.target:
         return []
-    stored = {row.directory: row.scope for row in connection.execute(select(projects.c.directory, projects.c.scope))}
+    stored = project_scopes(connection)
     overrides = {str(project.path): project.scope for project in settings.project}
     by_file: dict[Path, list[Target]] = {}
     for target in settings.target:

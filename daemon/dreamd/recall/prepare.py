@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from filelock import FileLock
-from sqlalchemy import select
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
@@ -14,8 +13,7 @@ from dreamd.recall.context import context_for
 from dreamd.recall.prepared import file_of, prepared_folder, tagged
 from dreamd.scopes import DEFAULT_SCOPE, lineage
 from dreamd.store.database import Store
-from dreamd.store.scope_list import known_scopes
-from dreamd.store.tables import projects, renames
+from dreamd.store.scope_list import known_scopes, project_scopes, renamed_scopes
 
 
 def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str | None = None) -> None:
@@ -28,7 +26,7 @@ def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str 
             if other != folder:
                 shutil.rmtree(other)
         overrides = {str(project.path): project.scope for project in settings.project}
-        stored = {row.directory: row.scope for row in connection.execute(select(projects))}
+        stored = project_scopes(connection)
         scopes = (DEFAULT_SCOPE, *known_scopes(connection), *overrides.values(), *stored.values())
         wanted = {file_of(scope): scope for scope in scopes}
         # Dropped first, so that a failure further on leaves a slow answer and not a stale one.
@@ -42,7 +40,7 @@ def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str 
         names = {
             "stored": stored,
             "overrides": overrides,
-            "renamed": {row.old: row.new for row in connection.execute(select(renames))},
+            "renamed": renamed_scopes(connection),
         }
         _write(folder / "scopes.json", json.dumps(names))
 

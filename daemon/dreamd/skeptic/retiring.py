@@ -6,6 +6,7 @@ from dreamd.models.meaning import replaces
 from dreamd.text.compare import adds, announces_a_change, same_polarity
 from dreamd.text.subjects import are_about_different_things
 
+AMBIGUOUS = "the later statement could replace either of two different memories"
 _SUCCEEDS = re.compile(
     r"\b(?:replac\w+|supersed\w+|cancel+ed|retired|removed|reverted|updated|took over|takes over|became|used to)\b",
     re.I,

@@ -2,7 +2,7 @@ from sqlalchemy import Connection, select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.scopes import person_of
-from dreamd.store.tables import at_or_below, renames, scopes
+from dreamd.store.tables import at_or_below, projects, renames, scopes
 
 
 def known_scopes(connection: Connection) -> list[str]:
@@ -18,6 +18,16 @@ def scopes_from(connection: Connection, scope: str) -> list[str]:
 def present_name(connection: Connection, scope: str) -> str:
     its_row = (renames.c.person == person_of(scope)) & (renames.c.old == scope)
     return connection.scalar(select(renames.c.new).where(its_row)) or scope
+
+
+def renamed_scopes(connection: Connection) -> dict[str, str]:
+    """The present name for each old one."""
+    return {row.old: row.new for row in connection.execute(select(renames))}
+
+
+def project_scopes(connection: Connection) -> dict[str, str]:
+    """The scope of each working directory seen so far."""
+    return {row.directory: row.scope for row in connection.execute(select(projects))}
 
 
 def add_scope(connection: Connection, scope: str) -> None:

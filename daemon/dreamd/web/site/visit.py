@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 from starlette.exceptions import HTTPException
 
 from dreamd.api import Client
-from dreamd.scopes import DEFAULT_SCOPE
+from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.service.loop import Service
 from dreamd.store.inbox import is_waiting
 from dreamd.store.pause import paused_since
@@ -62,10 +62,10 @@ class Visit:
     def page(self, name: str, http_status: int = 200, /, **values: Any) -> Response:
         scope = self.memory.scope
         with self.memory.store.transaction() as connection:
-            own_first = (scopes.c.person != scope.partition("/")[0], scopes.c.scope)
+            own_first = (scopes.c.person != person_of(scope), scopes.c.scope)
             known = connection.scalars(select(scopes.c.scope).order_by(*own_first).limit(_SCOPES_OFFERED)).all()
             frame = {
-                "scopes": sorted({scope, *known, *(each.partition("/")[0] for each in known)}),
+                "scopes": sorted({scope, *known, *map(person_of, known)}),
                 "waiting": connection.scalar(select(func.count()).where(within_reach(inbox, scope), is_waiting)),
                 "paused": bool(paused_since(connection)),
             }
