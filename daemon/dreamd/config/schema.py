@@ -20,6 +20,13 @@ from dreamd.config.targets import Target
 from dreamd.config.tidy import Tidy
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+AgentName = Literal["claude-code", "codex", "gemini", "openclaw"]
+AGENT_TITLES: dict[str, str] = {
+    "claude-code": "Claude Code",
+    "codex": "Codex",
+    "gemini": "Gemini CLI",
+    "openclaw": "OpenClaw",
+}
 
 
 class Source(Table):
@@ -91,8 +98,16 @@ class Budget(Table):
 
 
 class Chat(Table):
-    """A chat model, reached by base_url or by command. Default: none, and memories are people's own sentences."""
+    """A chat model, reached through your agent, by base_url or by command. Default: none, and memories are people's
+    own sentences. See docs/chat.md."""
 
+    agent: Annotated[Literal["same", AgentName] | None, AnyCase] = Field(None, examples=["same"])
+    """With "same", each session is read by the program that recorded it, and other sources by base_url or command.
+    With claude-code, codex, gemini or openclaw, that one reads everything."""
+    agent_folders: list[ConfigPath] = Field([], examples=[["~/.local/bin"]])
+    """Where the agents' programs are looked for after PATH, which in a service is not your shell's."""
+    history_days: float = Field(30, gt=0, le=36_500)
+    """An agent reads no message that was older than this when dreamd first saw it, except in `dream --again`."""
     base_url: HttpAddress | None = Field(None, examples=["http://127.0.0.1:11434/v1"])
     """An OpenAI-compatible endpoint."""
     model: str | None = Field(None, examples=["qwen3:14b"])
@@ -115,7 +130,7 @@ class Chat(Table):
 
     @property
     def is_set(self) -> bool:
-        return bool(self.base_url or self.command)
+        return bool(self.agent or self.base_url or self.command)
 
     @model_validator(mode="after")
     def _names_one_model(self) -> Self:

@@ -12,8 +12,10 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Chat
-from dreamd.models.backends import Command, Completion, Endpoint, ModelError, OutageError, Request, SlowReplyError
+from dreamd.models.backends import Completion, ModelError, OutageError, Request, SlowReplyError
 from dreamd.models.budget import CapReachedError, Meter
+from dreamd.models.command import Command
+from dreamd.models.endpoint import Endpoint
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.tables import in_scope, replies

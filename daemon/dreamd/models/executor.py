@@ -4,9 +4,10 @@ import time
 from dataclasses import dataclass
 
 from dreamd.config.schema import Settings
-from dreamd.models.backends import Command, Request
+from dreamd.models.backends import Request
 from dreamd.models.budget import Meter
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens
+from dreamd.models.command import Command
 from dreamd.text.clean import clean
 from dreamd.text.redact import redact
 
