@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.intake.ingest import ingest
 from dreamd.logs import configure_logs
 from dreamd.models.embedder import RememberingEmbedder, local_embedder

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Replay, Settings, Source
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.intake.ingest import ingest
 from dreamd.logs import configure_logs
 from dreamd.models.embedder import local_embedder

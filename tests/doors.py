@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import httpx2
 
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.models.embedder import embedder_for
 from dreamd.service.loop import Service
 from dreamd.service.orders import fulfil, work_order

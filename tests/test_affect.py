@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.models.embedder import local_embedder
 from dreamd.service.jobs import perform, work_next
 from harness import said

@@ -7,9 +7,9 @@ import psutil
 import pytest
 from sqlalchemy import NullPool, create_engine, text
 
-from dreamd.skeptic.retiring import doubt_about_replacing
-from dreamd.skeptic.rewrites import damage
-from dreamd.skeptic.support import doubt_about_support
+from dreamd.checks.retiring import doubt_about_replacing
+from dreamd.checks.rewrites import damage
+from dreamd.checks.support import doubt_about_support
 from dreamd.store import embedded
 from dreamd.store.embedded import EmbeddedServer
 from harness import completion, said, wait_for

@@ -15,7 +15,7 @@ from dreamd.curate.purge import purge, purging
 from dreamd.curate.remember import remember
 from dreamd.curate.undo import undo
 from dreamd.dream.audit import replays
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.errors import UsageError
 from dreamd.intake.ingest import store_messages
 from dreamd.intake.message import Message

@@ -48,7 +48,7 @@ def test_a_true_update_retires_its_stale_case_and_undo_brings_it_back(dreamd):
     assert (dreamd.texts(), dreamd.json("inbox")) == (["I row.", "The port is 7020."], [])
     diary = dreamd.file("DREAMS.md")
     assert "Replay: 1 of 1 case passed before, 1 after." in diary
-    assert (diary.count("a person has changed the fact"), diary.count("its date has passed")) == (2, 1)
+    assert (diary.count("a person has changed the fact"), diary.count("its date has passed") + diary.count("has come to an end")) == (2, 1)
     dreamd.run("undo", run["id"])
     assert "Which port?" in [case["question"] for case in dreamd.json("replay")]
 

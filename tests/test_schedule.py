@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.intake.ingest import store_messages
 from dreamd.intake.message import Message
 from dreamd.models.embedder import local_embedder

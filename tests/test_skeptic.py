@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from dreamd.skeptic.rewrites import damage
-from dreamd.skeptic.support import doubt_about_support
+from dreamd.checks.rewrites import damage
+from dreamd.checks.support import doubt_about_support
 from harness import ROOT, write_lines
 
 

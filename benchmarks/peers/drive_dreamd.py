@@ -8,7 +8,7 @@ from job import PLACES, Job
 
 from dreamd import __version__
 from dreamd.cli.invocation import Invocation, given_sources
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.intake.ingest import ingest
 from dreamd.models.embedder import embedder_for
 from dreamd.recall.search import Query, recall

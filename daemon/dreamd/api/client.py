@@ -8,12 +8,12 @@ from typing import Any
 from dreamd.api import records, views
 from dreamd.api.messages import Message, for_intake, zoned
 from dreamd.config.home import Home
-from dreamd.config.schema import Settings
+from dreamd.config.schema import AGENT_TITLES, Settings
 from dreamd.curate import affect, correct, feedback, forget, inbox, purge, remember, suggest, undo
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.edits import refresh, take_in_edits
 from dreamd.dream.gates import MOST_BUSY_MINUTES, declare_busy
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.errors import ForbiddenError, UsageError
 from dreamd.intake.ingest import store_messages
 from dreamd.models.embedder import embedder_for
@@ -231,6 +231,8 @@ class Client:
 
     def _store(self, messages: Iterable[Message | Mapping[str, Any]]) -> records.Stored:
         batch = for_intake(messages, self.scope, self.clock(), self.settings.zone)
+        if self.agent in AGENT_TITLES:
+            batch = [(digest, message.but(agent=self.agent)) for digest, message in batch]
         with self.store.transaction() as connection:
             new = store_messages(connection, batch, self.clock())
         try_to_fill_vectors(self.store, embedder_for(self.settings.embedding), self.scope, newest=new)

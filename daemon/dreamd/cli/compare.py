@@ -5,12 +5,12 @@ from typing import TextIO
 import click
 from pydantic import BaseModel, ValidationError
 
+from dreamd.checks.rewrites import damage
 from dreamd.cli.invocation import Invocation, json_option, path_type
 from dreamd.cli.output import print_json
 from dreamd.errors import UsageError
 from dreamd.models.entailment import entailment
 from dreamd.progress import progress
-from dreamd.skeptic.rewrites import damage
 from dreamd.text.clean import clean, one_line
 from dreamd.tidy.compare import Comparison, compare_folders
 

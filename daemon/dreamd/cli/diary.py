@@ -6,9 +6,9 @@ import click
 from dreamd.api import records, views
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
-from dreamd.dream.week import USUAL_WEEKS, Measure, Week, read_week
 from dreamd.errors import UsageError
 from dreamd.publish.diary import diary_heading
+from dreamd.publish.week import USUAL_WEEKS, Measure, Week, read_week
 
 
 @click.command()

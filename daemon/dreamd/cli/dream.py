@@ -1,13 +1,15 @@
 from contextlib import nullcontext
+from datetime import datetime
 from pathlib import Path
 
 import click
 
 from dreamd.api import records
+from dreamd.cli import Time
 from dreamd.cli.invocation import Invocation, given_sources, json_option, path_type, scope_option
 from dreamd.cli.output import intake_line, print_json, report_problems, require_complete
-from dreamd.dream.night import Night
-from dreamd.errors import DreamdError, LockedError
+from dreamd.dream.run import Night
+from dreamd.errors import DreamdError, LockedError, UsageError
 from dreamd.intake.ingest import ingest
 from dreamd.models.embedder import embedder_for
 from dreamd.store.runs import Run
@@ -20,13 +22,25 @@ from dreamd.text.clean import counted
 @click.option("--dry-run", is_flag=True, help="Show what the dream would do, and keep nothing.")
 @click.option("--spend", is_flag=True, help="Let a dry run call the chat model, after stating its estimate.")
 @click.option("--if-due", is_flag=True, help="Obey the time and session gates, whatever the schedule.")
+@click.option("--again", is_flag=True, help="Dream the stored evidence anew, as after adding a chat model.")
+@click.option("--since", type=Time(), metavar="DATE", help="With --again, only what was said from this date on.")
 @scope_option
 @json_option
 @click.pass_obj
 def command(
-    cli: Invocation, paths: tuple[Path, ...], dry_run: bool, spend: bool, if_due: bool, scope: str | None, as_json: bool
+    cli: Invocation,
+    paths: tuple[Path, ...],
+    dry_run: bool,
+    spend: bool,
+    if_due: bool,
+    again: bool,
+    since: datetime | None,
+    scope: str | None,
+    as_json: bool,
 ) -> None:
     """Reads PATHS and the configured sources. With --scope, PATHS are filed under that scope and only it is dreamed."""
+    if (since and not again) or (again and if_due):
+        raise UsageError("--since needs --again, and --again cannot be combined with --if-due")
     sources = [*given_sources(paths, scope), *(cli.settings.source if cli.settings.enabled or not if_due else ())]
     dreams: list[tuple[Run, str]] = []
     locked = []
@@ -41,6 +55,8 @@ def command(
             scope = scope and present_name(connection, scope)
             scopes = [known for known in known_scopes(connection) if scope in (None, known)]
         night = Night(store, embedder_for(cli.settings.embedding), cli.settings, cli.home, cli.now)
+        for each in scopes if again else ():
+            night.queue_again(each, since and cli.zoned(since))
         if dry_run and cli.settings.chat.is_set:
             estimates = {each: night.estimate(each, gated=if_due) for each in scopes}
             _print_estimates(estimates, spend, as_json)
@@ -75,7 +91,7 @@ def command(
 
 def _print_estimates(estimates: dict[str, tuple[int, int]], spend: bool, as_json: bool) -> None:
     for scope, (calls, tokens) in estimates.items():
-        click.echo(f"{scope}: about {tokens:,} tokens in {counted(calls, 'call')}; REM adds a few calls.", err=as_json)
+        click.echo(f"{scope}: about {tokens:,} tokens in {counted(calls, 'call')}.", err=as_json)
     if spend:
         return
     click.echo("Nothing was sent. Add --spend to preview the dream; the replies are kept for the real one.", err=True)

@@ -2,7 +2,7 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
-from dreamd.dream.setbacks import forgive
+from dreamd.store.setbacks import forgive
 from dreamd.store.tables import in_scope, setbacks
 from dreamd.text.clean import counted
 

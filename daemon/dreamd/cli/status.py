@@ -6,6 +6,7 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import minute, print_json
+from dreamd.config.schema import AGENT_TITLES
 from dreamd.service.status import ScopeStatus, Status, Volume, read_status
 from dreamd.text.clean import counted
 
@@ -36,6 +37,9 @@ def _overview(status: Status, now: datetime, zone: tzinfo) -> Iterator[tuple[str
     if status.queue:
         yield "Queue", str(status.queue)
     yield "Mode", status.mode
+    for reader in status.readers if len({each.model for each in status.readers}) > 1 else ():
+        sessions = f"{AGENT_TITLES[reader.recorded_by]}'s sessions" if reader.recorded_by else "Other sources"
+        yield "", f"{sessions}: {reader.title}"
     if (spend := status.spend_24_hours).calls:
         yield (
             "Last 24 hours",
@@ -70,6 +74,9 @@ def _details(status: ScopeStatus, zone: tzinfo) -> Iterator[tuple[str, str]]:
     active = f", and {gates.active_sessions} not yet idle" if gates.active_sessions else ""
     yield "Sessions", f"{gates.sessions} of {gates.sessions_needed}{active}"
     yield "Backlog", counted(status.backlog, "message") + (f"; REM expects: {status.outlook}" if status.outlook else "")
+    if status.guesses:
+        guesses = counted(status.guesses, "memory", "memories")
+        yield "Guessed", f"{guesses}, with no chat model; `dreamd dream --again` has one read their sessions"
     runs = {"Last success": status.last_success, "Last skip": status.last_skip}
     if status.last_run != status.last_success:
         runs["Last dream"] = status.last_run

@@ -4,11 +4,11 @@ from sqlalchemy import select
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
-from dreamd.dream.tuning import tune
 from dreamd.errors import UsageError
 from dreamd.models.budget import Meter
-from dreamd.models.chat import ChatModel
 from dreamd.models.executor import Executor
+from dreamd.models.routing import ChatModels
+from dreamd.replay.tuning import model_of, tune
 from dreamd.store.memories import find_memory
 from dreamd.store.runs import find_run, of_run
 from dreamd.store.tables import trials
@@ -32,15 +32,15 @@ def command(
     if show:
         _show(cli, show, scope, as_json)
         return
-    if not settings.chat.is_set and not (settings.tuning.command and wording):
-        raise UsageError("without a [chat] model, tuning needs tuning.command to play the agent, and --wording")
     with cli.open_desk() as desk:
         with desk.store.transaction() as connection:
             rule = find_memory(connection, rule_id or "", scope)
         meter = Meter(desk.store, settings.budget, rule.scope, cli.now)
-        chat = ChatModel(settings.chat, desk.store, meter, rule.scope) if settings.chat.is_set else None
+        if not (name := model_of(desk, rule)) and not (settings.tuning.command and wording):
+            raise UsageError("no [chat] model reads this rule's sessions, so tuning needs tuning.command and --wording")
+        chat = ChatModels(settings.chat, desk.home, desk.store, meter, rule.scope).get(name) if name else None
         given = wording and safe_line(wording)
-        act = tune(desk, rule, Executor(settings, meter, chat), chat, given, asked=True)
+        act = tune(desk, rule, Executor(settings, meter, chat), chat, given)
         if meter.spend.calls:
             act.notes.append(f"`dreamd tune --show {act.run.id}` has the transcripts.")
         finish(desk, act, as_json)

@@ -7,6 +7,7 @@ from sqlalchemy import ARRAY, Connection, Text, column, exists, func, literal, s
 from dreamd.cluster.outcomes import clear_problem
 from dreamd.cluster.queue import Queue
 from dreamd.service.agenda import Phase
+from dreamd.store.backlog import is_unseen
 from dreamd.store.orders import advance_order, take_queued
 from dreamd.store.tables import affects, at_or_below, backlog, busy, focus, scopes
 
@@ -14,7 +15,7 @@ from dreamd.store.tables import affects, at_or_below, backlog, busy, focus, scop
 _DREAMS_AT_ONCE = 20_000
 _LIFTED = select(scopes.c.person, scopes.c.person.label("scope")).where(scopes.c.scope != scopes.c.person)
 _SCOPES_OF = {
-    "light": select(backlog.c.person, backlog.c.scope).where(~backlog.c.extracted).distinct(),
+    "light": select(backlog.c.person, backlog.c.scope).where(is_unseen).distinct(),
     "rem": union(*(select(each.c.person, each.c.scope) for each in (backlog, affects, focus))).subquery().select(),
     "lift": _LIFTED.group_by(scopes.c.person).having(func.count() > 1),
 }

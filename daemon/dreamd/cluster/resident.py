@@ -17,7 +17,7 @@ from dreamd.cluster.takeover import fenced
 from dreamd.cluster.tasks import perform_task
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.errors import describe
 from dreamd.models.embedder import embedder_for
 from dreamd.service.child import begin_as_child, end_child, wait_for_result

@@ -11,8 +11,8 @@ from dreamd.cluster.takeover import take_over_stalled
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.curate.desk import Desk
-from dreamd.dream.night import Night
 from dreamd.dream.notify import notify
+from dreamd.dream.run import Night
 from dreamd.models.embedder import embedder_for
 from dreamd.service.agenda import Job, take_early_rem, take_job
 from dreamd.service.child import perform_in_child

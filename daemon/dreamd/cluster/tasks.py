@@ -2,12 +2,9 @@
 
 from contextlib import suppress
 
-from sqlalchemy import exists, select
-
 from dreamd.cluster.queue import Task
-from dreamd.curate.affect import settle
 from dreamd.dream.gates import busy_until
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.errors import LockedError
 from dreamd.interrupts import deadline
 from dreamd.service.jobs import Failure
@@ -16,7 +13,6 @@ from dreamd.store.orders import add_run
 from dreamd.store.pause import paused_since
 from dreamd.store.runs import Run
 from dreamd.store.scope_list import scopes_from
-from dreamd.store.tables import backlog, in_scope
 
 
 def perform_task(task: Task, night: Night) -> Failure | None:
@@ -32,10 +28,7 @@ def perform_task(task: Task, night: Night) -> Failure | None:
             hold_lease(night.store, task.scope, light=True),
             deadline(night.settings.budget.deadline_seconds),
         ):
-            if task.phase == "light":
-                night.read_idle(task.scope)
-            else:
-                _rem(night, task.scope)
+            (night.light if task.phase == "light" else night.rem)(task.scope)
         return None
     if task.phase == "lift":
         run = night.lift(task.scope)
@@ -51,11 +44,3 @@ def perform_task(task: Task, night: Night) -> Failure | None:
                 return Failure(run.reason, told=True)
     unfinished = run.outcome == "failed" or (run.outcome == "partial" and not task.order)
     return Failure(run.reason, told=True) if unfinished else None
-
-
-def _rem(night: Night, scope: str) -> None:
-    with night.store.transaction() as connection:
-        settle(connection, night.settings, scope, night.now)
-        waits = connection.scalar(select(exists().where(in_scope(backlog, scope))))
-    if waits:
-        night.foresee(scope)

@@ -1,7 +1,6 @@
 """Every setting, once. This schema validates config.toml and generates config.example.toml."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -379,16 +378,6 @@ class Settings(Table):
     @property
     def keeps_files(self) -> bool:
         return self.cluster.files or not self.cluster.enabled
-
-    @property
-    def mode(self) -> str:
-        if not self.chat.is_set:
-            return "no chat model"
-        return (
-            f"the chat command {Path(self.chat.command[0]).name}"
-            if self.chat.command
-            else f"the chat model {self.chat.model}"
-        )
 
     @property
     def zone(self) -> ZoneInfo:

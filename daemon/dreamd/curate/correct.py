@@ -5,11 +5,11 @@ from typing import Literal
 
 from sqlalchemy import delete
 
+from dreamd.checks.removals import insights_on, with_copies
 from dreamd.curate.affect import BY_A_CORRECTION, frustrate
 from dreamd.curate.desk import Act
 from dreamd.curate.remember import require_room_in_core, retire_contradicted, stated, supersede
 from dreamd.errors import UsageError
-from dreamd.skeptic.removals import insights_on, with_copies
 from dreamd.store.cases import add_case_for
 from dreamd.store.inbox import is_waiting
 from dreamd.store.records import Change, Memory, removed_as

@@ -8,13 +8,13 @@ from sqlalchemy.dialects.postgresql import insert
 from dreamd.curate.desk import Act
 from dreamd.curate.traces import Traces
 from dreamd.store import ledger, tables
+from dreamd.store.batches import drop_batches
 from dreamd.store.cases import Case
 from dreamd.store.evidence import BY_HAND, index_messages
 from dreamd.store.inbox import drop_item, load_items
 from dreamd.store.records import PURGED, Memory, removed_as
 from dreamd.store.tables import (
     among,
-    claims,
     erasures,
     inbox,
     messages,
@@ -36,7 +36,7 @@ def erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: T
         if traces.memory_ids & {change.new.id for change in item.changes}:
             drop_item(connection, item)
     _erase_replays(act, traces, gone)
-    for table in (inbox, claims, tables.focus, tables.reflections, tables.refusals, tables.runs, tables.cases):
+    for table in (inbox, tables.focus, tables.reflections, tables.refusals, tables.runs, tables.cases):
         for row in connection.execute(
             select(*(each for each in table.c if each.name != "embedding")).where(table.c.person == person)
         ).all():
@@ -55,6 +55,7 @@ def erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: T
                 )
             else:
                 connection.execute(delete(table).where(*_keys(table, stored)))
+    drop_batches(connection, person)
     for table in (tables.replies, tables.surveys):
         connection.execute(delete(table).where(table.c.person == person))
     connection.execute(update(tables.scopes).where(tables.scopes.c.person == person).values(outlook=None))

@@ -1,11 +1,11 @@
 """Thumbs. A click alone does not say what the rule is."""
 
+from dreamd.checks.grounding import LONGEST_REQUESTED
 from dreamd.curate.affect import BY_A_THUMB, frustrate
 from dreamd.curate.cases import add_thumbed
 from dreamd.curate.desk import Act
 from dreamd.curate.remember import remember
 from dreamd.errors import UsageError
-from dreamd.skeptic.grounding import LONGEST_REQUESTED
 from dreamd.store.evidence import store_words
 from dreamd.text.redact import safe_line
 

@@ -5,16 +5,17 @@ from collections.abc import Collection
 from sqlalchemy import ColumnElement, Connection, Text, delete, func, literal, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
+from dreamd.checks.removals import insights_on
 from dreamd.curate.correct import remove
 from dreamd.curate.desk import Act
 from dreamd.errors import UsageError
 from dreamd.scopes import person_of
-from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
+from dreamd.store.batches import drop_batches
 from dreamd.store.evidence import BY_HAND, index_messages, queue_messages
 from dreamd.store.inbox import drop_item, load_items
 from dreamd.store.records import Memory, attributed, removed_as
-from dreamd.store.tables import at_or_below, backlog, claims, hidden, in_scope, inbox, memories, messages, passages
+from dreamd.store.tables import at_or_below, backlog, batches, hidden, in_scope, inbox, memories, messages, passages
 from dreamd.text.clean import counted, one_line
 from dreamd.text.compare import content_terms
 from dreamd.text.dates import dated_if_known
@@ -105,7 +106,9 @@ def hide(act: Act, sessions: Collection[Session]) -> None:
     rows = [{"person": act.run.person, "scope": scope, "session": name, "purged": False} for scope, name in sessions]
     new = act.connection.execute(insert(hidden).on_conflict_do_nothing().returning(hidden), rows)
     act.record(hid=[[row.scope, row.session] for row in new])
-    for table in (passages, claims, backlog):
+    # Anything that a chat model has proposed in those scopes may rest on these sessions.
+    drop_batches(act.connection, act.run.person, batches.c.scope.in_({scope for scope, _ in sessions}))
+    for table in (passages, backlog):
         theirs = table.c.message_id.in_(select(messages.c.id).where(in_sessions(sessions)))
         act.connection.execute(delete(table).where(table.c.person == act.run.person, theirs))
 

@@ -17,7 +17,17 @@ from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import Change, Memory
 from dreamd.store.tables import inbox, within_reach
 
-_DECIDED_FIELDS = ("text", "kind", "tier", "status", "superseded_by", "true_until", "ruled_at", "corrective")
+_DECIDED_FIELDS = (
+    "text",
+    "kind",
+    "tier",
+    "status",
+    "superseded_by",
+    "true_until",
+    "ruled_at",
+    "corrective",
+    "by_model",
+)
 
 
 def find_item(connection: Connection, item_id: int, scope: str | None) -> Item:

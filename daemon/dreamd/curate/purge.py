@@ -8,13 +8,13 @@ from datetime import timedelta
 from sqlalchemy import Date, cast, delete, select, update
 
 from dreamd.caches import clear_caches
+from dreamd.checks.removals import insights_on
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.erase import erase, note_erasures, update_row
 from dreamd.curate.forget import Session, forget_sessions, in_sessions
 from dreamd.curate.traces import Traces, messages_with, telling_terms
 from dreamd.publish.files import drop_kept_copies
 from dreamd.scopes import person_of
-from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
 from dreamd.store.backups import kept_backups
 from dreamd.store.erasures import fingerprint

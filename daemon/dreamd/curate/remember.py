@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
+from dreamd.checks.grounding import LONGEST_REQUESTED, doubt_about_wording
+from dreamd.checks.matching import about_the_same_person
 from dreamd.curate.desk import Act
 from dreamd.errors import UsageError
 from dreamd.models.judge import judge
 from dreamd.models.meaning import replaces
 from dreamd.recall.context import CORE_BYTES, CORE_LINES
 from dreamd.scopes import lineage
-from dreamd.skeptic.grounding import LONGEST_REQUESTED, doubt_about_wording
-from dreamd.skeptic.matching import about_the_same_person
 from dreamd.store.cases import add_case_for
 from dreamd.store.evidence import store_words
 from dreamd.store.memories import new_memory_id, one_for_each_message

@@ -4,9 +4,9 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from dreamd.checks.grounding import LONGEST_REQUESTED
 from dreamd.errors import UsageError
 from dreamd.scopes import person_of
-from dreamd.skeptic.grounding import LONGEST_REQUESTED
 from dreamd.store import ledger
 from dreamd.store.inbox import Edit, Item, add_edit, drop_item, is_waiting, load_items
 from dreamd.store.records import Memory

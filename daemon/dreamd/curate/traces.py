@@ -32,6 +32,7 @@ _TEXT_FIELDS = (
     "must_not",
     "prompt",
     "reply",
+    "handover",
 )
 
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 from sqlalchemy import ColumnElement, update
 
+from dreamd.checks.holds import in_groups
+from dreamd.checks.removals import insights_on
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.forget import hide, show
 from dreamd.curate.remember import likest
 from dreamd.errors import UsageError
 from dreamd.models.meaning import replaces
-from dreamd.skeptic.holds import in_groups
-from dreamd.skeptic.removals import insights_on
 from dreamd.store import ledger, tables
 from dreamd.store.cases import reword_cases
 from dreamd.store.inbox import load_items, update_item
@@ -23,7 +23,7 @@ from dreamd.store.scope_list import present_name
 from dreamd.store.tables import hidden, memories
 
 _STANDING = ("tier", "worth", "explicit", "corrective")
-_RESTORED = ("text", "kind", "status", "superseded_by", "true_until", "related", "entities", *_STANDING)
+_RESTORED = ("text", "kind", "status", "superseded_by", "true_until", "related", "entities", "by_model", *_STANDING)
 _FOR_GOOD = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
 
 

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 
 from sqlalchemy import Connection, func, select
 
-from dreamd.dream.deep import Deliberation
-from dreamd.models.budget import Spend, spend_of
+from dreamd.dream.deep import Plan
+from dreamd.models.budget import Spend
 from dreamd.scopes import person_of
 from dreamd.store import ledger, tables
+from dreamd.store.edits import Merge, Replace, Retire
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
 from dreamd.store.runs import Run, of_run
-from dreamd.store.tables import among, calls, in_scope, memories, messages
+from dreamd.store.tables import among, in_scope, memories, messages
 
 _SESSIONS_THAT_SAY_SOMETHING = 25
-_PAIRS_THAT_NEED_NO_CHANGE = 5
+_LINES_THAT_NEED_NO_CHANGE = 5
 _FASTEST_CALL_SECONDS = 0.001
 _SAMPLE = 500
 
@@ -48,29 +48,23 @@ def replays(connection: Connection, scope: str, run: Run | None = None) -> bool:
     }
 
 
-def audit(connection: Connection, run: Run, night: Deliberation, spend: Spend | None) -> Iterator[str]:
-    snapshot, review = night.snapshot, night.review
+def audit(connection: Connection, run: Run, plan: Plan, spend: Spend) -> Iterator[str]:
+    draft = plan.draft
     written = connection.scalar(select(func.count()).where(of_run(tables.ledger, run)))
-    if written != len(review.changes):
-        yield f"{len(review.changes)} changes were passed, but the ledger has {written}"
+    if written != len(draft.changes):
+        yield f"{len(draft.changes)} changes were passed, but the ledger has {written}"
     if not replays(connection, run.scope, run):
         yield "replaying the ledger does not give the stored memories"
-    if spend is None:
-        return
-    if snapshot.read.get("evidence"):
-        first_seen = select(func.min(messages.c.seen_at)).where(
-            in_scope(messages, run.scope), among(messages.c.id, snapshot.message_ids)
-        )
-        since: datetime = connection.execute(first_seen).scalar_one()
-        if not spend_of(
-            connection, in_scope(calls, run.scope), calls.c.phase == "light", calls.c.time >= min(since, run.started_at)
-        ).answered:
-            yield "hollow: the chat model read none of the sessions"
-        elif snapshot.read["sessions"] >= _SESSIONS_THAT_SAY_SOMETHING and not any(
-            claim.distilled for claim in snapshot.claims
-        ):
-            yield f"hollow: the chat model found nothing usable in {snapshot.read['sessions']} sessions"
+    edits = [edit for batch in plan.batches for edit in batch.edits]
+    read = among(messages.c.id, (key for batch in plan.batches for key in batch.message_ids))
+    sessions = connection.scalar(
+        select(func.count(messages.c.session.distinct())).where(in_scope(messages, run.scope), read)
+    )
+    if not edits and (sessions or 0) >= _SESSIONS_THAT_SAY_SOMETHING:
+        yield f"hollow: the chat model found nothing usable in {sessions} sessions"
     if spend.seconds < spend.answered * _FASTEST_CALL_SECONDS:
         yield f"hollow: {spend.answered} calls cannot have been answered in {spend.seconds:.3f} s"
-    if night.pairs_changed == night.pairs_seen >= _PAIRS_THAT_NEED_NO_CHANGE:
-        yield f"REM wanted to change all {night.pairs_seen} memories that it saw"
+    lasting = {memory.id for memory in draft.snapshot.memories if memory.lasting}
+    ended = {edit.memory_id for edit in edits if isinstance(edit, Replace | Retire | Merge)}
+    if len(lasting) >= _LINES_THAT_NEED_NO_CHANGE and lasting <= ended:
+        yield f"REM wanted to change all {len(lasting)} memories that it saw"

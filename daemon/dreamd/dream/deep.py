@@ -1,168 +1,154 @@
-"""Deep: scores every memory, passes each proposal to the skeptic, and commits what is left in one transaction."""
+"""Deep: checks the edits against memory as it is now, scores every memory, and commits in one transaction."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, delete
+from sqlalchemy import Connection
 
-from dreamd.config.schema import Settings
-from dreamd.dream import rem
-from dreamd.dream.extraction import model_works
-from dreamd.dream.insights import find_patterns, grounded_themes, propose_patterns
-from dreamd.dream.reconcile import pairs_to_check, reconcile
-from dreamd.dream.reflection import from_model, from_themes
-from dreamd.dream.skills import find_skill
-from dreamd.dream.snapshot import Snapshot
+from dreamd.checks.authority import planted_by_agent
+from dreamd.checks.holds import is_bookkeeping
+from dreamd.dream.account import reflections_on, tally, themes_of
+from dreamd.dream.edits import Draft
+from dreamd.dream.rulings import shares_a_quote
+from dreamd.dream.scores import is_sure
 from dreamd.dream.tiers import expiries, promotions_and_fadings
-from dreamd.models.backends import ModelError
-from dreamd.models.budget import CapReachedError
-from dreamd.models.chat import ChatModel
-from dreamd.models.embedder import Embedder
-from dreamd.models.entailment import entailment
-from dreamd.skeptic.gate import Replay, record_replay
-from dreamd.skeptic.holds import is_bookkeeping
-from dreamd.skeptic.proposals import Promote, Relate
-from dreamd.skeptic.review import Review
-from dreamd.store import ledger
-from dreamd.store.cases import add_case_for
+from dreamd.dream.work import Work, ready
+from dreamd.models.routing import title_of
+from dreamd.replay.answers import Replayer
+from dreamd.replay.gate import Replay, pass_gate, record_replay
+from dreamd.store import ledger, tables
+from dreamd.store.backlog import mark_committed
+from dreamd.store.batches import Batch, drop_batches
+from dreamd.store.cases import add_case_for, is_active, load_cases
 from dreamd.store.inbox import Skill, add_holds, add_skill
+from dreamd.store.records import Change, Refusal
 from dreamd.store.reflections import Reflection, save_reflections
-from dreamd.store.runs import Run, record_refusals, update_run
-from dreamd.store.tables import among, claims, in_scope
-from dreamd.text.clean import counted
-
-# On a long backlog, the earlier days get a reflection from their themes.
-_DAYS_FOR_THE_MODEL = 3
+from dreamd.store.runs import Run, last_by_hand, record_refusals, update_run
+from dreamd.store.scope_list import add_scope
+from dreamd.store.tables import among, in_scope
+from dreamd.text.clean import counted, listed
 
 
 @dataclass
-class Deliberation:
+class Plan:
     """What a dream means to commit."""
 
-    snapshot: Snapshot
-    review: Review
+    draft: Draft
+    batches: list[Batch]
+    message_ids: list[int]
+    mode: str
+    read: dict[str, Any]
     themes: list[dict[str, Any]]
-    reflections: list[Reflection] = field(default_factory=list)
+    reflections: list[Reflection]
     skill: Skill | None = None
     replay: Replay = field(default_factory=Replay)
-    pairs_seen: int = 0
-    pairs_changed: int = 0
     cap: str | None = None
     """The cap that ended the work early."""
 
-
-def deliberate(
-    snapshot: Snapshot, settings: Settings, scope: str, now: datetime, embedder: Embedder, chat: ChatModel | None
-) -> Deliberation:
-    """Outside any transaction, since the model may take minutes."""
-    entails = entailment if settings.skeptic.nli else None
-    review = Review(
-        snapshot.memories, snapshot.testimony, now, settings.zone, entails, snapshot.inherited, snapshot.asked
-    )
-    night = Deliberation(snapshot, review, snapshot.themes)
-    for claim in snapshot.claims:
-        if claim.doubt:
-            review.refuse("add", claim.text, claim.doubt, claim.sources)
-    sound = [claim for claim in snapshot.claims if not claim.doubt]
-    for proposal in rem.propose(sound, review, snapshot.vectors, scope, settings.embedding, now):
-        review.consider(proposal)
-    if chat:
-        try:
-            _consult(night, chat, embedder, settings, now)
-        except CapReachedError as error:
-            night.cap = str(error)
-        except ModelError as error:
-            # One question that the model can never answer must not block the scope for good.
-            if not (snapshot.keeps_failing and model_works(chat)):
-                raise ModelError(f"{error} (in REM)") from None
-            review.refuse("reflect", "the rest of REM", f"after two failed dreams it was left out, as {error}", ())
-    reflected = {reflection.day for reflection in night.reflections}
-    night.reflections += [from_themes(day, said) for day, said in snapshot.days.items() if day not in reflected]
-    if night.skill and night.reflections:
-        last = max(night.reflections, key=lambda reflection: reflection.day)
-        mention = f"Steps that have worked twice wait in the inbox as the skill {night.skill.name}."
-        night.reflections[night.reflections.index(last)] = replace(last, text=f"{last.text} {mention}")
-    for proposal in expiries(list(review.memories.values()), settings, now):
-        review.consider(proposal)
-    contested = review.contested
-    for proposal in promotions_and_fadings(list(review.memories.values()), snapshot.uses, settings, now):
-        if not (isinstance(proposal, Promote) and proposal.memory_id in contested):
-            review.consider(proposal)
-    hold_for_review(review, settings)
-    return night
+    def take_skill(self, found: Skill | Refusal | None) -> None:
+        if isinstance(found, Refusal):
+            self.draft.refusals.append(found)
+        elif found:
+            self.skill = found
+            mention = f"Steps that have worked twice wait in the inbox as the skill {found.name}."
+            self.reflections[-1:] = [replace(last, text=f"{last.text} {mention}") for last in self.reflections[-1:]]
 
 
-def hold_for_review(review: Review, settings: Settings) -> None:
-    if settings.review == "all":
-        review.hold_back(lambda group: None if all(map(is_bookkeeping, group)) else 'review is set to "all"')
+def plan_dream(work: Work) -> Plan:
+    """Calls no chat model, so it can be done again after a change by hand."""
+    draft, batches = work.draft(ready)
+    read_by_models = [key for batch in batches for key in batch.message_ids]
+    ids = [*read_by_models, *work.without_model, *work.too_old]
+    _end_guesses(draft, set(read_by_models))
+    draft.link()
+    _score(draft, work)
+    hold_for_review(draft)
+    with work.store.transaction() as connection:
+        read, days = tally(connection, work, ids)
+        themes = themes_of(connection, work, batches)
+        reflections = reflections_on(connection, work, batches, days)
+    read |= {"models": sorted({batch.model for batch in batches})} if batches else {}
+    read |= {"again": len(again)} if (again := draft.snapshot.again.intersection(ids)) else {}
+    names = [*read.get("models", ()), *[None] * (not batches or read.get("without_model", 0) > 0)]
+    mode = listed([title_of(work.settings.chat, name) for name in names])
+    return Plan(draft, batches, ids, mode, read, themes, reflections)
 
 
-def _consult(night: Deliberation, chat: ChatModel, embedder: Embedder, settings: Settings, now: datetime) -> None:
-    review = night.review
-    by_text = {claim.text: claim.vector for claim in night.snapshot.claims}
-    added = {change.new.id: by_text[change.new.text] for change in review.changes if change.operation == "add"}
-    vectors = night.snapshot.vectors | added
-
-    pairs = pairs_to_check(review, [*night.snapshot.unreconciled, *added], vectors, settings.embedding.related_above)
-    night.pairs_seen = len(pairs)
-    for proposal in reconcile(chat, review, pairs):
-        night.pairs_changed += not isinstance(proposal, Relate)
-        review.consider(proposal)
-    patterns, shown = find_patterns(chat, review)
-    night.themes = grounded_themes(patterns, shown) or night.themes
-    for proposal in propose_patterns(patterns, shown, review, vectors, embedder, settings.embedding, now):
-        review.consider(proposal)
-    tonight = set(night.snapshot.message_ids)
-    night.skill = find_skill(chat, embedder, review, night.snapshot.episodes, tonight, settings.embedding.related_above)
-    for day, said in list(night.snapshot.days.items())[-_DAYS_FOR_THE_MODEL:]:
-        night.reflections += filter(None, [from_model(chat, review, settings, day, said)])
+def outlook(work: Work) -> str | None:
+    """What the next dream would change, if the second reading agrees."""
+    draft, batches = work.draft(list)
+    _score(draft, work)
+    return summary(draft) if batches or work.without_model else None
 
 
-def commit(connection: Connection, run: Run, night: Deliberation) -> Run:
-    snapshot, review = night.snapshot, night.review
-    ledger.commit(connection, review.changes, run_id=run.id, actor=run.kind, now=run.started_at)
-    add_holds(connection, run, review.holds)
-    if night.skill:
-        add_skill(connection, run, night.skill)
-    record_replay(connection, run, night.replay)
-    for memory_id in dict.fromkeys(change.new.id for change in review.changes if change.operation == "promote"):
-        if (memory := review.memories[memory_id]).explicit and memory.lasting:
+def hold_for_review(draft: Draft) -> None:
+    if draft.settings.review == "all":
+        draft.hold_back(lambda group: None if all(map(is_bookkeeping, group)) else 'review is set to "all"')
+
+
+def replay_cases(work: Work, plan: Plan) -> None:
+    """Tries the changes against the scope's replay cases, and holds those that make one worse."""
+    draft, scope = plan.draft, work.scope
+    if not (draft.changes or plan.message_ids):
+        return
+    with work.store.transaction() as connection:
+        found = load_cases(connection, in_scope(tables.cases, scope), is_active, limit=work.settings.replay.most_cases)
+    if not found:
+        return
+    work.embedder.embed([*(case.question for case in found), *(change.new.text for change in draft.changes)])
+    with work.store.transaction() as connection, connection.begin_nested() as trial:
+        ledger.lock(connection, draft.person)
+        if last_by_hand(connection, draft.person) == draft.snapshot.last_by_hand:
+            replayer = Replayer(connection, work.embedder, work.settings, scope, work.now)
+            plan.replay = pass_gate(replayer, found, draft.changes, {**draft.inherited, **draft.memories})
+            draft.hold_back(lambda group: plan.replay.held.get(group[0].new.id))
+        trial.rollback()  # which frees the lock, even in a dry run
+
+
+def commit(connection: Connection, run: Run, plan: Plan) -> Run:
+    draft = plan.draft
+    ledger.commit(connection, draft.changes, run_id=run.id, actor=run.kind, now=run.started_at)
+    for scope in {change.new.scope for change in draft.changes} - {run.scope}:
+        add_scope(connection, scope)
+    add_holds(connection, run, draft.holds)
+    if plan.skill:
+        add_skill(connection, run, plan.skill)
+    record_replay(connection, run, plan.replay)
+    for memory_id in dict.fromkeys(change.new.id for change in draft.changes if change.operation == "promote"):
+        if (memory := draft.find(memory_id)) and memory.explicit and memory.lasting:
             add_case_for(connection, memory, run.started_at)
-    record_refusals(connection, run, review.refusals)
-    save_reflections(connection, run, night.reflections)
-    settled = among(claims.c.id, (row for claim in snapshot.claims for row in claim.ids))
-    connection.execute(delete(claims).where(in_scope(claims, run.scope), settled))
-    read = f"read {counted(len(snapshot.message_ids), 'message')}" if snapshot.message_ids else "no new messages"
-    aside = snapshot.read.get("set_aside")
+    record_refusals(connection, run, draft.refusals)
+    save_reflections(connection, run, plan.reflections)
+    mark_committed(connection, run.scope, plan.message_ids)
+    drop_batches(connection, run.person, among(tables.batches.c.id, (batch.id for batch in plan.batches)))
+    aside, old = plan.read.get("set_aside"), plan.read.get("too_old")
     notes = [
-        read,
-        summary(review),
-        "a skill waits in `dreamd inbox`" if night.skill else None,
+        f"read {counted(len(plan.message_ids), 'message')}" if plan.message_ids else "no new messages",
+        summary(draft),
+        "a skill waits in `dreamd inbox`" if plan.skill else None,
         aside and f"{counted(aside, 'session')} set aside",
-        night.cap and f"{night.cap}, so the rest waits",
+        old and f"{old:,} of the messages are older than chat.history_days, and `dream --again` would read them",
+        plan.cap and f"{plan.cap}, so the rest waits",
     ]
+    left_a_mark = draft.changes or draft.refusals or draft.holds or plan.skill
     return update_run(
         connection,
         run,
-        outcome="partial"
-        if night.cap
-        else "dreamed"
-        if review.changes or review.refusals or review.holds or night.skill
-        else "quiet",
+        outcome="partial" if plan.cap else "dreamed" if left_a_mark else "quiet",
         reason="; ".join(filter(None, notes)),
-        read=snapshot.read,
-        themes=night.themes,
-        replay=night.replay.summary(),
+        mode=plan.mode if plan.read.get("evidence") else run.mode,
+        read=plan.read,
+        themes=plan.themes,
+        replay=plan.replay.summary(),
     )
 
 
-def summary(review: Review) -> str:
+def summary(draft: Draft) -> str:
     changed = {
-        operation: {change.new.id for change in review.changes if change.operation == operation}
+        operation: {change.new.id for change in draft.changes if change.operation == operation}
         for operation in ("add", "promote", "reinforce", "supersede", "demote", "fade", "expire", "dispute", "forget")
     }
-    absorbed = {change.new.id for change in review.changes if change.operation == "merge" and change.new.superseded_by}
+    absorbed = {change.new.id for change in draft.changes if change.operation == "merge" and change.new.superseded_by}
     counts = {
         "kept": len(changed["promote"]),
         "noted": len(changed["add"] - changed["promote"] - changed["supersede"] - changed["expire"] - absorbed),
@@ -170,10 +156,41 @@ def summary(review: Review) -> str:
         "superseded": len(changed["supersede"]),
         "demoted": len(changed["demote"]),
         "faded": len(changed["fade"]),
-        "expired": len(changed["expire"]),
+        "retired": len(changed["expire"]),
         "disputed": len(changed["dispute"]),
         "forgot": len(changed["forget"]),
-        "refused": len(review.refusals),
-        "held for `dreamd inbox`": len(review.holds),
+        "refused": len(draft.refusals),
+        "held for `dreamd inbox`": len(draft.holds),
     }
     return ", ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing to change"
+
+
+def _end_guesses(draft: Draft, read: set[int]) -> None:
+    """Once a model has read a guess's evidence anew, its own lines take the guess's place."""
+    written = [
+        each for each in (*draft.memories.values(), *draft.inherited.values()) if each.by_model and is_sure(each)
+    ]
+    for guess in (draft.memories[key] for key in sorted(draft.reopened)):
+        if guess.status not in ("current", "faded") or guess.by_model or guess.sources[-1].message_id not in read:
+            continue
+        reason, cited = "a chat model has read its conversation anew", guess.sources[:1]
+        if heir := next((each for each in written if shares_a_quote(each, guess)), None):
+            draft.accept(Change.of("supersede", guess, reason, cited, status="superseded", superseded_by=heir.id))
+        else:
+            draft.accept(Change.of("expire", guess, reason, cited, status="expired", true_until=draft.now))
+
+
+def _score(draft: Draft, work: Work) -> None:
+    for change in expiries(list(draft.memories.values()), work.settings, work.now):
+        draft.accept(change)
+    contested = draft.contested
+    for change in promotions_and_fadings(
+        list(draft.memories.values()), draft.snapshot.uses, work.files, work.settings, work.now
+    ):
+        if change.operation != "promote":
+            draft.accept(change)
+        elif change.new.id not in contested:
+            draft.accept(change, hold_reason=planted_by_agent(change.new, draft.inherited.values()))
+    for memory_id in dict.fromkeys(change.new.id for change in draft.changes):
+        if (memory := draft.inherited.get(memory_id)) and memory.by_model and is_sure(memory) and not memory.lasting:
+            draft.accept(Change.of("promote", memory, "it holds in all projects", memory.sources[:1], tier="long-term"))

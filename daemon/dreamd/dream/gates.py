@@ -7,11 +7,11 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Settings
-from dreamd.dream.setbacks import set_aside
 from dreamd.scopes import person_of
 from dreamd.store.pause import paused_since
 from dreamd.store.records import AUTHORED_KINDS
 from dreamd.store.runs import last_was_partial
+from dreamd.store.setbacks import set_aside
 from dreamd.store.tables import active_at, backlog, busy, in_scope, messages, seen_from
 
 # A daily dream starts seconds short of 24 hours after the last, or an hour short when the clocks go forward.
@@ -65,13 +65,18 @@ def read_gates(
         reasons.append("dreaming is paused")
     if until:
         reasons.append(f"an agent is busy until {until.astimezone(settings.zone):%Y-%m-%d %H:%M}")
-    if hours is not None and hours < gates.min_hours - min(gates.min_hours * _FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS):
+    if hours is not None and hours < hours_needed(settings):
         reasons.append(f"{hours:.1f} of {gates.min_hours:g} hours since the last dream")
     if sessions < needed:
         reasons.append(f"{sessions} of {needed} new sessions")
     return GateReading(
         hours, gates.min_hours, sessions, needed, len(new) - len(idle), until, "; ".join(reasons) or None
     )
+
+
+def hours_needed(settings: Settings) -> float:
+    hours = settings.gates.min_hours
+    return hours - min(hours * _FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS)
 
 
 def idle_since(settings: Settings, now: datetime) -> datetime:

@@ -6,21 +6,18 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
+from dreamd.checks.authority import planted_by_agent
+from dreamd.checks.matching import Neighbours, about_the_same_person
 from dreamd.config.schema import Settings
-from dreamd.dream import rem
-from dreamd.dream.claims import Claim
 from dreamd.dream.deep import hold_for_review
-from dreamd.dream.snapshot import memory_vectors
-from dreamd.models.embedder import Vectors
-from dreamd.skeptic.grounding import load_testimony
-from dreamd.skeptic.holds import questions_asked
-from dreamd.skeptic.matching import Neighbours, about_the_same_person
-from dreamd.skeptic.proposals import Add, Promote, Reinforce
-from dreamd.skeptic.review import Review
-from dreamd.store.inbox import load_items
+from dreamd.dream.edits import Draft
+from dreamd.dream.snapshot import memory_vectors, take_snapshot
+from dreamd.models.embedder import Embedder, RememberingEmbedder, Vectors
+from dreamd.offline.claims import Claim
+from dreamd.offline.propose import propose
 from dreamd.store.memories import load_memories, newest_first
-from dreamd.store.records import Memory
-from dreamd.store.tables import in_scope, inbox, is_lasting, memories
+from dreamd.store.records import Change, Memory
+from dreamd.store.tables import is_lasting, memories
 from dreamd.text.compare import content_terms, ends, is_first_person, says_the_same
 
 _OF_THIS_PLACE = re.compile(r"\b(?:here|this (?:repo\w*|project|code\w*|app|service|package|folder))\b", re.I)
@@ -28,7 +25,7 @@ _OF_THIS_PLACE = re.compile(r"\b(?:here|this (?:repo\w*|project|code\w*|app|serv
 _PROJECTS_FOR_PERSONAL, _PROJECTS_FOR_OTHER = 2, 3
 
 
-def review_lift(connection: Connection, settings: Settings, person: str, now: datetime) -> Review:
+def draft_lift(connection: Connection, embedder: Embedder, settings: Settings, person: str, now: datetime) -> Draft:
     in_projects = load_memories(connection, memories.c.person == person, memories.c.scope != person, is_lasting)
     vectors: dict[str, Vectors] = {}
     for scope in {memory.scope for memory in in_projects}:
@@ -36,23 +33,22 @@ def review_lift(connection: Connection, settings: Settings, person: str, now: da
     claims = list(_recurring([memory for memory in in_projects if memory.id in vectors], vectors, settings))
     claims.sort(key=lambda claim: claim.said_at)
 
-    testimony = load_testimony(connection, person, (source for claim in claims for source in claim.sources))
-    asked = questions_asked(load_items(connection, in_scope(inbox, person)))
-    review = Review(load_memories(connection, in_scope(memories, person)), testimony, now, settings.zone, asked=asked)
-    lifted = []
-    for proposal in rem.propose(claims, review, memory_vectors(connection, person), person, settings.embedding, now):
-        if review.consider(proposal) and isinstance(proposal, Add | Reinforce):
-            lifted.append(review.changes[-1].new.id)
-    for memory_id in lifted:
-        if review.memories[memory_id].status == "current" and not review.memories[memory_id].lasting:
-            review.consider(Promote(memory_id, "it holds in several projects"))
-    hold_for_review(review, settings)
-    return review
+    draft = Draft(take_snapshot(connection, person, None), RememberingEmbedder(embedder), settings, now)
+    propose(claims, draft, settings.embedding)
+    draft.link()
+    for key in dict.fromkeys(change.new.id for change in draft.changes if change.operation in ("add", "reinforce")):
+        if (memory := draft.memories[key]).status == "current" and not memory.lasting:
+            promotion = Change.of(
+                "promote", memory, "it holds in several projects", memory.sources[:1], tier="long-term"
+            )
+            draft.accept(promotion, hold_reason=planted_by_agent(memory, ()))
+    hold_for_review(draft)
+    return draft
 
 
 def _recurring(found: Sequence[Memory], vectors: dict[str, Vectors], settings: Settings) -> Iterator[Claim]:
     by_id = {memory.id: memory for memory in found}
-    neighbours = Neighbours(len(found))
+    neighbours = Neighbours()
     for memory in found:
         neighbours.add(memory.id, vectors[memory.id])
     taken: set[str] = set()
@@ -77,12 +73,11 @@ def _recurring(found: Sequence[Memory], vectors: dict[str, Vectors], settings: S
             # The words that all of the projects bear out.
             least = min(same, key=lambda other: len(content_terms(other.statement)))
             yield Claim(
-                ids=(),
                 statement=least.statement,
                 speaker=least.speaker,
                 kind=least.kind,
                 worth=max(other.worth for other in same),
                 explicit=any(other.explicit for other in same),
                 sources=newest_first(source for other in same for source in other.sources),
-                vector=vectors[least.id],
+                checked=True,
             )

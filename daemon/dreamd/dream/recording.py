@@ -13,6 +13,7 @@ from dreamd.curate.desk import Desk
 from dreamd.dream.notify import notify
 from dreamd.errors import describe
 from dreamd.interrupts import DeadlinePassed, deadline
+from dreamd.models.routing import mode_of
 from dreamd.store.runs import Run, load_runs, prune_runs, start_run, update_run
 from dreamd.store.tables import in_scope, runs
 
@@ -20,7 +21,7 @@ from dreamd.store.tables import in_scope, runs
 def recorded(desk: Desk, scope: str, kind: str, work: Callable[[Run], Run]) -> Run:
     settings, started = desk.settings, time.monotonic()
     with desk.store.transaction() as connection:
-        run = start_run(connection, scope, settings.mode, desk.now, kind)
+        run = start_run(connection, scope, mode_of(settings.chat), desk.now, kind)
     ended = replace(run, outcome="failed", reason="it was interrupted")
     try:
         with deadline(settings.budget.deadline_seconds):

@@ -8,7 +8,7 @@ from datetime import datetime, tzinfo
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from dreamd.dream.worth import with_odds
+from dreamd.offline.worth import with_odds
 from dreamd.store.records import FIX, Memory
 from dreamd.store.tables import memories, recalls
 from dreamd.text.clean import counted
@@ -17,6 +17,8 @@ from dreamd.text.compare import content_terms
 LONG_TERM_WORTH = 0.5
 # Below this, a statement is long-term only while it can hold a slot in MEMORY.md.
 SURE_WORTH = 0.9
+# Of a line that a model has noted in case it comes up again.
+NOTED_WORTH = 0.45
 USE_SCORE, USE_RECALLS, USE_QUERIES = 0.75, 3, 3
 _USE_WEIGHTS = {
     "relevance": 0.30,
@@ -62,10 +64,17 @@ class Standing:
         )
 
 
+def is_sure(memory: Memory) -> bool:
+    """Whether it is in long-term memory, or on its way there."""
+    return memory.lasting or (memory.status == "current" and (memory.explicit or memory.worth >= LONG_TERM_WORTH))
+
+
 def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Standing:
     sessions = len({source.session for source in memory.sources})
     days = min(sessions, len({source.said_at.astimezone(zone).date() for source in memory.sources}))
-    worth = with_odds(memory.worth, _EACH_FURTHER_DAY ** min(max(days - 1, 0), 10))
+    # A model has already judged whether saying it again made it a habit.
+    further_days = 0 if memory.by_model else min(max(days - 1, 0), 10)
+    worth = with_odds(memory.worth, _EACH_FURTHER_DAY**further_days)
     signals = _use_signals(memory, uses, now, zone)
     use = sum(_USE_WEIGHTS[name] * value for name, value in signals.items())
     queries = len({each.query_digest for each in uses})
@@ -74,6 +83,8 @@ def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -
     promotion = None
     if memory.explicit:
         promotion = "it was asked to be remembered"
+    elif memory.by_model and sessions > 1 and memory.worth >= LONG_TERM_WORTH:
+        promotion = f"it came up in {sessions} sessions"
     elif memory.worth >= LONG_TERM_WORTH:
         promotion = {
             "rule": "it is a standing rule",

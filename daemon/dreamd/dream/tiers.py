@@ -5,16 +5,17 @@ from datetime import datetime, time, timedelta
 
 from dreamd.config.schema import Settings
 from dreamd.dream.scores import Use, standing
-from dreamd.dream.worth import with_odds
-from dreamd.skeptic.proposals import Demote, Expire, Fade, Promote, Proposal
-from dreamd.store.records import Memory
+from dreamd.offline.worth import with_odds
+from dreamd.store.records import Change, Memory, Operation
 from dreamd.text.plans import last_day
+from dreamd.text.sentences import sentences
+from dreamd.text.words import words
 
 # Of the odds with which a doubtful memory competes for a slot, since it was last said or recalled.
 _HALF_LIFE = timedelta(days=180)
 
 
-def expiries(memories: Sequence[Memory], settings: Settings, now: datetime) -> Iterator[Expire]:
+def expiries(memories: Sequence[Memory], settings: Settings, now: datetime) -> Iterator[Change]:
     for memory in memories:
         dated = next((source.time for source in reversed(memory.sources) if source.time), None)
         if memory.status != "current" or memory.tier == "core" or not dated:
@@ -22,12 +23,18 @@ def expiries(memories: Sequence[Memory], settings: Settings, now: datetime) -> I
         if day := last_day(memory.statement, dated.astimezone(settings.zone).date()):
             ended_at = datetime.combine(day, time.max, settings.zone).replace(microsecond=0)
             if max(memory.said_at, memory.ruled_at or dated) <= ended_at < now:
-                yield Expire(memory.id, ended_at)
+                yield _change("expire", memory, "its date has gone", status="expired", true_until=ended_at)
 
 
 def promotions_and_fadings(
-    memories: Sequence[Memory], uses: Mapping[str, Sequence[Use]], settings: Settings, now: datetime
-) -> Iterator[Proposal]:
+    memories: Sequence[Memory],
+    uses: Mapping[str, Sequence[Use]],
+    files: Mapping[str, str],
+    settings: Settings,
+    now: datetime,
+) -> Iterator[Change]:
+    """`files` are the project's own instructions. What stands in them word for word is not told twice."""
+    written = {_words(sentence): name for name, text in files.items() for sentence in sentences(text)}
     heirs = _heirs(memories)
     current = [memory for memory in memories if memory.status == "current"]
     standings = {memory.id: standing(memory, uses.get(memory.id, ()), now, settings.zone) for memory in current}
@@ -54,13 +61,31 @@ def promotions_and_fadings(
     left_out = {memory.id for memory in sorted(doubtful, key=claim_to_a_slot, reverse=True)[free:]}
     for memory in sorted(current, key=lambda each: -standings[each.id].worth):
         untouched = now - last_met(memory, memory.touched_at)
+        file = None if memory.ruled_at or not written else written.get(_words(memory.statement))
         if memory.lasting:
-            if memory.id in left_out:
-                yield Demote(memory.id, "MEMORY.md is full, and others have a better claim to its slot")
+            if file or memory.id in left_out:
+                why = (
+                    f"{file} already says it"
+                    if file
+                    else "MEMORY.md is full, and others have a better claim to its slot"
+                )
+                yield _change("demote", memory, why, tier="episodic", touched_at=now)
+        elif file:
+            continue  # it does not fade, so it is back if the file loses it
         elif (reason := reasons[memory.id]) and memory.id not in left_out:
-            yield Promote(memory.id, reason)
+            yield _change("promote", memory, reason, tier="long-term")
         elif untouched > timedelta(days=settings.memory.fade_days):
-            yield Fade(memory.id, f"it was neither said again nor recalled for {untouched.days} days")
+            yield _change(
+                "fade", memory, f"it was neither said again nor recalled for {untouched.days} days", status="faded"
+            )
+
+
+def _change(operation: Operation, memory: Memory, reason: str, **new: object) -> Change:
+    return Change.of(operation, memory, reason, memory.sources[:1], **new)
+
+
+def _words(text: str) -> str:
+    return " ".join(words(text.casefold()))
 
 
 def _heirs(memories: Sequence[Memory]) -> set[str]:
@@ -71,5 +96,5 @@ def _heirs(memories: Sequence[Memory]) -> set[str]:
         heir = memory.superseded_by if memory.tier != "episodic" or memory.explicit else None
         while heir and heir not in heirs:
             heirs.add(heir)
-            heir = successors[heir]
+            heir = successors.get(heir)
     return heirs

@@ -3,11 +3,13 @@
 import hashlib
 import itertools
 import socket
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import structlog
 from sqlalchemy import Connection, select
@@ -32,6 +34,7 @@ from dreamd.store.evidence import index_messages, queue_messages
 from dreamd.store.scope_list import add_scope, renamed_scopes
 
 _BATCH = 500
+_COPIED = ("session", "time", "role", "origin", "speaker", "kind", "agent")
 _PROBLEMS_NAMED = 100
 
 
@@ -144,7 +147,7 @@ def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]],
         person = person_of(scope)
         if digest not in erased[person] and not purged.get((scope, message.session)):
             rows.append(
-                {name: getattr(message, name) for name in ("session", "time", "role", "origin", "speaker", "kind")}
+                {name: getattr(message, name) for name in _COPIED}
                 | {"person": person, "scope": scope, "digest": digest, "given_id": message.id, "seen_at": now}
                 | {
                     "tags": list(message.tags),
@@ -154,12 +157,25 @@ def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]],
     if not rows:
         return 0
     new = connection.execute(insert(tables.messages).on_conflict_do_nothing().returning(tables.messages), rows).all()
+    if len(new) < len(rows):
+        _name_agents(connection, rows)
     for scope in sorted({row.scope for row in new}):
         add_scope(connection, scope)
     visible = [row for row in new if (row.scope, row.session) not in purged]
     queue_messages(connection, visible)
     index_messages(connection, visible)
     return len(new)
+
+
+def _name_agents(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
+    """A message that was stored without its agent gets it when its transcript is read again."""
+    digests = defaultdict(list)
+    for row in (row for row in rows if row["agent"]):
+        digests[row["scope"], row["agent"]].append(row["digest"])
+    messages = tables.messages
+    for (scope, agent), known in digests.items():
+        unnamed = tables.in_scope(messages, scope) & tables.among(messages.c.digest, known) & messages.c.agent.is_(None)
+        connection.execute(messages.update().where(unnamed).values(agent=agent))
 
 
 def _files(

@@ -20,6 +20,7 @@ from dreamd.text.markdown import plain
 _MOST_LINES = 50
 _MOST_MINOR_LINES = 5
 _LONGEST_SHOWN = 300
+_VERBS = {"reflect": "write", "expire": "retire"}
 _MINOR = {"add": "Noted, but not yet kept", "fade": "Faded"}
 
 
@@ -62,6 +63,7 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     lines = [f"## {when}, dream {run.id}", "", _opening(run, zone)]
     for reflection in load_reflections(connection, of_run(tables.reflections, run))[:1]:
         lines += ["", f"Looking back on {reflection.day}: {plain(reflection.text)}"]
+        lines += ["", f"Where the work was left: {plain(reflection.handover)}"] if reflection.handover else []
     if run.spend.get("calls"):
         lines += [
             "",
@@ -166,8 +168,9 @@ def _sections(
         for change in of("add")
         if len(change.evidence) > 1 and final[change.new.id].lasting
     ]
-    repeated = [each for each in of("reinforce") if each.old and each.old.lasting and each.old.kind == "rule"]
-    merged += [with_reason(change) for change in of("reinforce") if change not in repeated]
+    said_again = [change for change in of("reinforce") if change.evidence]
+    repeated = [each for each in said_again if each.old and each.old.lasting and each.old.kind == "rule"]
+    merged += [with_reason(change) for change in said_again if change not in repeated]
     merged += [
         told(change.new, f"{change.reason.capitalize()}. It was “{plain(change.old.text)}”", change.evidence)
         for change in (*of("revise"), *of("merge"))
@@ -188,9 +191,7 @@ def _sections(
     removed += [f"`{change.new.id}`: {change.reason}. ({_cited(change.evidence, zone)})" for change in of("forget")]
     yield "Removed at your word", removed, _MOST_LINES
     superseded = [
-        told(
-            change.new, f"A later statement says otherwise: “{plain(texts[change.new.superseded_by])}”", change.evidence
-        )
+        told(change.new, f"{change.reason.capitalize()}: “{plain(texts[change.new.superseded_by])}”", change.evidence)
         for change in of("supersede")
         if change.new.superseded_by
     ]
@@ -202,7 +203,7 @@ def _sections(
     waiting = [told(change.new, "It may matter, if it comes up again.", change.evidence) for change in noted]
     yield _MINOR["add"], waiting, _MOST_MINOR_LINES
     yield "No longer long-term", [with_reason(change) for change in of("demote")], _MOST_LINES
-    yield "Now in the past", [with_reason(change) for change in of("expire")], _MOST_LINES
+    yield "Retired", [with_reason(change) for change in of("expire")], _MOST_LINES
     yield _MINOR["fade"], [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
     yield "Refused", [_refused(refusal, zone) for refusal in refusals], _MOST_LINES
 
@@ -218,12 +219,14 @@ def _held(item: Item) -> str:
     if item.skill:
         return f"To add the skill {item.skill.name}: {item.reason}. {fate}."
     change = next((each for each in item.changes if each.old), item.changes[0])
-    return f"To {change.operation} “{plain(change.new.text)}”: {plain(item.reason)}. {fate}."
+    return (
+        f"To {_VERBS.get(change.operation, change.operation)} “{plain(change.new.text)}”: {plain(item.reason)}. {fate}."
+    )
 
 
 def _refused(refusal: Refusal, zone: tzinfo) -> str:
     what = f"“{plain(refusal.text)}”" if len(refusal.text) <= _LONGEST_SHOWN else "a long statement"
-    verb = "write" if refusal.operation == "reflect" else refusal.operation
+    verb = _VERBS.get(refusal.operation, refusal.operation)
     return f"To {verb} {what}: {refusal.reason}. (It cited {_cited(refusal.evidence, zone)}.)"
 
 

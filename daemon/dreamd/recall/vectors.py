@@ -1,7 +1,7 @@
 """Keeps the store's vectors complete, and all from one model."""
 
 import structlog
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, text, true, update
+from sqlalchemy import ColumnElement, Connection, delete, func, select, text, true, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.errors import DreamdError, UsageError
@@ -10,12 +10,11 @@ from dreamd.progress import progress
 from dreamd.recall.survey import update_surveys
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
-from dreamd.store.tables import claims, in_scope, passages, properties, surveys
+from dreamd.store.tables import in_scope, passages, properties, surveys
 from dreamd.store.vector_column import as_text
 
 _MODEL = "embedding_model"
 _STORED = select(properties.c.value).where(properties.c.name == _MODEL)
-_TABLES = (claims, passages)
 _BATCH = 1024
 _PASSAGES_A_MESSAGE = 8
 
@@ -37,16 +36,12 @@ def require_model(connection: Connection, embedder: Embedder, vectors: Vectors, 
 
 def fill_vectors(store: Store, embedder: Embedder, person: str | None = None) -> int:
     """Embeds whatever has no vector, and returns how much that was. Each batch commits, so the work can resume."""
-    wanted = {
-        table: table.c.embedding.is_(None) & (table.c.person == person if person else true()) for table in _TABLES
-    }
+    lacks_one = passages.c.embedding.is_(None) & (passages.c.person == person if person else true())
     with store.transaction() as connection:
-        counts = [select(func.count()).where(lacks_one) for lacks_one in wanted.values()]
-        total = sum(connection.execute(count).scalar_one() for count in counts)
+        total = connection.execute(select(func.count()).where(lacks_one)).scalar_one()
     with progress("Embedding", total) as advance:
-        for table, lacks_one in wanted.items():
-            while count := _fill_newest(store, embedder, table, lacks_one, _BATCH):
-                advance(count)
+        while count := _fill_newest(store, embedder, lacks_one, _BATCH):
+            advance(count)
     if total:
         with store.transaction() as connection:
             _refresh_statistics(connection, total)
@@ -56,7 +51,7 @@ def fill_vectors(store: Store, embedder: Embedder, person: str | None = None) ->
 
 def fill_memory_vectors(store: Store, embedder: Embedder, person: str) -> None:
     lacks_one = passages.c.embedding.is_(None) & (passages.c.person == person) & passages.c.memory_id.is_not(None)
-    while _fill_newest(store, embedder, passages, lacks_one, _BATCH):
+    while _fill_newest(store, embedder, lacks_one, _BATCH):
         pass
 
 
@@ -67,23 +62,23 @@ def try_to_fill_vectors(store: Store, embedder: Embedder, scope: str, *, newest:
             fill_memory_vectors(store, embedder, person_of(scope))
         else:
             lacks_one = passages.c.embedding.is_(None) & in_scope(passages, scope)
-            _fill_newest(store, embedder, passages, lacks_one, _PASSAGES_A_MESSAGE * newest)
+            _fill_newest(store, embedder, lacks_one, _PASSAGES_A_MESSAGE * newest)
     except DreamdError as error:
         structlog.get_logger().warning(
             "stored, but until the next dream it is found only by its words", cause=str(error)
         )
 
 
-def _fill_newest(store: Store, embedder: Embedder, table: Table, lacks_one: ColumnElement[bool], most: int) -> int:
-    missing = select(table.c.person, table.c.id, table.c.text).where(lacks_one)
+def _fill_newest(store: Store, embedder: Embedder, lacks_one: ColumnElement[bool], most: int) -> int:
+    missing = select(passages.c.person, passages.c.id, passages.c.text).where(lacks_one)
     with store.transaction() as connection:
-        rows = connection.execute(missing.order_by(table.c.person.desc(), table.c.id.desc()).limit(most)).all()
+        rows = connection.execute(missing.order_by(passages.c.person.desc(), passages.c.id.desc()).limit(most)).all()
     if not rows:
         return 0
     vectors = RememberingEmbedder(embedder).embed([row.text for row in rows])
     # A purge may have changed a text meanwhile.
-    fill = text(f"""
-        UPDATE {table.name} t SET embedding = CAST(new.embedding AS vector)
+    fill = text("""
+        UPDATE passages t SET embedding = CAST(new.embedding AS vector)
         FROM unnest(CAST(:people AS text[]), CAST(:ids AS bigint[]), CAST(:texts AS text[]),
                     string_to_array(:vectors, ';')) AS new(person, id, text, embedding)
         WHERE (t.person, t.id, t.text) = (new.person, new.id, new.text)""")
@@ -114,8 +109,7 @@ def reembed(store: Store, embedder: Embedder) -> int:
         if connection.execute(other_model).rowcount:
             connection.execute(insert(properties).values(name=_MODEL, value=wanted))
             connection.execute(delete(surveys))
-            for table in _TABLES:
-                connection.execute(update(table).values(embedding=None))
+            connection.execute(update(passages).values(embedding=None))
     return fill_vectors(store, embedder)
 
 

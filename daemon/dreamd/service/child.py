@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.errors import describe
 from dreamd.interrupts import stop_on_sigterm
 from dreamd.logs import configure_logs

@@ -6,31 +6,33 @@ from datetime import datetime
 
 from sqlalchemy import select
 
+from dreamd.checks.rewrites import is_boilerplate
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.extraction import EXTRACT, TRIAL, TRIAL_MESSAGE
+from dreamd.dream.prompt import READ
+from dreamd.dream.skeptic import find_quote
+from dreamd.dream.turns import as_json_line
 from dreamd.errors import DreamdError
 from dreamd.intake.files import read_file
 from dreamd.intake.folders import find_files
 from dreamd.intake.message import Problem
 from dreamd.intake.rules import Rulebook
 from dreamd.models.budget import Meter
-from dreamd.models.chat import ChatModel
 from dreamd.models.embedder import embedder_for, local_embedder
+from dreamd.models.routing import CONFIGURED, ChatModels, title_of
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.finding import Finding
 from dreamd.service.status import read_status
 from dreamd.service.status_checks import examine_status
 from dreamd.service.target_checks import check_targets
-from dreamd.skeptic.rewrites import is_boilerplate
-from dreamd.skeptic.support import doubt_about_support
 from dreamd.store.database import Store, open_store
 from dreamd.store.tables import memories
 from dreamd.store.writers import require_newest
 from dreamd.text.clean import counted
 
 _FILES_TRIED = 20
+_TRIAL = "I am allergic to walnuts, so keep them out of every recipe. What is the time in Lima?"
 
 
 def examine(settings: Settings, home: Home, now: datetime) -> Iterator[Finding]:
@@ -44,8 +46,11 @@ def examine(settings: Settings, home: Home, now: datetime) -> Iterator[Finding]:
                 "database", "ok", "the external server answers" if settings.database.url else "embedded, and it answers"
             )
             yield _models(store, settings)
-            if settings.chat.is_set:
-                yield _chat(store, settings, now)
+            models = ChatModels(
+                settings.chat, home, store, Meter(store, settings.budget, DEFAULT_SCOPE, now), DEFAULT_SCOPE
+            )
+            for name in dict.fromkeys(each.model for each in status.readers):
+                yield from [_chat(models, name)] if name else ()
             yield from _boilerplate(store)
             yield from check_targets(store, settings, home) if settings.keeps_files else ()
     except (DreamdError, OSError) as error:
@@ -93,18 +98,17 @@ def _models(store: Store, settings: Settings) -> Finding:
     return Finding("models", "ok", f"{embedder.name} answers, and the store's vectors are its own")
 
 
-def _chat(store: Store, settings: Settings, now: datetime) -> Finding:
-    chat = ChatModel(settings.chat, store, Meter(store, settings.budget, DEFAULT_SCOPE, now), DEFAULT_SCOPE)
+def _chat(models: ChatModels, name: str) -> Finding:
+    title = title_of(models.settings, name)
     try:
-        found = chat.ask(EXTRACT, TRIAL, fresh=True).claims
+        edits = models.get(name).ask(READ, as_json_line("T1", "person", _TRIAL), fresh=True).edits
     except DreamdError as error:
-        return Finding("chat", "error", str(error), "Check [chat].")
-    if any(
-        "walnut" in claim.text and not doubt_about_support(claim.text, claim.quote, TRIAL_MESSAGE, "")
-        for claim in found
-    ):
-        return Finding("chat", "ok", f"{settings.mode} found the fact in a trial message")
-    return Finding("chat", "error", f"{settings.mode} missed the fact in a trial message", "Use a stronger model.")
+        return Finding(
+            "chat", "error", str(error), "Check [chat]." if name == CONFIGURED else f"Start {title} by hand."
+        )
+    if any("walnut" in edit.text and find_quote(source.quote, _TRIAL) for edit in edits for source in edit.sources):
+        return Finding("chat", "ok", f"{title} found the fact in a trial message")
+    return Finding("chat", "error", f"{title} missed the fact in a trial message", "Use a stronger model.")
 
 
 def _boilerplate(store: Store) -> Iterator[Finding]:

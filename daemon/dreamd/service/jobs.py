@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import structlog
-from sqlalchemy import func, select
+from sqlalchemy import func, select, union
 
 from dreamd.config.schema import Settings, Source
-from dreamd.curate.affect import settle
 from dreamd.curate.edits import refresh
-from dreamd.dream.night import Night
 from dreamd.dream.notify import notify
+from dreamd.dream.run import Night
 from dreamd.errors import describe
 from dreamd.intake.ingest import Intake, ingest, read_sources
 from dreamd.interrupts import DeadlinePassed, deadline
@@ -74,7 +73,7 @@ def _light(night: Night) -> list[str]:
     for problem in intake.problems:
         structlog.get_logger().warning("skipped", place=problem.place, reason=problem.reason)
     # In a cluster that part is the workers'.
-    problems = [] if night.settings.cluster.enabled else _for_each(_waiting(night.store), night.read_idle)
+    problems = [] if night.settings.cluster.enabled else _for_each(_waiting(night.store), night.light)
     if night.settings.keeps_files:
         with night.store.transaction() as connection:
             edited = [scope for scope in known_scopes(connection) if was_edited(night.home, scope)]
@@ -84,9 +83,8 @@ def _light(night: Night) -> list[str]:
 
 def _rem(night: Night) -> list[str]:
     with night.store.transaction() as connection:
-        for scope in sorted(connection.scalars(select(affects.c.scope).union(select(focus.c.scope)))):
-            settle(connection, night.settings, scope, night.now)
-    return _for_each(_waiting(night.store), night.foresee)
+        due = sorted(connection.scalars(union(*(select(each.c.scope) for each in (backlog, affects, focus)))))
+    return _for_each(due, night.rem)
 
 
 def _tidy(night: Night) -> list[str]:

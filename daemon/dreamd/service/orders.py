@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from dreamd.dream.night import Night
+from dreamd.dream.run import Night
 from dreamd.errors import LockedError
 from dreamd.intake.ingest import ingest
 from dreamd.service.jobs import Failure

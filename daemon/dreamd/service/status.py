@@ -3,29 +3,34 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import ColumnElement, Connection, func, select
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.curate.affect import Note, load_affects, load_focus
 from dreamd.dream.gates import GateReading, read_gates
-from dreamd.dream.setbacks import MOST_TRIES
 from dreamd.dream.stamp import Stamp
 from dreamd.models.budget import Spend, spend_of
+from dreamd.models.routing import mode_of, model_for, title_of
 from dreamd.service.agenda import phases_of, tick_name, trigger_of, workers_tick
 from dreamd.service.queue_status import QueueStatus, read_queue
 from dreamd.store.inbox import is_waiting
 from dreamd.store.lease import is_dreaming
 from dreamd.store.locks import holder_of
+from dreamd.store.memories import load_memories
 from dreamd.store.pause import paused_since
 from dreamd.store.runs import Run, last_success, load_runs
+from dreamd.store.setbacks import MOST_TRIES
 from dreamd.store.tables import (
+    among,
     at_or_below,
     backlog,
     calls,
     in_scope,
     inbox,
+    is_lasting,
     local_time,
+    memories,
     messages,
     runs,
     said_at,
@@ -58,11 +63,22 @@ class ScopeStatus:
     waiting_since: datetime | None
     set_aside: dict[str, str]
     """Sessions, each with its last failure."""
+    guesses: int
+    """Long-term memories that were picked out with no chat model, and whose sessions one could now read."""
     outlook: str | None
     retry_at: datetime | None
     last_run: Run | None
     last_success: Run | None
     last_skip: Run | None
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Who reads the sessions that one agent, or none, has recorded."""
+
+    recorded_by: str | None
+    model: str | None
+    title: str
 
 
 @dataclass(frozen=True)
@@ -83,6 +99,7 @@ class Status:
     dreaming: bool
     """A dream is on in one of the scopes. An agent may wish to pause until its memory has settled."""
     mode: str
+    readers: list[Reader]
     spend_24_hours: Spend
     enabled: bool
     paused: bool
@@ -127,7 +144,8 @@ def read_status(
     ]
     return Status(
         dreaming=any(each.dreaming for each in by_scope),
-        mode=settings.mode,
+        mode=mode_of(settings.chat),
+        readers=_readers(connection, settings, *chosen),
         spend_24_hours=spend_of(connection, calls.c.time > now - timedelta(days=1)),
         enabled=settings.enabled,
         paused=bool(paused_since(connection)),
@@ -178,9 +196,26 @@ def _scope_status(
                 select(setbacks).where(in_scope(setbacks, scope), setbacks.c.tries >= MOST_TRIES)
             )
         },
+        guesses=_guesses(connection, settings, scope),
         outlook=outlook,
         retry_at=retry_at,
         last_run=latest("running", "dreamed", "quiet", "partial", "failed"),
         last_success=success,
         last_skip=latest("skipped"),
     )
+
+
+def _readers(connection: Connection, settings: Settings, *conditions: ColumnElement[bool]) -> list[Reader]:
+    agents = connection.scalars(select(messages.c.agent).where(*conditions, messages.c.agent.is_not(None)).distinct())
+    names = {agent: model_for(settings.chat, agent) for agent in (*sorted(agents), None)}
+    return [Reader(agent, name, title_of(settings.chat, name)) for agent, name in names.items()]
+
+
+def _guesses(connection: Connection, settings: Settings, scope: str) -> int:
+    if not settings.chat.is_set:
+        return 0
+    found = [each for each in load_memories(connection, in_scope(memories, scope), is_lasting) if each.is_guess]
+    first_said = among(messages.c.id, (memory.sources[-1].message_id for memory in found))
+    rows = connection.execute(select(messages.c.id, messages.c.agent).where(in_scope(messages, scope), first_said))
+    readable = {row.id for row in rows if model_for(settings.chat, row.agent)}
+    return sum(memory.sources[-1].message_id in readable for memory in found)

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, insert, select
+from sqlalchemy import ColumnElement, Connection, Row, exists, insert, select, true
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Source, is_searchable
 from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import backlog, hidden, in_scope, messages, passages, said_at
+from dreamd.store.tables import among, backlog, hidden, in_scope, messages, passages, said_at
 from dreamd.text import sentences
 from dreamd.text.words import index_terms
 
@@ -41,7 +41,7 @@ def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
 def queue_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
     """For the next dream."""
     if waiting := [_keys(row) for row in rows]:
-        connection.execute(insert(backlog).values(extracted=False), waiting)
+        connection.execute(insert(backlog), waiting)
 
 
 def store_words(
@@ -59,6 +59,26 @@ def store_words(
         queue_messages(connection, [row])
         index_messages(connection, [row])
     return Source(row.id, session, session, "user", now, now, "note", text)
+
+
+def load_messages(connection: Connection, scope: str, ids: Iterable[int]) -> list[MessageRow]:
+    query = select(messages).where(in_scope(messages, scope), among(messages.c.id, ids))
+    return list(connection.execute(query.order_by(messages.c.id)))
+
+
+def turns_before(connection: Connection, scope: str, ids: Iterable[int]) -> dict[int, MessageRow]:
+    """For each of the messages, the turn that was spoken before it, which an earlier dream may have read."""
+    turn = messages.alias()
+    spoken = turn.c.origin.in_(("person", "agent")) & (turn.c.session == messages.c.session) & in_scope(turn, scope)
+    last = select(turn).where(spoken, turn.c.id < messages.c.id).order_by(turn.c.id.desc()).limit(1).lateral()
+    query = select(messages.c.id.label("next"), last).join(last, true())
+    rows = connection.execute(query.where(in_scope(messages, scope), among(messages.c.id, ids)))
+    return {row.next: row for row in rows}
+
+
+def source_of(row: MessageRow, quote: str) -> Source:
+    speaker = row.speaker or row.role
+    return Source(row.id, row.session, row.given_id, speaker, row.time, row.seen_at, row.kind, quote, row.origin)
 
 
 def turns_around(connection: Connection, person: str, message_id: int) -> list[MessageRow]:

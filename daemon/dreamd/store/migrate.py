@@ -6,7 +6,7 @@ from sqlalchemy.exc import DBAPIError
 from dreamd.errors import DreamdError
 
 # Known here so that an up-to-date store costs one query and no import of Alembic. A test keeps it true.
-HEAD = "0003"
+HEAD = "0004"
 _LOCK = 0x647265616D64  # "dreamd"
 
 

@@ -27,8 +27,6 @@ Operation = Literal[
     "purge",
     "undo",
 ]
-# What the speaker of a claim means to do with it.
-Intent = Literal["state", "correct", "dispute", "forget", "forget-subject", "drop-subject"]
 
 # A person's removals. Something new that they say can bring back the first two, only a request the others.
 DOUBTED: tuple[Status, ...] = ("disputed", "undone")
@@ -113,6 +111,8 @@ class Memory:
     corrective: bool = False
     """It was said as a correction, or is the fix for a failed command."""
     true_until: datetime | None = None
+    by_model: bool = False
+    """A chat model wrote or confirmed its words, and they passed the second reading."""
     sources: tuple[Source, ...] = ()
 
     @property
@@ -131,6 +131,11 @@ class Memory:
     def statement(self) -> str:
         """The text without the speaker's name."""
         return self.text.removeprefix(f"{self.speaker}: ") if self.speaker else self.text
+
+    @property
+    def is_guess(self) -> bool:
+        """Whether it was picked out of the talk with no second reading, and no person asked for it or decided on it."""
+        return not (self.by_model or self.explicit or self.ruled_at or self.sources[0].kind == FIX)
 
     @property
     def lasting(self) -> bool:

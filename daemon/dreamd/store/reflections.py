@@ -19,6 +19,8 @@ class Reflection:
     day: date
     text: str
     evidence: tuple[Source, ...]
+    handover: str = ""
+    """What was being done at the end of the day, and what was still open."""
 
 
 def save_reflections(connection: Connection, run: Run, found: Iterable[Reflection]) -> None:
@@ -26,6 +28,7 @@ def save_reflections(connection: Connection, run: Run, found: Iterable[Reflectio
         values = {
             "text": reflection.text,
             "evidence": SOURCES_JSON.dump_python(reflection.evidence, mode="json"),
+            "handover": reflection.handover,
             "run_id": run.id,
         }
         row = insert(reflections).values(person=run.person, scope=run.scope, day=reflection.day, **values)
@@ -47,5 +50,6 @@ def load_reflections(
         .limit(limit)
     )
     return [
-        Reflection(row.day, row.text, SOURCES_JSON.validate_python(row.evidence)) for row in connection.execute(query)
+        Reflection(row.day, row.text, SOURCES_JSON.validate_python(row.evidence), row.handover)
+        for row in connection.execute(query)
     ]

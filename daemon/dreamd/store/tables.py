@@ -123,6 +123,8 @@ messages = _table(
     _required("kind"),
     _required("tags", ARRAY(Text)),
     _required("text"),
+    # The program that recorded it, if it is one that can also be the chat model.
+    Column("agent", Text),
     UniqueConstraint("person", "scope", "digest"),
     Index("messages_session", "person", "scope", "session", "id"),
 )
@@ -151,29 +153,19 @@ backlog = _table(
     "backlog",
     Column("message_id", BigInteger, primary_key=True, autoincrement=False),
     _required("scope"),
-    _required("extracted", Boolean),
+    # It is "new" until light has seen it, "waiting" until a dream commits it, and then "committed".
+    Column("stage", Text, nullable=False, server_default="new"),
+    # A person has asked for it to be dreamed anew.
+    Column("again", Boolean, nullable=False, server_default="false"),
+    # The batch in which a chat model has read it.
+    Column("batch_id", BigInteger),
     _refers("message_id", "messages"),
     Index("backlog_scope", "person", "scope"),
 )
 
-# Statements that light found and no dream has settled yet.
-claims = _table(
-    "claims",
-    _serial(),
-    _required("scope"),
-    _required("message_id", BigInteger),
-    _required("text"),
-    _required("quote"),
-    _required("kind"),
-    _required("worth", Double),
-    _required("explicit", Boolean),
-    _required("distilled", Boolean),
-    Column("doubt", Text),
-    Column("intent", Text, nullable=False, server_default="state"),
-    Column("duplicate_of", BigInteger),
-    Column("embedding", Vector()),
-    _refers("message_id", "messages"),
-    Index("claims_scope", "person", "scope"),
+# What a chat model made of each batch of sessions, until a dream commits it. See store/batches.py.
+batches = _table(
+    "batches", _serial(), _required("scope"), _required("content", JSONB), Index("batches_scope", "person", "scope")
 )
 
 # Each call to the chat model, booked before it is made.
@@ -189,7 +181,7 @@ calls = _table(
     Index("calls_time", "person", "time"),
 )
 
-# Paid replies, kept until a dream over the scope has ended well.
+# Paid replies, kept until a dream over the scope has committed, so that one after a dry run or a kill is free.
 replies = _table(
     "replies",
     Column("scope", Text, primary_key=True),
@@ -202,8 +194,11 @@ setbacks = _table(
     "setbacks",
     Column("scope", Text, primary_key=True),
     Column("session", Text, primary_key=True),
+    # How often it has failed alone while the model worked on others.
     _required("tries", Integer),
     _required("reason"),
+    # The most sessions that its next batch may hold.
+    Column("batch_size", Integer, nullable=False, server_default="1"),
 )
 
 reflections = _table(
@@ -213,6 +208,7 @@ reflections = _table(
     _required("text"),
     _required("evidence", JSONB),
     _required("run_id", BigInteger),
+    Column("handover", Text, nullable=False, server_default=""),
 )
 
 runs = _table(
@@ -269,6 +265,7 @@ memories = _table(
     Column("ruled_at", Time),
     Column("true_until", Time),
     Column("corrective", Boolean, nullable=False, server_default="false"),
+    Column("by_model", Boolean, nullable=False, server_default="false"),
     Index("memories_scope", "person", "scope"),
     Index("memories_status", "person", "status"),
 )

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from dreamd.checks.features import features
+from dreamd.checks.rewrites import damage
 from dreamd.errors import UsageError
 from dreamd.models.entailment import Entailment
-from dreamd.skeptic.features import features
-from dreamd.skeptic.rewrites import damage
 from dreamd.text.clean import clean
 from dreamd.text.dates import absolute_dates
 from dreamd.text.sentences import sentences

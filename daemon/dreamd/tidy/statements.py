@@ -69,7 +69,7 @@ def retire(draft: Draft, older: Statement, claim: str, day: date, reason: str, w
         splice = replacement(older, (f"{new} " if new else "") + mark + older.text)
     else:
         splice = replacement(older, new) if new else removal(older)
-    doubt = ratify.superseding(older.claim, older.written.last, claim, day) if draft.may_remove else _HELD
+    doubt = ratify.superseding(older.written.last, day) if draft.may_remove else _HELD
     if draft.make(Edit("supersede", block.note.name, older.text, claim, reason), splice, doubt=doubt):
         draft.removals += 1
         draft.signposts[block.note.name] = where

@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dreamd.api import Client, Message, records
 from dreamd.api.client import MOST_RESULTS
+from dreamd.checks.grounding import LONGEST_REQUESTED
 from dreamd.dream.gates import MOST_BUSY_MINUTES
 from dreamd.recall.search import LONGEST_QUERY
 from dreamd.scopes import LONGEST_SCOPE
-from dreamd.skeptic.grounding import LONGEST_REQUESTED
 from dreamd.web.access import client_for
 
 MOST_MESSAGES = 500

@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 
-from dreamd.skeptic.features import features
+from dreamd.checks.features import features
 
 
 class Lookalikes:

@@ -3,9 +3,9 @@
 import re
 
 from dreamd.caches import cached
+from dreamd.checks.features import features
+from dreamd.checks.rewrites import damage
 from dreamd.models.meaning import repeats, replaces
-from dreamd.skeptic.features import features
-from dreamd.skeptic.rewrites import damage
 from dreamd.text.compare import announces_a_change, content_terms, same_polarity
 from dreamd.text.words import words
 from dreamd.tidy.notes.lines import ATTACHED, LEANS, plain

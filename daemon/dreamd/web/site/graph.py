@@ -7,11 +7,11 @@ from typing import Any
 from fastapi import APIRouter, Response
 from sqlalchemy import ColumnElement, Connection, Row, false, func, or_, select
 
-from dreamd.dream.themes import find_themes
 from dreamd.store.memories import find_memory
 from dreamd.store.tables import among, memories, passages, within_reach
 from dreamd.text.clean import clean, one_line
 from dreamd.text.compare import names_in
+from dreamd.text.themes import find_themes
 from dreamd.text.words import search_terms, stem
 from dreamd.web.site.layout import Edge, Node, lay_out
 from dreamd.web.site.memories import Choice

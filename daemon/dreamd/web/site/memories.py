@@ -7,10 +7,10 @@ from fastapi import APIRouter, Form, Query, Response
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from dreamd.api import UsageError, records
+from dreamd.checks.grounding import LONGEST_REQUESTED
 from dreamd.dream import scores
 from dreamd.recall.forgotten import load_forgotten, without_mentions
 from dreamd.scopes import person_of
-from dreamd.skeptic.grounding import LONGEST_REQUESTED
 from dreamd.store.evidence import turns_around
 from dreamd.store.memories import find_memory
 from dreamd.store.records import Kind, Memory, Source, Status, Tier

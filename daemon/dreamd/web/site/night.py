@@ -9,6 +9,7 @@ from sqlalchemy import Connection, exists, func, select
 
 from dreamd.api import records
 from dreamd.store import tables
+from dreamd.store.backlog import is_unread
 from dreamd.store.inbox import is_waiting
 from dreamd.store.pause import set_paused
 from dreamd.store.reflections import Reflection, load_reflections
@@ -92,7 +93,7 @@ def progress(visit: Reader, job_id: Id, still: bool = False) -> Response:
         return visit.redirect("/", job=job.id)
     current = next((run for run in job.runs if run.seconds is None), None)
     with visit.memory.store.transaction() as connection:
-        counts = select(func.count().filter(backlog.c.extracted), func.count())
+        counts = select(func.count().filter(~is_unread), func.count())
         read, total = connection.execute(counts.where(in_scope(backlog, current.scope if current else job.scope))).one()
     return visit.page("progress", job=job, current=current, read=read, total=total, still=still)
 

@@ -1,0 +1,376 @@
+"""Applies edits to a copy of a scope's memory. Each becomes changes, a hold for a person, or a refusal."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from datetime import datetime
+from typing import Literal, assert_never
+
+from dreamd.checks.authority import overruled_by_agent
+from dreamd.checks.grounding import doubt_about_wording
+from dreamd.checks.holds import in_groups, question_of, questions_asked
+from dreamd.checks.matching import Neighbours, about_the_same_person
+from dreamd.checks.removals import barred_by, bars, insights_on
+from dreamd.config.schema import Settings
+from dreamd.dream import rulings, skeptic
+from dreamd.dream.scores import NOTED_WORTH, is_sure
+from dreamd.dream.snapshot import Snapshot
+from dreamd.models.embedder import Embedder, Vectors
+from dreamd.scopes import lineage, person_of
+from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
+from dreamd.store.memories import one_for_each_message
+from dreamd.store.records import FIX, REMOVED, Change, Hold, Memory, Operation, Refusal, Source, is_news, removed_as
+
+_MOST_RELATIONS = 3
+_LIVE = ("current", "faded")
+_RETIRING: dict[str, Operation] = {"expired": "expire", "disputed": "dispute", "forgotten": "forget"}
+
+
+class Draft:
+    """A scope's memories as they would be after the changes passed so far. It writes nothing."""
+
+    def __init__(self, snapshot: Snapshot, embedder: Embedder, settings: Settings, now: datetime) -> None:
+        self.scope, self.person = snapshot.scope, person_of(snapshot.scope)
+        self.embedder, self.settings, self.now = embedder, settings, now
+        self.memories = {memory.id: memory for memory in snapshot.memories}
+        self.inherited = {memory.id: memory for memory in snapshot.inherited}
+        self.reopened = set(snapshot.reopened)
+        self.changes: list[Change] = []
+        self.holds: list[Hold] = []
+        self.refusals: list[Refusal] = []
+        self.snapshot = snapshot
+        self._asked = questions_asked(snapshot.items)
+        self._removed = [each for each in bars(self.memories, self.inherited) if each.id not in self.reopened]
+        self._neighbours = Neighbours()
+        for memory_id, vector in snapshot.vectors.items():
+            if self.memories[memory_id].status not in REMOVED:
+                self._neighbours.add(memory_id, vector)
+        self._akin: dict[str, list[str]] = {}
+        self._were_lasting = {memory.id for memory in snapshot.memories if memory.lasting}
+        self._most_retired = max(5, len(self._were_lasting) // 4)
+        self._retired = 0
+
+    def consider(self, edit: Edit) -> None:
+        match edit:
+            case Add():
+                self._add(edit, edit.line)
+            case Again():
+                self._again(edit)
+            case Replace():
+                self._replace(edit)
+            case Retire():
+                self._retire(edit)
+            case Merge():
+                self._merge(edit)
+            case _:
+                assert_never(edit)
+
+    def accept(self, *changes: Change, hold_reason: str | None = None) -> bool:
+        """Returns whether they passed. What a person has been asked about already is dropped."""
+        questions = set(map(question_of, changes))
+        if questions & self._asked:
+            return False
+        if hold_reason:
+            self._asked |= questions
+            self.holds.append(Hold(hold_reason, tuple(map(_as_offered, changes))))
+            return False
+        for change in changes:
+            new = change.new
+            self._home_of(new)[new.id] = new
+            if change.old is None and new.scope == self.scope:
+                self._index(new)
+        self.changes += changes
+        return True
+
+    def refuse(
+        self, operation: Operation | Literal["reflect"], text: str, reason: str, evidence: tuple[Source, ...]
+    ) -> None:
+        self.refusals.append(Refusal(operation, text, reason, evidence))
+
+    def hold_back(self, reason_for: Callable[[Sequence[Change]], str | None]) -> None:
+        """Moves to the inbox each group of passed changes for which there is a reason."""
+        for group in in_groups(self.changes):
+            if reason := reason_for(group):
+                self.holds.append(Hold(reason, tuple(group)))
+                for change in reversed(group):
+                    known = self._home_of(change.new)
+                    del known[change.new.id]
+                    known |= {change.old.id: change.old} if change.old else {}
+        held = {id(change) for hold in self.holds for change in hold.changes}
+        self.changes = [change for change in self.changes if id(change) not in held]
+        # A hold that points at a memory which now waits itself could not be applied first.
+        self.holds.sort(key=lambda hold: not any(change.old is None for change in hold.changes))
+
+    def link(self) -> None:
+        """Relates each new memory to the older ones nearest to it."""
+        for memory_id, akin in self._akin.items():
+            memory = self.memories[memory_id]
+            related = [key for key in akin if self.memories[key].status == "current"][:_MOST_RELATIONS]
+            if related and memory.status == "current":
+                self.accept(Change.of("relate", memory, "they are about the same thing", (), related=tuple(related)))
+
+    def nearest(self, text: str) -> list[tuple[Memory, float]]:
+        return [
+            (self.memories[key], cosine) for key, cosine in self._neighbours.nearest(self.embedder.embed([text])[0])
+        ]
+
+    def vector_of(self, memory: Memory) -> Vectors:
+        stored = self.snapshot.vectors.get(memory.id)
+        return self.embedder.embed([memory.text])[0] if stored is None else stored
+
+    def find(self, memory_id: str | None) -> Memory | None:
+        return self.memories.get(memory_id or "") or self.inherited.get(memory_id or "")
+
+    def was_corrected(self, memory: Memory) -> bool:
+        successor = self.find(memory.superseded_by)
+        return bool(successor and successor.ruled_at and memory.true_until)
+
+    @property
+    def waiting(self) -> list[Memory]:
+        """The new memories that a person has yet to decide on."""
+        items = [item for item in self.snapshot.items if item.status == "waiting"]
+        groups: list[Collection[Change]] = [*(item.changes for item in items), *(hold.changes for hold in self.holds)]
+        return [change.new for changes in groups for change in changes if change.old is None]
+
+    @property
+    def contested(self) -> set[str]:
+        """The memories that would replace what a person set, on no word of theirs."""
+        pairs = [(each.memory_id, each.successor_id) for each in self._asked if each.successor_id and not each.vouched]
+        return {
+            new for old, new in pairs if (each := self.memories.get(old)) and each.ruled_at and each.status == "current"
+        }
+
+    def _add(self, edit: Edit, line: Line, hold_reason: str | None = None) -> None:
+        if same := edit.by_model and self._saying(line):
+            again = Again(same.id, line.sources, line.worth, kind=line.kind, by_model=True)
+            self._again(replace(again, verdict=edit.verdict, objection=edit.objection))
+            return
+        change, doubt = self._addition(edit, line)
+        if change:
+            self.accept(change, hold_reason=hold_reason or doubt)
+
+    def _addition(self, edit: Edit, line: Line) -> tuple[Change | None, str | None]:
+        """The change, unless it is refused, and any reason to hold it."""
+        sources = one_for_each_message(line.sources)
+        memory = Memory(
+            id=line.id,
+            scope=self.person if line.everywhere and edit.verdict == "stands" else self.scope,
+            text=line.text,
+            speaker=line.speaker,
+            kind=line.kind,
+            tier="episodic",
+            status="current",
+            worth=min(line.worth, NOTED_WORTH) if edit.verdict == "once" else line.worth,
+            explicit=line.explicit,
+            said_at=sources[0].said_at,
+            touched_at=self.now,
+            corrective=line.corrective,
+            by_model=edit.by_model,
+            sources=sources,
+        )
+        if self.find(line.id):
+            return None, None
+        removed, doubt = (barred_by(memory, self._removed), None)
+        if edit.by_model:
+            removed, doubt = rulings.against(memory, self._rulings(), self.vector_of, self.settings.embedding)
+        if removed:
+            # The diary must not repeat what a person wanted gone.
+            cited = tuple(replace(source, quote="") for source in sources)
+            self.refuse("add", f"a repeat of memory {removed.id}", "a person had set that one aside", cited)
+            return None, None
+        if fault := self._fault(edit, memory, line.sources):
+            self.refuse("add", memory.text, fault, sources)
+            return None, None
+        reason = "it was asked to be remembered" if memory.explicit else "it may matter later"
+        return Change("add", None, memory, reason, sources), edit.hold_reason or doubt
+
+    def _again(self, edit: Again) -> None:
+        memory = self.find(edit.memory_id)
+        if not memory or memory.status in REMOVED:
+            return
+        if edit.verdict == "wrong" and not (edit.text and is_sure(memory)):
+            self.refuse("reinforce", edit.text or memory.text, _objection(edit), edit.sources)
+            return
+        sources = one_for_each_message((*edit.sources, *memory.sources))
+        confirms = edit.by_model and edit.verdict == "stands" and not (memory.by_model or memory.ruled_at)
+        worth = max(memory.worth, edit.worth) if edit.verdict == "stands" and not edit.hold_reason else memory.worth
+        gained = tuple(source for source in sources if source not in memory.sources)
+        if gained or confirms or (edit.by_model and worth > memory.worth):
+            self.accept(
+                Change.of(
+                    "reinforce",
+                    memory,
+                    "it was said again" if gained else "a chat model confirmed it",
+                    gained,
+                    sources=sources,
+                    said_at=sources[0].said_at,
+                    touched_at=self.now,
+                    worth=worth,
+                    explicit=memory.explicit or edit.explicit,
+                    corrective=memory.corrective or edit.corrective,
+                    kind="rule" if edit.corrective else (confirms and edit.kind) or memory.kind,
+                    status="current" if memory.status == "faded" else memory.status,
+                    by_model=memory.by_model or confirms,
+                )
+            )
+        memory = self.find(edit.memory_id) or memory
+        if edit.text and memory.status == "current":
+            change = Change.of("revise", memory, "it was said more fully", edit.sources, text=edit.text)
+            if fault := self._fault(edit, change.new, edit.sources):
+                self.refuse("revise", edit.text, fault, edit.sources)
+            elif edit.verdict == "stands" or not is_sure(memory):
+                overruled = overruled_by_agent(memory, replace(memory, sources=edit.sources))
+                doubt = (_is_the_persons(memory) or overruled) if edit.by_model else None
+                self.accept(change, hold_reason=edit.hold_reason or doubt)
+
+    def _replace(self, edit: Replace) -> None:
+        memory = self.find(edit.memory_id)
+        if isinstance(edit.successor, str):
+            added, doubt, successor = None, edit.hold_reason, self.find(edit.successor)
+        elif not memory or memory.status not in _LIVE:
+            is_settled = memory and (memory.ruled_at or self.was_corrected(memory))
+            self._add(edit, edit.successor, "you have changed the line that it would replace" if is_settled else None)
+            return
+        elif edit.verdict == "once":
+            self.refuse("supersede", memory.text, _objection(edit), edit.successor.sources)
+            return
+        elif same := self._saying(edit.successor, other_than=memory):
+            self._add(edit, edit.successor)
+            added, doubt, successor = None, edit.hold_reason, self.find(same.id) if edit.verdict == "stands" else None
+        else:
+            added, doubt = self._addition(edit, edit.successor)
+            successor = added.new if added else None
+        if not memory or not successor:
+            return
+        evidence = successor.sources[:1]
+        fault = _fault_of_ending(memory, successor)
+        if fault := fault or (None if about_the_same_person(memory, successor) else "they are about different people"):
+            self.refuse("supersede", memory.text, fault, evidence)
+            return
+        if memory.scope != successor.scope and memory.scope != self.scope:
+            # What is said in a project may hold only there, so the wider line is a question of its own.
+            if added:
+                self.accept(added, hold_reason=doubt)
+            self._retire(Retire(memory.id, "expired", "a later statement says otherwise", evidence, by_model=True))
+            return
+        if memory.ruled_at and not is_news(successor.sources, memory.ruled_at) and successor.said_at > memory.ruled_at:
+            doubt = "an agent's note or an undated message contradicts what a person set"
+        reason = "it holds in all projects" if successor.scope != memory.scope else "a later statement says otherwise"
+        ended = Change.of("supersede", memory, reason, evidence, **memory.ended_by(successor))
+        self._end(edit, memory, [*filter(None, [added]), ended], doubt or overruled_by_agent(memory, successor))
+
+    def _retire(self, edit: Retire) -> None:
+        memory = self.find(edit.memory_id)
+        if not memory or (edit.by_model and memory.status not in _LIVE):
+            return
+        operation = _RETIRING[edit.status]
+        # From when it was said: whatever the person says after that is new.
+        when = edit.sources[0].said_at if edit.sources else self.now
+        doubt = edit.hold_reason
+        if edit.by_model:
+            word = replace(memory, said_at=when, sources=edit.sources)
+            if fault := _objection(edit) or _fault_of_ending(memory, word):
+                self.refuse(operation, memory.text, fault, edit.sources)
+                return
+            if memory.scope != self.scope:
+                doubt = f"it holds in all of {memory.scope}, but was taken back here"
+            doubt = doubt or (overruled_by_agent(memory, word) if edit.sources else None)
+        fields = {"status": "expired", "true_until": when} if operation == "expire" else removed_as(edit.status, when)
+        reasons = {memory: edit.reason} | dict.fromkeys(
+            insights_on([memory], self.memories.values()), "what it rested on is gone"
+        )
+        changes = [Change.of(operation, each, reason, edit.sources, **fields) for each, reason in reasons.items()]
+        if self._end(edit, memory, changes, doubt) and edit.status in REMOVED:
+            self._removed += [change.new for change in changes]
+
+    def _merge(self, edit: Merge) -> None:
+        memory, into = self.find(edit.memory_id), self.find(edit.into_id)
+        if not (memory and into and memory.status in _LIVE and into.status in _LIVE):
+            return
+        fault = _objection(edit) or skeptic.fault_of_rewording(memory.text, into.text, [into.text])
+        if not about_the_same_person(memory, into):
+            fault = "they are about different people"
+        if fault:
+            self.refuse("merge", memory.text, fault, memory.sources[:1])
+            return
+        sources = one_for_each_message((*memory.sources, *into.sources))
+        kept = Change.of(
+            "merge",
+            into,
+            "another memory said the same",
+            memory.sources,
+            sources=sources,
+            said_at=sources[0].said_at,
+            touched_at=self.now,
+            worth=max(memory.worth, into.worth),
+            explicit=memory.explicit or into.explicit,
+            status="current",
+        )
+        reason = "it is now part of another memory"
+        absorbed = Change.of("merge", memory, reason, (), status="superseded", superseded_by=into.id)
+        self._end(edit, memory, [kept, absorbed], edit.hold_reason or overruled_by_agent(memory, into))
+
+    def _end(self, edit: Edit, memory: Memory, changes: Sequence[Change], doubt: str | None) -> bool:
+        """Passes changes that take a memory out of the prompt. A model may make only so many in one dream."""
+        counts = edit.by_model and memory.id in self._were_lasting
+        if counts and self._retired >= self._most_retired:
+            doubt = doubt or f"the model has already retired {self._most_retired} memories in this dream"
+        passed = self.accept(*changes, hold_reason=(edit.by_model and _is_the_persons(memory)) or doubt)
+        self._retired += passed and counts
+        return passed
+
+    def _fault(self, edit: Edit, memory: Memory, evidence: tuple[Source, ...]) -> str | None:
+        if edit.by_model:
+            return _objection(edit) if edit.verdict == "wrong" else None
+        return doubt_about_wording(
+            memory.statement, evidence, self.settings.zone, explicit=memory.explicit, verbatim=not edit.checked
+        )
+
+    def _saying(self, line: Line, other_than: Memory | None = None) -> Memory | None:
+        """A memory that has the line's very text, where the line would be seen."""
+        scopes = [self.person] if line.everywhere else lineage(self.scope)
+        known = (*self.memories.values(), *self.inherited.values())
+        live = (each for each in known if each.status in _LIVE and each.scope in scopes and each is not other_than)
+        return next((each for each in live if each.text.casefold() == line.text.casefold()), None)
+
+    def _rulings(self) -> list[Memory]:
+        """What a person has set, corrected or removed, where this scope sees it."""
+        known = [each for each in (*self.memories.values(), *self.inherited.values()) if each.id not in self.reopened]
+        corrected = [
+            replace(each, status="disputed", ruled_at=successor.ruled_at)
+            for each in known
+            if self.was_corrected(each) and (successor := self.find(each.superseded_by))
+        ]
+        return [each for each in (*known, *corrected) if each.ruled_at and each.scope in lineage(self.scope)]
+
+    def _index(self, memory: Memory) -> None:
+        near = [] if memory.sources[0].kind == FIX else self.nearest(memory.text)
+        self._akin[memory.id] = [
+            other.id
+            for other, cosine in near
+            if cosine >= self.settings.embedding.related_above and about_the_same_person(other, memory)
+        ]
+        self._neighbours.add(memory.id, self.vector_of(memory))
+
+    def _home_of(self, memory: Memory) -> dict[str, Memory]:
+        return self.memories if memory.scope == self.scope else self.inherited
+
+
+def _objection(edit: Edit) -> str:
+    if edit.verdict == "stands":
+        return ""
+    finding = "it was meant only once" if edit.verdict == "once" else "the person would not stand by it"
+    return f"on a second reading, {finding}" + (f" ({edit.objection.rstrip('.')[:200]})" if edit.objection else "")
+
+
+def _is_the_persons(memory: Memory) -> str | None:
+    return "the model wants to change what a person set" if memory.ruled_at or memory.tier == "core" else None
+
+
+def _fault_of_ending(memory: Memory, later: Memory) -> str | None:
+    return "what would end it was said earlier" if later.said_at < memory.said_at else None
+
+
+def _as_offered(change: Change) -> Change:
+    """A new line that a person accepts is in the prompt at once."""
+    is_new = change.old is None and is_sure(change.new)
+    return replace(change, new=replace(change.new, tier="long-term")) if is_new else change

@@ -1,0 +1,73 @@
+"""What code can know of a model's edit, in any language. What the words mean is left to the second reading."""
+
+import re
+from collections.abc import Sequence
+
+from dreamd.text.clean import one_line
+from dreamd.text.particulars import Wording, particulars_of
+from dreamd.text.pasted import without_quotations
+from dreamd.text.redact import REDACTED
+from dreamd.text.words import search_terms
+
+LONGEST_LINE = 300
+LONGEST_QUOTE = 400
+_SHORT_QUOTE = 8
+_TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
+# In a language that is missing here, only the second reading notices a flipped negation.
+_NEGATION = re.compile(
+    r"n['’]t\b|\bn['’]|\b(?:not?|never|nor|dont|cannot|avoid|without|stop|instead of|rather than|"
+    r"nicht|nie|niemals|kein\w*|ohne|ne|jamais|sans|nunca|sin|não|sem|non|mai|senza|niet|nooit|geen|inte|ikke|aldrig|"
+    r"nigdy|bez|не|нет|ні|никогда|нельзя|без|asla|değil|jangan|tidak|không|đừng|لا)\b"
+    r"|[不没沒别別勿禁]|ない|ません|않|말[고것]|하지 ?마|ไม่|อย่า|ห้าม|नहीं",
+    re.I,
+)
+
+
+def find_quote(quote: str, text: str) -> str | None:
+    """The words as the text has them. Models change spacing, letter case and the shape of quotation marks."""
+    flat, wanted = one_line(text), one_line(quote).strip("… ")[:LONGEST_QUOTE].translate(_TYPOGRAPHY)
+    if not wanted:
+        return None
+    # "B" is not quoted from "but".
+    edges = ("(?<![a-z])", "(?![a-z])") if len(wanted) < _SHORT_QUOTE and wanted.isascii() else ("", "")
+    found = re.search(re.escape(wanted).join(edges), flat.translate(_TYPOGRAPHY), re.I)
+    return flat[found.start() : found.end()] if found else None
+
+
+def is_pasted(quote: str, text: str) -> bool:
+    """Whether it stands only in a code fence or a block quotation."""
+    return not find_quote(without_quotations(quote), without_quotations(text))
+
+
+def fault_of_text(text: str, known: Wording, old: str = "", longest: int = LONGEST_LINE) -> str | None:
+    """`known` is all that the batch holds, and `old` the line that the text would take the place of."""
+    if not search_terms(text):
+        return "it says nothing"
+    if len(text) > longest:
+        return f"it is longer than {longest} characters"
+    if REDACTED in text:
+        return "it holds a secret"
+    if invented := Wording(old).lacks(known.lacks(particulars_of(text))):
+        return f"it has {invented[0]}, which nobody said"
+    return None
+
+
+def fault_of_rewording(old: str, new: str, quotes: Sequence[str]) -> str | None:
+    """A line that is said again, or merged into another, must go on saying what it did."""
+    if dropped := Wording(new, *quotes).lacks(particulars_of(old)):
+        return f"it drops {dropped[0]}"
+    if _denies(old) != _denies(new) and not (_denies(new) and any(map(_denies, quotes))):
+        return "it flips a negation"
+    return None
+
+
+def fault_of_replacing(old: str, new: str, said: Sequence[str]) -> str | None:
+    """A replacement may drop or deny anything, if what was `said` has a word of either line to show for it."""
+    fault = fault_of_rewording(old, new, ())
+    if fault and set(search_terms(f"{old} {new}")).isdisjoint(search_terms(" ".join(said))):
+        return f"{fault}, and its quote is about neither line"
+    return None
+
+
+def _denies(text: str) -> bool:
+    return bool(_NEGATION.search(text))

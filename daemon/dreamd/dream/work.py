@@ -1,0 +1,132 @@
+"""The work before one dream over one scope: which sessions wait, who reads them, and what has been read."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import takewhile
+
+from dreamd.config.schema import Settings
+from dreamd.dream.edits import Draft
+from dreamd.dream.instructions import load_instructions
+from dreamd.dream.snapshot import take_snapshot
+from dreamd.models.embedder import Embedder, RememberingEmbedder
+from dreamd.models.routing import CONFIGURED, model_for, models_allowed
+from dreamd.offline.claims import Claim, joined, select_claims
+from dreamd.offline.propose import propose
+from dreamd.progress import progress
+from dreamd.scopes import person_of
+from dreamd.store import tables
+from dreamd.store.backlog import Waiting, backlog_ids, waiting_sessions
+from dreamd.store.batches import Batch, drop_batches, load_batches
+from dreamd.store.database import Store
+from dreamd.store.evidence import load_messages, turns_before
+from dreamd.store.runs import last_by_hand
+from dreamd.store.setbacks import set_aside
+
+_AT_ONCE = 1000
+
+
+class Work:
+    """A session with a message after `idle_since` is left for a later dream."""
+
+    def __init__(
+        self,
+        store: Store,
+        embedder: Embedder,
+        settings: Settings,
+        scope: str,
+        now: datetime,
+        idle_since: datetime | None,
+    ) -> None:
+        self.store, self.settings, self.scope, self.now = store, settings, scope, now
+        self.embedder = RememberingEmbedder(embedder)
+        self.for_models: dict[str, list[Waiting]] = defaultdict(list)
+        """By the name of the model, with the one that has the oldest session first."""
+        self.without_model: list[int] = []
+        self.too_old: list[int] = []
+        """What an agent would read but for chat.history_days. Only the requests in it are taken."""
+        self._claims: dict[tuple[tuple[int, ...], bool], list[Claim]] = {}
+        with store.transaction() as connection:
+            allowed = models_allowed(settings.chat)
+            orphans = [
+                each.id for each in load_batches(connection, scope) if not (each.is_checked or each.model in allowed)
+            ]
+            drop_batches(connection, person_of(scope), tables.among(tables.batches.c.id, orphans))
+            self.files = load_instructions(connection, settings, scope)
+            aside = set(connection.scalars(set_aside(scope)))
+            waiting = waiting_sessions(connection, scope, idle_since, timedelta(days=settings.chat.history_days))
+        self.set_aside = 0
+        for session in waiting:
+            name = model_for(settings.chat, session.agent) if session.has_evidence else None
+            if not name:
+                self.without_model += session.message_ids
+            elif session.is_old and name != CONFIGURED:
+                self.too_old += session.message_ids
+            elif session.session in aside:
+                self.set_aside += 1
+            else:
+                self.for_models[name].append(session)
+
+    def batches(self) -> list[Batch]:
+        with self.store.transaction() as connection:
+            return load_batches(connection, self.scope)
+
+    def draft(self, choose: Callable[[list[Batch]], list[Batch]]) -> tuple[Draft, list[Batch]]:
+        """Memory as it is now, after the edits that need no model and then those of the stored batches chosen."""
+        with self.store.transaction() as connection:
+            # This comes first, so that any later change by hand shows at commit.
+            by_hand = last_by_hand(connection, person_of(self.scope))
+            # A session may have been forgotten since it was found waiting.
+            still = backlog_ids(connection, self.scope)
+            batches = choose(load_batches(connection, self.scope))
+        self.without_model, self.too_old = (
+            [key for key in ids if key in still] for ids in (self.without_model, self.too_old)
+        )
+        claims = [*self.claims(self.too_old, only_requests=True), *self.claims(self.without_model)]
+        requests = [self.claims(batch.message_ids, only_requests=True) for batch in batches]
+        forgets = any(claim.intent.startswith("forget") for each in (claims, *requests) for claim in each)
+        with self.store.transaction() as connection:
+            snapshot = take_snapshot(connection, self.scope, by_hand, with_below=forgets)
+        draft = Draft(snapshot, self.embedder, self.settings, self.now)
+        self.propose(claims, draft)
+        for batch, asked in zip(batches, requests, strict=True):
+            self.propose(asked, draft)
+            apply_batch(batch, draft)
+        return draft, batches
+
+    def propose(self, claims: Sequence[Claim], draft: Draft) -> None:
+        thresholds = self.settings.embedding
+        propose(joined(claims, self.embedder, thresholds.same_above), draft, thresholds)
+
+    def claims(self, message_ids: Collection[int], *, only_requests: bool = False) -> list[Claim]:
+        ids = tuple(sorted(message_ids))
+        if (ids, only_requests) not in self._claims:
+            found = []
+            with progress("Finding statements", 0 if only_requests else len(ids)) as advance:
+                for start in range(0, len(ids), _AT_ONCE):
+                    with self.store.transaction() as connection:
+                        rows = load_messages(connection, self.scope, ids[start : start + _AT_ONCE])
+                        before = turns_before(
+                            connection, self.scope, (row.id for row in rows if row.origin == "person")
+                        )
+                    found += select_claims(rows, before, self.settings.zone, only_requests=only_requests)
+                    advance(len(rows))
+            self._claims[ids, only_requests] = found
+        return self._claims[ids, only_requests]
+
+
+def apply_batch(batch: Batch, draft: Draft) -> None:
+    draft.refusals += batch.refusals
+    for edit in batch.edits:
+        # The next batch is read on the supposition that this one's edits will stand.
+        draft.consider(edit if edit.verdict else replace(edit, verdict="stands"))
+
+
+def ready(batches: Iterable[Batch]) -> list[Batch]:
+    """Those that may be committed. Each of a model's batches builds on its earlier ones."""
+    by_model = defaultdict(list)
+    for batch in batches:
+        by_model[batch.model].append(batch)
+    checked = [batch for own in by_model.values() for batch in takewhile(lambda each: each.is_checked, own)]
+    return sorted(checked, key=lambda batch: batch.id)

@@ -1,0 +1,1 @@
+"""What a dream makes of messages with no chat model."""

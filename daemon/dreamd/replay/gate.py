@@ -1,0 +1,162 @@
+"""The replay gate: tries a dream's changes out, and holds those that make a case worse."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection, insert
+
+from dreamd.checks.holds import in_groups, is_bookkeeping
+from dreamd.recall.vectors import fill_memory_vectors
+from dreamd.replay.answers import Answer, Replayer
+from dreamd.scopes import person_of
+from dreamd.store import ledger
+from dreamd.store.cases import Case, update_case
+from dreamd.store.records import REMOVED, Change, Memory, is_news
+from dreamd.store.runs import Run
+from dreamd.store.tables import replays
+from dreamd.text.compare import content_terms
+
+Group = Sequence[Change]
+
+
+@dataclass
+class Replay:
+    cases: list[Case] = field(default_factory=list)
+    before: dict[int, Answer] = field(default_factory=dict)
+    after: dict[int, Answer] = field(default_factory=dict)
+    retired: dict[int, str] = field(default_factory=dict)
+    held: dict[str, str] = field(default_factory=dict)
+    """Why the changes to each memory must wait for a person."""
+
+    def summary(self) -> dict[str, int]:
+        counted = [case.id for case in self.cases if case.id not in self.retired]
+        scores = {
+            name: sum(answers[key].passes for key in counted)
+            for name, answers in (("before", self.before), ("after", self.after))
+        }
+        return (
+            {"cases": len(counted), **scores, "held": len(self.held), "retired": len(self.retired)}
+            if self.cases
+            else {}
+        )
+
+
+def pass_gate(
+    replayer: Replayer, cases: list[Case], changes: Sequence[Change], memories: Mapping[str, Memory]
+) -> Replay:
+    """Leaves the store as it was. `memories` are as the changes would leave them."""
+    replay = Replay(cases, replayer.answers(cases))
+    groups = in_groups(changes)
+    untouched = {
+        case.id: replay.before[case.id]
+        for case in cases
+        if not _may_touch(replayer, case, replay.before[case.id], changes)
+    }
+    blamed: dict[str, Case] = {}
+    with replayer.connection.begin_nested() as trial:
+        _apply(replayer, [group for group in groups if _cannot_be_held(group)])
+        holdable = [group for group in groups if not _cannot_be_held(group)]
+        watched: list[Case] = []
+        base: dict[int, Answer] = {}
+        while True:
+            with replayer.connection.begin_nested() as attempt:
+                blamed = dict(_apply_harmless(replayer, holdable, watched, base))
+                replay.after = replayer.answers(cases, untouched)
+                attempt.rollback()
+            replay.retired = {
+                case.id: reason for case in cases if (reason := _staleness(replayer, case, replay, memories))
+            }
+            worse = [case for case in cases if replay.after[case.id].is_worse_than(replay.before[case.id], case)]
+            if not (more := [case for case in worse if case.id not in replay.retired and case not in watched]):
+                break
+            watched += more
+            base = replayer.answers(watched)
+        trial.rollback()
+    replay.held = {key: f"it makes the answer to replay case {case.id} worse" for key, case in blamed.items()}
+    return replay
+
+
+def record_replay(connection: Connection, run: Run, replay: Replay) -> None:
+    rows = []
+    for case in replay.cases:
+        before, after = replay.before[case.id], replay.after[case.id]
+        if reason := replay.retired.get(case.id):
+            update_case(connection, case, retired_because=reason, run_id=run.id)
+            continue
+        if not {*after.bearing} <= {*case.memory_ids}:
+            update_case(connection, case, memory_ids=sorted({*case.memory_ids, *after.bearing}))
+        rows.append(
+            {"case_id": case.id, "passed": before.passes, "passes": after.passes, "old": before.text, "new": after.text}
+        )
+    if rows:
+        connection.execute(insert(replays).values(person=run.person, run_id=run.id), rows)
+
+
+def _apply_harmless(
+    replayer: Replayer, groups: Sequence[Group], cases: Sequence[Case], base: Mapping[int, Answer]
+) -> Iterator[tuple[str, Case]]:
+    """By halving. Gives each group that stays out, as the id of its first memory, with the case that it spoils."""
+    with replayer.connection.begin_nested() as attempt:
+        _apply(replayer, groups)
+        answers = replayer.answers(cases) if cases and groups else base
+        if not (spoilt := next((case for case in cases if answers[case.id].is_worse_than(base[case.id], case)), None)):
+            return
+        attempt.rollback()
+    if len(groups) == 1:
+        yield groups[0][0].new.id, spoilt
+    else:
+        for half in (groups[: len(groups) // 2], groups[len(groups) // 2 :]):
+            yield from _apply_harmless(replayer, half, cases, base)
+
+
+def _apply(replayer: Replayer, groups: Sequence[Group]) -> None:
+    changes = [change for group in groups for change in group]
+    ledger.commit(replayer.connection, changes, run_id=None, actor="replay", now=replayer.now)
+    fill_memory_vectors(replayer.store, replayer.embedder, person_of(replayer.scope))
+
+
+def _cannot_be_held(group: Group) -> bool:
+    """A person's newer word, or the passing of a date."""
+    return any(
+        change.operation == "expire"
+        or (
+            change.operation in ("supersede", "dispute", "forget")
+            and any(each.origin == "person" for each in change.evidence)
+        )
+        for change in group
+    )
+
+
+def _may_touch(replayer: Replayer, case: Case, before: Answer, changes: Sequence[Change]) -> bool:
+    """Whether recall could now give something else: a memory that it gave has changed, or one like the question has."""
+    given, asked = {key for key, _ in before.found}, content_terms(case.question)
+    if any(change.new.id in given for change in changes):
+        return True
+    if not (texts := [change.new.text for change in changes if not is_bookkeeping(change)]):
+        return False
+    if any(3 * len(asked & content_terms(text)) >= len(asked) for text in texts):
+        return True
+    cosines = replayer.embedder.embed(texts) @ replayer.embedder.embed([case.question])[0]
+    return bool(cosines.max() >= replayer.settings.embedding.related_above)
+
+
+def _staleness(replayer: Replayer, case: Case, replay: Replay, memories: Mapping[str, Memory]) -> str | None:
+    if case.until and case.until < replayer.now.astimezone(replayer.settings.zone).date():
+        return "its date has passed"
+    after = replay.after[case.id]
+    if after.passes and case.origin == "user" and not after.is_worse_than(replay.before[case.id], case):
+        return None
+    for key in (*case.memory_ids, *replay.before[case.id].bearing):
+        memory = memories.get(key)
+        if memory and memory.status == "expired":
+            return "its memory has come to an end"
+        if memory and (memory.status in REMOVED or _was_replaced_by_a_person(memory, memories)):
+            return "a person has changed the fact"
+    said_since = (is_news(memories[key].sources, case.created_at) for key in after.spoilers if key in memories)
+    return "a person has changed the fact" if any(said_since) else None
+
+
+def _was_replaced_by_a_person(memory: Memory, memories: Mapping[str, Memory]) -> bool:
+    """A memory that was only merged into another has no end."""
+    successor = memories.get(memory.superseded_by or "")
+    return bool(memory.true_until and successor and successor.sources[0].origin == "person")

@@ -1,1 +1,0 @@
-"""Checks that every proposal must pass before the ledger commits it."""

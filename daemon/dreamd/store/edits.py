@@ -1,0 +1,103 @@
+"""The closed set of changes that REM may propose, with a chat model or without one."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from dreamd.store.records import Kind, Source
+
+Verdict = Literal["stands", "once", "wrong"]
+
+
+@dataclass(frozen=True)
+class Line:
+    """A memory that does not exist yet. It names no scope, so it outlasts a renaming."""
+
+    id: str
+    text: str
+    speaker: str | None
+    kind: Kind
+    worth: float
+    sources: tuple[Source, ...]
+    explicit: bool = False
+    corrective: bool = False
+    everywhere: bool = False
+    """The person said that it holds in all of their projects."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Edit:
+    by_model: bool = False
+    checked: bool = False
+    """Its words are those of a memory in another scope, so they need not be its quotes'."""
+    seen: tuple[str, ...] = ()
+    """The texts of the memories that it names, as the model saw them."""
+    hold_reason: str | None = None
+    """Why the person should decide on it."""
+    verdict: Verdict | None = "stands"
+    """None while it waits for the second reading."""
+    objection: str = ""
+    """The second reading's reason."""
+
+
+@dataclass(frozen=True)
+class Add(_Edit):
+    line: Line
+    op: Literal["add"] = "add"
+
+
+@dataclass(frozen=True)
+class Again(_Edit):
+    """What a memory says was said again, perhaps in better words."""
+
+    memory_id: str
+    sources: tuple[Source, ...]
+    worth: float
+    text: str = ""
+    explicit: bool = False
+    corrective: bool = False
+    kind: Kind | None = None
+    op: Literal["again"] = "again"
+
+
+@dataclass(frozen=True)
+class Replace(_Edit):
+    memory_id: str
+    successor: Line | str
+    """A new line, or the id of a memory."""
+    op: Literal["replace"] = "replace"
+
+
+@dataclass(frozen=True)
+class Retire(_Edit):
+    memory_id: str
+    status: Literal["expired", "disputed", "forgotten"]
+    reason: str
+    sources: tuple[Source, ...]
+    op: Literal["retire"] = "retire"
+
+
+@dataclass(frozen=True)
+class Merge(_Edit):
+    """Two memories say one thing. The one that stays keeps its words, since nothing new was said."""
+
+    memory_id: str
+    into_id: str
+    op: Literal["merge"] = "merge"
+
+
+Edit = Annotated[Add | Again | Replace | Retire | Merge, Field(discriminator="op")]
+
+
+def line_of(edit: Edit) -> Line | None:
+    """The new line that the edit brings, if it brings one."""
+    if isinstance(edit, Add):
+        return edit.line
+    return edit.successor if isinstance(edit, Replace) and isinstance(edit.successor, Line) else None
+
+
+def sources_of(edit: Edit) -> tuple[Source, ...]:
+    if isinstance(edit, Again | Retire):
+        return edit.sources
+    return line.sources if (line := line_of(edit)) else ()

@@ -1,0 +1,40 @@
+"""REM stores edits by the batch, where light stored claims. A message knows the agent that recorded it."""
+
+import sqlalchemy as sa
+from alembic import op
+from sqlalchemy.dialects import postgresql
+
+revision = "0004"
+down_revision = "0003"
+
+
+def upgrade() -> None:
+    op.create_table(
+        "batches",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("content", postgresql.JSONB(), nullable=False),
+        sa.PrimaryKeyConstraint("person", "id"),
+    )
+    op.create_index("batches_scope", "batches", ["person", "scope"])
+    op.add_column("messages", sa.Column("agent", sa.Text(), nullable=True))
+    op.add_column("memories", sa.Column("by_model", sa.Boolean(), server_default="false", nullable=False))
+    op.add_column("reflections", sa.Column("handover", sa.Text(), server_default="", nullable=False))
+    op.add_column("setbacks", sa.Column("batch_size", sa.Integer(), server_default="1", nullable=False))
+    op.add_column("backlog", sa.Column("stage", sa.Text(), server_default="new", nullable=False))
+    op.add_column("backlog", sa.Column("again", sa.Boolean(), server_default="false", nullable=False))
+    op.add_column("backlog", sa.Column("batch_id", sa.BigInteger(), nullable=True))
+
+    # A waiting claim is not an edit, so REM reads its message again.
+    op.execute("UPDATE backlog SET stage = 'waiting' WHERE extracted")
+    op.drop_column("backlog", "extracted")
+    op.execute(
+        "INSERT INTO backlog (person, message_id, scope, stage) "
+        "SELECT DISTINCT person, message_id, scope, 'waiting' FROM claims ON CONFLICT DO NOTHING"
+    )
+    op.drop_table("claims")
+    # These answer prompts that are no longer sent.
+    op.execute("DELETE FROM replies")
+    op.execute("DELETE FROM setbacks")
+    op.execute("UPDATE scopes SET outlook = NULL")
