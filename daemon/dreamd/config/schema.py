@@ -9,6 +9,7 @@ import tzlocal
 from pydantic import (
     Field,
     SecretStr,
+    StringConstraints,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -21,6 +22,7 @@ from dreamd.config.tidy import Tidy
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 AgentName = Literal["claude-code", "codex", "gemini", "openclaw"]
+Prefix = Annotated[str, StringConstraints(strip_whitespace=False, max_length=500)]
 AGENT_TITLES: dict[str, str] = {
     "claude-code": "Claude Code",
     "codex": "Codex",
@@ -109,7 +111,7 @@ class Chat(Table):
     history_days: float = Field(30, gt=0, le=36_500)
     """An agent reads no message that was older than this when dreamd first saw it, except in `dream --again`."""
     base_url: HttpAddress | None = Field(None, examples=["http://127.0.0.1:11434/v1"])
-    """An OpenAI-compatible endpoint."""
+    """An OpenAI-compatible endpoint. A query, such as Azure's ?api-version=, is kept."""
     model: str | None = Field(None, examples=["qwen3:14b"])
     rem_model: str | None = Field(None, examples=["qwen3:32b"])
     """A stronger model at the same endpoint, for REM. Default: model."""
@@ -122,7 +124,9 @@ class Chat(Table):
     context_tokens: int = Field(8192, ge=2048)
     """The model's window as the server really runs it. Ollama's default can be 4096."""
     temperature: float | None = Field(None, ge=0, le=2, examples=[0])
-    """Default: the server's. Some models accept no other."""
+    """Default: the server's, since some models accept no other; but 0.2 on port 11434, where Ollama would force 1."""
+    response_format: Annotated[Literal["json_schema", "json_object", "none"], AnyCase] = "json_schema"
+    """How the endpoint is asked for JSON. For a server without json_schema, use json_object or none."""
     reply_tokens: int | None = Field(None, ge=1, examples=[4000])
     """The longest reply, thinking included. Default: the server's."""
     reply_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
@@ -131,6 +135,11 @@ class Chat(Table):
     @property
     def is_set(self) -> bool:
         return bool(self.agent or self.base_url or self.command)
+
+    @property
+    def temperature_sent(self) -> float | None:
+        # Above 0, so that a second try can differ from the first.
+        return 0.2 if self.temperature is None and ":11434/" in f"{self.base_url}/" else self.temperature
 
     @model_validator(mode="after")
     def _names_one_model(self) -> Self:
@@ -183,6 +192,14 @@ class Embedding(Table):
     """Sent to base_url only. OPENAI_API_KEY is never used."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
     """For one request."""
+    batch_size: int = Field(32, ge=1, le=2048)
+    """The most texts in one request."""
+    longest_characters: int = Field(2000, ge=100)
+    """The endpoint gets only this much of a text. 500 suits a model that takes 512 tokens."""
+    query_prefix: Prefix = Field("", examples=["search_query: "])
+    """Put before each question, for a model that was trained so. Default: none."""
+    document_prefix: Prefix = Field("", examples=["search_document: "])
+    """Put before every other text. Default: none. After changing it, run `dreamd reembed`."""
     same_above: float = Field(0.85, gt=0, le=1)
     """Cosine from which statements are joined if their words agree. For another model, run `dreamd calibrate`."""
     related_above: float = Field(0.55, gt=0, le=1)
@@ -198,6 +215,8 @@ class Embedding(Table):
             raise ValueError(f"the only local model is {LOCAL_MODEL}; set base_url for any other")
         if self.base_url is not None and "model" not in self.model_fields_set:
             raise ValueError("base_url needs a model")
+        if self.base_url is None and (self.query_prefix or self.document_prefix):
+            raise ValueError("the local model takes no prefix; set base_url for one that does")
         return self
 
 
