@@ -102,12 +102,14 @@ def completion(content, finish_reason="stop", prompt_tokens=None):
 
 
 class ModelServer(ThreadingHTTPServer):
-    """An OpenAI-compatible endpoint: the real model's vectors unless `fault` answers, and `chat`'s replies."""
+    """An OpenAI-compatible endpoint: the real model's vectors unless `fault` answers, and `chat`'s replies.
+
+    An answer is a status and a body, and may have headers as a third part."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.requests, self.hooks, self.fault, self.repeat = [], [], lambda _: None, 1
-        self.chats, self.chat = [], None
+        self.chats, self.chat, self.envelopes = [], None, []
 
     def config(self, model="served", more=""):
         return f'[embedding]\nbase_url = "http://127.0.0.1:{self.server_port}/v1"\nmodel = "{model}"\n{more}\n'
@@ -127,19 +129,22 @@ class ModelServer(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.envelopes.append((self.path, self.headers))
         if self.path == "/hook":
             self.server.hooks.append(request)
-            status, body = 200, {}
-        elif self.path.endswith("/chat/completions"):
+            status, body, *headers = 200, {}
+        elif self.path.partition("?")[0].endswith("/chat/completions"):
             self.server.chats.append(request)
-            status, body = self.server.chat(request)
+            status, body, *headers = self.server.chat(request)
         else:
             self.server.requests.append((str(self.headers), request["input"]))
-            status, body = self.server.fault(request["input"]) or (200, self._vectors(request["input"]))
+            status, body, *headers = self.server.fault(request["input"]) or (200, self._vectors(request["input"]))
         data = json.dumps(body).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(data)))
+        for name, value in dict(*headers).items():
+            self.send_header(name, value)
         self.end_headers()
         self.wfile.write(data)
 

@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from dreamd.config.schema import Budget
 from dreamd.errors import DreamdError
@@ -80,5 +80,14 @@ class Meter:
         self.spend.tokens += tokens
         self.spend.seconds += seconds
         with self._store.transaction() as connection:
-            its_row = (calls.c.person == person_of(self._scope)) & (calls.c.id == call_id)
-            connection.execute(update(calls).where(its_row).values(tokens=tokens, seconds=seconds, usable=usable))
+            its_row = update(calls).where(self._is(call_id))
+            connection.execute(its_row.values(tokens=tokens, seconds=seconds, usable=usable))
+
+    def cancel(self, call_id: int) -> None:
+        """For a call that never reached the model."""
+        self.spend.calls -= 1
+        with self._store.transaction() as connection:
+            connection.execute(delete(calls).where(self._is(call_id)))
+
+    def _is(self, call_id: int) -> ColumnElement[bool]:
+        return (calls.c.person == person_of(self._scope)) & (calls.c.id == call_id)

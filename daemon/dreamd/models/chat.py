@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Generic, TypeVar
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
@@ -12,21 +12,31 @@ from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Chat
-from dreamd.models.backends import Completion, ModelError, OutageError, Request, SlowReplyError
+from dreamd.models.backends import (
+    Backend,
+    Completion,
+    ModelError,
+    OutageError,
+    RateLimitError,
+    RefusedError,
+    Request,
+    SlowReplyError,
+    UnavailableError,
+    UnreachableError,
+)
 from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.command import Command
 from dreamd.models.endpoint import Endpoint
+from dreamd.models.window import may_be_cut
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.tables import in_scope, replies
-from dreamd.text.clean import one_line
 from dreamd.text.redact import safe_line
 
 RETRY_WAITS = (1.0, 4.0)
 _LONGEST_REPLY = 200_000
 _STARTS_TRIED = 50
-# No tokenizer packs prose tighter, so a server that reports fewer tokens has cut the prompt.
-_MOST_CHARACTERS_A_TOKEN = 6.5
+_LENGTHENING = "\nReply with the JSON object and with nothing else."
 
 ModelText = Annotated[str, AfterValidator(safe_line)]
 
@@ -57,13 +67,18 @@ def room_for_material(settings: Chat, instructions: str) -> int:
     return max(200, settings.context_tokens * 3 // 4 - estimate_tokens(instructions))
 
 
+class _DoubtfulCountError(Exception):
+    def __init__(self, tokens: int) -> None:
+        self.tokens = tokens
+
+
 class ChatModel:
     """For one dream over one scope."""
 
-    def __init__(self, settings: Chat, store: Store, meter: Meter, scope: str) -> None:
+    def __init__(self, settings: Chat, store: Store, meter: Meter, scope: str, backend: Backend | None = None) -> None:
         self.settings, self.meter = settings, meter
         self._store, self._scope = store, scope
-        self._backend = Command(settings.command) if settings.command else Endpoint(settings)
+        self._backend = backend or (Command(settings.command) if settings.command else Endpoint(settings))
 
     def ask(self, prompt: Prompt[R], material: str, *, fresh: bool = False) -> R:
         model = (self.settings.rem_model if prompt.phase == "rem" else None) or self.settings.model or ""
@@ -89,28 +104,43 @@ class ChatModel:
         return reply
 
     def _with_retries(self, prompt: Prompt[R], model: str, material: str) -> R:
-        """An outage is tried three times, a bad reply twice, and a slow one once."""
+        """An outage is tried three times, a bad reply twice, and a slow or refused one once."""
         failures: list[ModelError] = []
+        doubted = None
         while True:
             try:
-                return self._call(prompt, model, material)
+                return self._call(prompt, model, material, doubted)
+            except _DoubtfulCountError as count:
+                # Only a server that cuts gives a longer prompt no more tokens.
+                prompt, doubted = replace(prompt, instructions=prompt.instructions + _LENGTHENING), count.tokens
             except CapReachedError as cap:
                 raise CapReachedError(f"{cap} after {failures[-1]}" if failures else str(cap)) from None
             except SlowReplyError as error:
                 if self.meter.seconds_left > 0.5:
                     raise
                 raise CapReachedError(f"budget.deadline_seconds was reached: {error}") from None
+            except (RefusedError, UnavailableError):
+                raise
+            except OutageError as error:
+                failures.append(error)
+                time.sleep(self._wait_after(error, len(failures)))
             except ModelError as error:
                 failures.append(error)
-                if len(failures) > (len(RETRY_WAITS) if isinstance(error, OutageError) else 1):
+                if len(failures) > 1:
                     raise
-                if isinstance(error, OutageError):
-                    time.sleep(max(0, min(RETRY_WAITS[len(failures) - 1], self.meter.seconds_left)))
 
-    def _call(self, prompt: Prompt[R], model: str, material: str) -> R:
+    def _wait_after(self, outage: OutageError, tries: int) -> float:
+        """Raises if there is to be no further try."""
+        if outage.wait is not None and outage.wait > self.meter.seconds_left:
+            raise UnavailableError(f"{outage}; it asks for a wait of {outage.wait:,.0f} s, which is past the deadline")
+        if tries > len(RETRY_WAITS):
+            raise UnavailableError(str(outage)) if isinstance(outage, UnreachableError | RateLimitError) else outage
+        return max(0, min(RETRY_WAITS[tries - 1], self.meter.seconds_left)) if outage.wait is None else outage.wait
+
+    def _call(self, prompt: Prompt[R], model: str, material: str, doubted: int | None) -> R:
         tokens = estimate_tokens(prompt.instructions + material)
         call_id = self.meter.book(prompt.phase, tokens)
-        started, usable = time.monotonic(), False
+        started, reached, usable = time.monotonic(), True, False
         try:
             timeout = max(0.05, min(self.settings.timeout_seconds, self.meter.seconds_left))
             completion = self._backend.complete(
@@ -119,22 +149,33 @@ class ChatModel:
             tokens = (completion.prompt_tokens or tokens) + (
                 completion.reply_tokens or estimate_tokens(completion.text)
             )
-            _require_whole(completion, len(one_line(prompt.instructions + material)))
+            self._require_whole(completion, prompt.instructions + material, doubted)
             reply = _parse(completion.text, prompt.reply)
             usable = True
             return reply
+        except ModelError as error:
+            tokens = tokens if error.tokens is None else error.tokens
+            reached = not isinstance(error, UnreachableError)
+            raise
         finally:
-            self.meter.settle(call_id, tokens, time.monotonic() - started, usable=usable)
+            if reached:
+                self.meter.settle(call_id, tokens, time.monotonic() - started, usable=usable)
+            else:
+                self.meter.cancel(call_id)
 
-
-def _require_whole(completion: Completion, prompt_characters: int) -> None:
-    if completion.prompt_tokens and completion.prompt_tokens * _MOST_CHARACTERS_A_TOKEN < prompt_characters:
-        raise ModelError(
-            f"the server read only {completion.prompt_tokens:,} tokens of {prompt_characters:,} characters; "
-            "lower chat.context_tokens to its real window"
-        )
-    if not completion.finished:
-        raise ModelError("the model's reply was cut off; raise chat.reply_tokens or the server's window")
+    def _require_whole(self, completion: Completion, prompt: str, doubted: int | None) -> None:
+        """`doubted` is the server's count for a shorter form of this prompt."""
+        # A program's count may leave out what it had cached.
+        if isinstance(self._backend, Endpoint) and (read := completion.prompt_tokens):
+            if doubted is None and may_be_cut(prompt, read):
+                raise _DoubtfulCountError(read)
+            if doubted is not None and read <= doubted:
+                raise RefusedError(
+                    f"the server read only {read:,} tokens of {len(prompt):,} characters; "
+                    "lower chat.context_tokens to its real window"
+                )
+        if not completion.finished:
+            raise ModelError("the model's reply was cut off; raise chat.reply_tokens or the server's window")
 
 
 def _parse(text: str, reply: type[R]) -> R:

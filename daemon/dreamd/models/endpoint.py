@@ -1,62 +1,161 @@
 """A chat model behind an OpenAI-compatible endpoint."""
 
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dreamd.config.schema import Chat
-from dreamd.models.backends import Completion, ModelError, OutageError, Request, SlowReplyError
-from dreamd.models.client import openai_client
-from dreamd.text.redact import redact
+from dreamd.models.backends import (
+    Completion,
+    ModelError,
+    OutageError,
+    RateLimitError,
+    RefusedError,
+    Request,
+    SlowReplyError,
+    UnavailableError,
+    UnreachableError,
+)
+from dreamd.models.client import openai_client, shown_address
+from dreamd.models.reasons import reason_in
 
 if TYPE_CHECKING:
     from openai import OpenAI
+    from openai.types.chat import ChatCompletion
+
+_CONNECT_SECONDS = 10.0
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
+_FILTERED = re.compile(r"content_filter|content_policy|(input|prompt) was flagged", re.I)
+_TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|request too large|`inputs` tokens", re.I)
+# Not every server answers these with 401 and 404.
+_WRONG_KEY = re.compile(r"(invalid|incorrect|valid)[ _]api[ _]key|api key (not valid|expired)", re.I)
+_WRONG_MODEL = re.compile(r"model[ _]not[ _](found|exist)|(invalid|not a valid|unknown) model", re.I)
+# For each parameter, how a server that rejects it names it, and what to do then.
+_PARAMETERS = {
+    "response_format": (
+        r"response[_ ]format|json[_ ](schema|object|mode)|structured output",
+        'set chat.response_format to one that it takes: "json_schema", "json_object" or "none"',
+    ),
+    "max_tokens": ("max_tokens", "check chat.reply_tokens_field and chat.reply_tokens"),
+    "max_completion_tokens": ("max_(completion_)?tokens", "check chat.reply_tokens_field and chat.reply_tokens"),
+    "temperature": ("temperature", "check chat.temperature"),
+}
 
 
 class Endpoint:
     def __init__(self, settings: Chat) -> None:
         self._settings = settings
-        self._name = f"the chat endpoint {redact(settings.base_url or '')}"
+        self._name = f"the chat endpoint {shown_address(settings.base_url)}"
 
     def complete(self, request: Request) -> Completion:
+        import httpx2
         import openai
 
-        settings = self._settings
-        optional = {"temperature": settings.temperature, settings.reply_tokens_field: settings.reply_tokens}
+        # OpenAI and DeepSeek refuse json_object unless the prompt has the word.
+        demand = "\nReply in JSON." if self._settings.response_format == "json_object" else ""
         try:
             reply = self._client.chat.completions.create(
                 model=request.model,
                 messages=[
-                    {"role": "system", "content": request.instructions},
+                    {"role": "system", "content": request.instructions + demand},
                     {"role": "user", "content": request.material},
                 ],
-                response_format={
-                    "type": "json_schema",
-                    "json_schema": {"name": "reply", "strict": True, "schema": request.schema},
-                },
-                timeout=request.timeout,
-                extra_body={name: value for name, value in optional.items() if value is not None},
+                # Half of the time at most, so that a host that is away is not taken for a slow model.
+                timeout=openai.Timeout(request.timeout, connect=min(request.timeout / 2, _CONNECT_SECONDS)),
+                extra_body=self._parameters(request),
             )
-            choice, usage = reply.choices[0], reply.usage
-            counts = (int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)) if usage else (0, 0)
-            finished = choice.finish_reason not in ("length", "content_filter")
-            return Completion(str(choice.message.content or ""), counts[0] or None, counts[1] or None, finished)
-        except openai.APITimeoutError:
-            raise SlowReplyError(f"{self._name} did not answer within {request.timeout:.0f} s") from None
-        except openai.APIConnectionError:
-            raise OutageError(f"{self._name} cannot be reached") from None
+            return self._read(reply, request)
+        except openai.APIConnectionError as error:
+            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+                cause = self._reason(str(error.__cause__), request)
+                raise UnreachableError(f"{self._name} cannot be reached{cause}") from None
+            if isinstance(error, openai.APITimeoutError):
+                raise SlowReplyError(f"{self._name} did not answer within {request.timeout:.0f} s") from None
+            raise OutageError(f"{self._name} hung up without an answer") from None
         except openai.APIStatusError as error:
-            hints = {
-                400: "chat.context_tokens, chat.temperature and chat.model",
-                401: "chat.api_key",
-                404: "chat.base_url and chat.model",
-            }
-            hint = f"; check {hints[error.status_code]}" if error.status_code in hints else ""
-            kind = ModelError if error.status_code in (400, 413, 422) else OutageError
-            raise kind(f"{self._name} answered {error.status_code}{hint}") from None
-        except (openai.OpenAIError, AttributeError, TypeError, ValueError, IndexError):
+            raise self._failure(error.status_code, error.body, error.response.headers, request) from None
+        except (openai.OpenAIError, AttributeError, TypeError, ValueError, LookupError):
             raise OutageError(f"{self._name} answered with something other than a completion") from None
+
+    def _parameters(self, request: Request) -> dict[str, object]:
+        settings = self._settings
+        formats = {
+            "json_schema": {
+                "type": "json_schema",
+                "json_schema": {"name": "reply", "strict": True, "schema": request.schema},
+            },
+            "json_object": {"type": "json_object"},
+        }
+        parameters = {
+            "response_format": formats.get(settings.response_format),
+            "temperature": settings.temperature_sent,
+            settings.reply_tokens_field: settings.reply_tokens,
+        }
+        return {name: value for name, value in parameters.items() if value is not None}
+
+    def _read(self, reply: "ChatCompletion", request: Request) -> Completion:
+        # A gateway that has already sent its 200 can only put the error in the body.
+        for part in (reply, *(reply.choices or ())):
+            if error := getattr(part, "error", None):
+                raise self._failure(200, error, {}, request)
+        choice, usage = reply.choices[0], reply.usage
+        counts = (int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)) if usage else (0, 0)
+        if choice.finish_reason == "content_filter":
+            raise RefusedError(f"{self._name} withheld the reply: content_filter", tokens=sum(counts) or None)
+        if choice.message.refusal:
+            reason = self._reason(choice.message.refusal, request)
+            raise RefusedError(f"the model refused{reason}", tokens=sum(counts) or None)
+        finished = choice.finish_reason != "length"
+        return Completion(str(choice.message.content or ""), counts[0] or None, counts[1] or None, finished)
+
+    def _failure(self, status: int, body: object, headers: Mapping[str, str], request: Request) -> ModelError:
+        fields: dict[str, Any] = body if isinstance(body, dict) else {}
+        reason = self._reason(body, request)
+        message = f"{self._name} answered {'with an error' if status == 200 else status}{reason}"
+        # The reason no longer holds the prompt, whose own words could be taken for any of these.
+        clues = " ".join([reason, *(str(fields.get(name)) for name in ("code", "type", "param"))])
+        code = fields.get("code") if status == 200 else status
+        if code == 402 or _NO_CREDIT.search(clues):
+            return UnavailableError(message)
+        if _FILTERED.search(clues):
+            return RefusedError(message, tokens=0)
+        if code == 413 or _TOO_LONG.search(clues):
+            return RefusedError(f"{message}; lower chat.context_tokens", tokens=0)
+        if code in (401, 403) or _WRONG_KEY.search(clues):
+            return UnavailableError(f"{message}; check chat.api_key")
+        if code in (404, 405, 410) or _WRONG_MODEL.search(clues):
+            return UnavailableError(f"{message}; check chat.base_url and chat.model")
+        if status == 429:
+            return RateLimitError(message, tokens=0, wait=_wait_in(headers))
+        if code == 429:
+            return UnavailableError(message)
+        for name in self._parameters(request):
+            pattern, remedy = _PARAMETERS[name]
+            if re.search(pattern, clues, re.I):
+                return UnavailableError(f"{message}; {remedy}")
+        if status >= 500 or status in (408, 409):
+            return OutageError(message, tokens=0, wait=_wait_in(headers))
+        return RefusedError(message, tokens=0)
+
+    def _reason(self, body: object, request: Request) -> str:
+        reason = reason_in(body, [request.instructions, request.material], self._settings.api_key)
+        return f": {reason}" if reason else ""
 
     @cached_property
     def _client(self) -> "OpenAI":
         # Retries are dreamd's own, so that each counts against the budget.
         return openai_client(self._settings.base_url, self._settings.api_key, self._settings.timeout_seconds, retries=0)
+
+
+def _wait_in(headers: Mapping[str, str]) -> float | None:
+    """In seconds. Azure gives milliseconds, and the standard header may hold a date."""
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
+            return float(headers[name]) * unit
+    with suppress(ValueError, OverflowError):
+        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
+    return None
