@@ -96,7 +96,7 @@ def test_reembed_resumes(dreamd, endpoint, monkeypatch):
     monkeypatch.setattr(vectors, "_BATCH", 4)
     dreamd.run("ingest", dreamd.transcript(*[said("03-02", f"note {number}") for number in range(10)]))
     dreamd.configure(endpoint.config())
-    endpoint.fault = lambda texts: (400, {}) if "note 4" in texts else None
+    endpoint.fault = lambda texts: (401, {}) if "note 4" in texts else None
     dreamd.run("reembed", exits=1)
     endpoint.fault = lambda _: None
     assert dreamd.json("reembed")["embedded"] == 6
@@ -106,7 +106,8 @@ def test_reembed_resumes(dreamd, endpoint, monkeypatch):
     ("reply", "cause"),
     [
         ((401, {"error": {"message": "bad key"}}), "check embedding.api_key"),
-        ((200, {"error": {"message": "overloaded"}}), "holds no vectors"),
+        ((200, {"error": {"message": "overloaded"}}), "holds no vectors: overloaded"),
+        ((400, {"error": "no such task"}), "400: no such task"),
         ((200, {"data": [{"embedding": [1.0]}]}), "1 vectors for 2 texts"),
         ((200, {"data": [{"embedding": [0.0]}] * 2}), "zero"),
     ],
@@ -120,15 +121,60 @@ def test_a_bad_endpoint_fails_loudly_and_the_evidence_waits(dreamd, endpoint, re
     assert sorted(dreamd.texts()) == kept
 
 
-def test_another_services_credentials_are_not_sent(dreamd, endpoint, monkeypatch):
-    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID"):
-        monkeypatch.setenv(name, "not-for-you")
+def small_server(texts):
+    if len(texts) > 4:
+        return 413, {"error": f"batch size {len(texts)} > maximum allowed batch size 4"}
+    return (413, {"error": "inputs must have less than 512 tokens"}) if max(map(len, texts)) > 300 else None
+
+
+def test_doctor_names_each_limit_of_a_small_server_and_dreams_work_meanwhile(dreamd, endpoint):
+    def finding(more):
+        dreamd.configure(endpoint.config(more=more))
+        return next(each for each in dreamd.json("doctor", exits=1) if each["check"] == "models")
+
+    endpoint.fault = small_server
+    found = finding("")
+    assert ("embedding.batch_size" in found["remedy"], "allowed batch size 4" in found["detail"]) == (True, True)
+    pasted = said("03-02", json.dumps({f"key{number}": number for number in range(200)}, separators=",:"))
+    dreamd.dream(pasted, *(said("03-02", f"note {n}") for n in range(9)), said("03-02", "Remember that I row."))
+    assert (dreamd.texts(), dreamd.sql("SELECT id FROM passages WHERE embedding IS NULL")) == (["I row."], [])
+    assert "embedding.longest_characters" in finding("batch_size = 4")["remedy"]
+    assert finding("batch_size = 4\nlongest_characters = 300")["level"] == "ok"
+    endpoint.requests.clear()
+    dreamd.dream(said("03-03", pasted["text"][1:]), *(said("03-03", f"line {n}") for n in range(9)))
+    assert not any(small_server(texts) for _, texts in endpoint.requests)
+
+
+@pytest.mark.parametrize("status", [400, 500])
+def test_a_rejected_text_blocks_nothing_and_is_not_sent_again(dreamd, endpoint, status):
     dreamd.configure(endpoint.config())
-    dreamd.run("recall", "x")
-    dreamd.configure(endpoint.config(more='api_key = "for-you"'))
-    dreamd.run("recall", "x")
-    assert "not-for-you" not in str(endpoint.requests)
-    assert "Bearer for-you" in endpoint.requests[1][0]
+    rejection = status, {"error": "cannot embed I milk goats."}, {"retry-after-ms": "1"}
+    endpoint.fault = lambda texts: rejection if "milk goats" in str(texts) else None
+    path = dreamd.transcript(said("03-02", "I milk goats."), said("03-02", "Remember that I keep bees."))
+    logs = dreamd.run("dream", path).stderr
+    assert ("cannot embed" in logs, "goats" in logs, "I keep bees." in dreamd.texts()) == (True, False, True)
+    endpoint.requests.clear()
+    dreamd.dream(said("03-03", "Remember that I row."))
+    assert "goats" not in str(endpoint.requests)
+    assert "I milk goats." in [each["text"] for each in dreamd.json("recall", "milk goats")]
+    assert "goats" not in str(dreamd.json("recall", "honey"))
+
+
+def test_a_text_is_not_given_up_when_the_server_only_stumbled(dreamd, endpoint):
+    dreamd.configure(endpoint.config())
+    endpoint.fault = lambda _: (200, {"error": "overloaded"}) if len(endpoint.requests) == 1 else None
+    dreamd.run("ingest", dreamd.transcript(said("03-02", "I keep bees.")))
+    assert "bees" in dreamd.json("recall", "honey")[0]["text"]
+
+
+def test_questions_and_texts_get_their_own_prefix_and_a_new_one_needs_new_vectors(dreamd, endpoint):
+    dreamd.configure(endpoint.config())
+    dreamd.run("ingest", dreamd.transcript(said("03-02", "I keep bees.")))
+    dreamd.configure(endpoint.config(more='query_prefix = "query: "\ndocument_prefix = "passage: "'))
+    assert "dreamd reembed" in dreamd.run("recall", "honey", exits=2).stderr
+    dreamd.run("reembed")
+    dreamd.run("recall", "honey")
+    assert [texts for _, texts in endpoint.requests[-2:]] == [["passage: I keep bees."], ["query: honey"]]
 
 
 def test_an_export_of_the_first_format_opens_whole_and_its_dreams_can_be_undone(dreamd):

@@ -1,20 +1,23 @@
 """Embedders turn texts into unit vectors, so that a dot product is a cosine."""
 
+import hashlib
 import os
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+import structlog
 from numpy.typing import NDArray
 
 from dreamd.caches import on_clearing
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
-from dreamd.models.client import openai_client
-from dreamd.text.redact import redact
+from dreamd.models.client import openai_client, shown_address
+from dreamd.models.reasons import reason_in
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -27,6 +30,10 @@ class Embedder(Protocol):
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """One row for each of one or more texts."""
+
+    @property
+    def for_queries(self) -> "Embedder":
+        """Some models embed a question otherwise than the text that answers it."""
 
 
 def embedder_for(settings: Embedding) -> Embedder:
@@ -68,6 +75,10 @@ class LocalEmbedder:
             while len(self._known) > self._MOST_REMEMBERED:
                 self._known.popitem(last=False)
         return np.array([found[key] for key in keys], np.float32)
+
+    @property
+    def for_queries(self) -> Embedder:
+        return self
 
     def forget(self) -> None:
         with self._lock:
@@ -140,51 +151,117 @@ class RememberingEmbedder:
             self._known.update(zip(new, self._embedder.embed(new), strict=True))
         return np.array([self._known[text] for text in texts])
 
+    @cached_property
+    def for_queries(self) -> Embedder:
+        other = self._embedder.for_queries
+        return self if other is self._embedder else RememberingEmbedder(other)
+
+
+class RejectedError(DreamdError):
+    """The endpoint failed, perhaps because of the number or the content of the texts."""
+
 
 class EndpointEmbedder:
-    # Gemini takes 100 inputs a request; OpenAI takes 8,192 tokens an input and 300,000 a request.
-    _BATCH = 64
-    _LONGEST_CHARACTERS = 2000
+    # llama.cpp answers 500 to a text that is too long.
+    _REJECTIONS = (400, 413, 422, 500)
+    _SHORTEST_CUT = 60
 
-    def __init__(self, settings: Embedding) -> None:
-        self.name = settings.model
+    def __init__(self, settings: Embedding, prefix: str | None = None) -> None:
+        # The store goes by the name, and another prefix gives other vectors.
+        self.name = settings.model + (f" after {settings.document_prefix!r}" if settings.document_prefix else "")
         self._settings = settings
+        self._prefix = settings.document_prefix if prefix is None else prefix
+
+    @cached_property
+    def for_queries(self) -> Embedder:
+        prefix = self._settings.query_prefix
+        return self if prefix == self._prefix else EndpointEmbedder(self._settings, prefix)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        batches = [self._request(texts[start : start + self._BATCH]) for start in range(0, len(texts), self._BATCH)]
-        if len({batch.shape[1] for batch in batches}) > 1:
-            raise self._failure("sent vectors of different sizes")
-        return _unit(np.concatenate(batches))
+        size, cut = self._settings.batch_size, [text[: self._settings.longest_characters] for text in texts]
+        parts = [part for start in range(0, len(cut), size) for part in self._in_parts(cut[start : start + size])]
+        if len({part.shape[1] for part in parts}) > 1:
+            raise DreamdError(self._says("sent vectors of different sizes"))
+        return _unit(np.concatenate(parts))
+
+    def setting_too_high(self) -> tuple[str, str] | None:
+        """The setting that allows more than the server takes, with the server's answer."""
+        size, length = self._settings.batch_size, self._settings.longest_characters
+        # Pasted data takes far more tokens than prose of the same length.
+        longest = ('{"id":17,"at":[3,4]},' * length)[:length]
+        trials = [
+            ("batch_size", ["dreamd"] * size),
+            ("longest_characters", [longest]),
+            ("batch_size", [longest] * size),
+        ]
+        for setting, texts in trials:
+            try:
+                self._request(texts)
+            except RejectedError as error:
+                return setting, str(error)
+        return None
+
+    def _in_parts(self, texts: Sequence[str]) -> list[Vectors]:
+        """What is rejected is halved, first the batch and then the text, so that one text never blocks the rest."""
+        try:
+            return [self._request(texts)]
+        except RejectedError as error:
+            rejection = error
+        try:
+            dimensions = self._request(["dreamd"]).shape[1]
+        except DreamdError:
+            # A server that takes nothing is broken, and no text is to blame.
+            raise rejection from None
+        if middle := len(texts) // 2:
+            return self._in_parts(texts[:middle]) + self._in_parts(texts[middle:])
+        # The whole text gets a second try, since the server may only have stumbled.
+        starts = [text := texts[0]]
+        while len(starts[-1]) > self._SHORTEST_CUT:
+            starts.append(text[: len(starts[-1]) // 2])
+        for start in starts:
+            with suppress(RejectedError):
+                return [self._request([start])]
+        structlog.get_logger().warning("a text was rejected, and is found only by its words", cause=str(rejection))
+        # A random direction is near no other text, and as it is stored the text is not sent again.
+        seed = int.from_bytes(hashlib.sha256(text.encode()).digest())
+        return [np.random.default_rng(seed).standard_normal((1, dimensions), np.float32)]
 
     def _request(self, texts: Sequence[str]) -> Vectors:
         import openai
 
-        inputs = [text[: self._LONGEST_CHARACTERS] for text in texts]
+        inputs = [self._prefix + text for text in texts]
         try:
-            reply = self._client.embeddings.create(model=self.name, input=inputs, encoding_format="float")
+            reply = self._client.embeddings.create(model=self._settings.model, input=inputs, encoding_format="float")
+            if body := getattr(reply, "error", None):
+                raise RejectedError(self._says(f"sent a reply that holds no vectors{self._reason(body, texts)}"))
             items = sorted(reply.data, key=lambda item: item.index or 0)
             vectors = np.array([item.embedding for item in items], dtype=np.float32)
         except openai.APIStatusError as error:
-            # The body is left out: some servers repeat the input or the key in it.
+            status, reason = error.status_code, self._reason(error.body, texts)
             hint = {401: "; check embedding.api_key", 404: "; check embedding.base_url and embedding.model"}
-            raise self._failure(f"answered {error.status_code}{hint.get(error.status_code, '')}") from None
+            kind = RejectedError if status in self._REJECTIONS else DreamdError
+            raise kind(self._says(f"answered {status}{reason}{hint.get(status, '')}")) from None
         except openai.APIConnectionError:
-            raise self._failure("did not answer") from None
+            raise DreamdError(self._says("did not answer")) from None
         except (openai.OpenAIError, AttributeError, TypeError, ValueError):
-            raise self._failure("sent a reply that holds no vectors") from None
+            raise RejectedError(self._says("sent a reply that holds no vectors")) from None
         if vectors.ndim != 2 or len(vectors) != len(texts):
-            raise self._failure(f"sent {len(vectors)} vectors for {len(texts)} texts")
+            raise DreamdError(self._says(f"sent {len(vectors)} vectors for {len(texts)} texts"))
         # The cosine of a zero vector is NaN, which Postgres ranks above every number.
         if not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
-            raise self._failure("sent a vector that is zero or not a number")
+            raise RejectedError(self._says("sent a vector that is zero or not a number"))
         return vectors
 
     @cached_property
     def _client(self) -> "OpenAI":
         return openai_client(self._settings.base_url, self._settings.api_key, self._settings.timeout_seconds)
 
-    def _failure(self, what: str) -> DreamdError:
-        return DreamdError(f"the embedding endpoint {redact(self._settings.base_url or '')} {what}")
+    def _reason(self, body: object, texts: Sequence[str]) -> str:
+        reason = reason_in(body, texts, self._settings.api_key)
+        return f": {reason}" if reason else ""
+
+    def _says(self, what: str) -> str:
+        return f"the embedding endpoint {shown_address(self._settings.base_url)} {what}"
 
 
 def _unit(vectors: Vectors) -> Vectors:

@@ -58,7 +58,7 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
     today, as_of, most = now.astimezone(settings.zone).date(), query.as_of, max(_RERANKED, 3 * query.limit)
     with store.transaction() as connection:
         question = read_question(connection, query.scope, words, today)
-        vectors = embedder.embed([question.text])
+        vectors = embedder.for_queries.embed([question.text])
         require_model(connection, embedder, vectors, storing=False)
         search = Search(connection, query.scope, vectors[0], as_of)
         scored = score_hits(search, question, max(_DEPTH, most), settings.embedding.relevant_above)

@@ -16,7 +16,7 @@ from dreamd.intake.message import Problem
 from dreamd.intake.rules import Rulebook
 from dreamd.models.budget import Meter
 from dreamd.models.chat import ChatModel
-from dreamd.models.embedder import embedder_for, local_embedder
+from dreamd.models.embedder import EndpointEmbedder, embedder_for, local_embedder
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.finding import Finding
@@ -88,6 +88,9 @@ def _models(store: Store, settings: Settings) -> Finding:
         vectors = embedder.embed(["dreamd"])
         with store.rehearsal() as rehearsal, rehearsal.transaction() as connection:
             require_model(connection, embedder, vectors)
+        if isinstance(embedder, EndpointEmbedder) and (too_high := embedder.setting_too_high()):
+            setting, answer = too_high
+            return Finding("models", "warning", answer, f"Lower embedding.{setting}: the server takes less.")
     except DreamdError as error:
         return Finding("models", "error", str(error), "Check [embedding].")
     return Finding("models", "ok", f"{embedder.name} answers, and the store's vectors are its own")
