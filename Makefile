@@ -23,6 +23,7 @@ demo: .venv/installed
 	@echo; cat .demo/memory/me/DREAMS.md; echo; cat .demo/memory/me/MEMORY.md
 
 test: .venv/installed-dev
+	$(BIN)/python tests/provision.py
 	$(BIN)/pytest -q -n 2 --dist worksteal -m "not year"
 
 faults: .venv/installed-dev

@@ -1,12 +1,12 @@
 """The site, in Chromium where a browser matters."""
 
 import re
-import shutil
 import subprocess
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
+from chromium import chromium
 from doors import served
 from dreamd.web.site.layout import Edge, Node, lay_out
 from dreamd.web.site.session import Signer, sign_in_path
@@ -18,13 +18,9 @@ HOSTILE = """My banner is <script>document.title = 'taken'</script><img src=x on
 
 @pytest.fixture
 def page():
-    with sync_playwright() as playwright:
-        # Without one on PATH, Playwright's own: `playwright install chromium`.
-        path = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-        browser = playwright.chromium.launch(executable_path=path)
+    with chromium() as browser:
         # The policy is a second defence, and must not hide a hole in the first.
         yield browser.new_context(bypass_csp=True).new_page()
-        browser.close()
 
 
 def test_a_morning_in_the_browser(dreamd, page):
