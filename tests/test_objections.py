@@ -104,4 +104,5 @@ def test_the_same_fix_in_two_sessions_is_one_rule(dreamd, tmp_path):
     dreamd.run("dream", write_lines(tmp_path / "a.jsonl", claude_code("one", steps * 2)))
     assert dreamd.texts() == []
     dreamd.run("dream", write_lines(tmp_path / "b.jsonl", codex("two", steps)))
-    assert "## Rules\n- Run `pnpm test`, not `npm test`, which fails." in dreamd.file("MEMORY.md")
+    assert "## Asked most often\n- Run `pnpm test`, not `npm test`, which fails." in dreamd.file("MEMORY.md")
+    assert dreamd.memory("pnpm")["kind"] == "rule"

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import textwrap
 from pathlib import Path
 
 import pytest
@@ -8,10 +9,12 @@ import pytest
 from dreamd.errors import DreamdError
 from dreamd.publish.block import Host
 from dreamd.publish.rewrite import rewrite
+from dreamd.text.marks import PREAMBLE
 from harness import said
 
 MEMORY = (
-    "# Memory of me\n\n## Facts\n- I row on Sundays.\n\n`dreamd recall` can find what was said in past conversations.\n"
+    f"# Memory of me\n{PREAMBLE}\n\n## Facts\n- I row on Sundays.\n\n"
+    "`dreamd recall` can find what was said in past conversations.\n"
 )
 
 
@@ -74,11 +77,11 @@ def test_other_text_counts_against_the_cap_and_rules_come_first(dreamd, tmp_path
     index.parent.mkdir(parents=True)
     index.write_text("- note\n" * 185)
     full.write_text("字" * 19_990)
-    dreamd.configure(target(index) + target(small, "max_bytes = 400") + target(full))
+    dreamd.configure(target(index) + target(small, "max_bytes = 520") + target(full))
     facts = [said("04-02", f"Remember that shelf {number} is for batch {number + 500}.") for number in range(8)]
     dreamd.dream(said("03-02", "From now on, never edit generated files."), *facts)
     assert len(index.read_text().splitlines()) == 200 and index.read_text().startswith("- note\n" * 185)
-    assert 300 < small.stat().st_size <= 400
+    assert 420 < small.stat().st_size <= 520
     for path in (index, small):
         assert "Never edit" in path.read_text() and "more memories" in path.read_text()
     assert full.read_text() == "字" * 19_990
@@ -109,8 +112,11 @@ def test_markers_out_of_order_are_refused(markers):
         Host.parse(b"".join(lines[each] for each in markers))
 
 
-def test_an_old_or_reformatted_block_is_not_taken_for_typing():
-    old = refreshed(b"").replace(b"- I row on Sundays.", b"* I row\n  on Sundays.\n- I sing.")
+@pytest.mark.parametrize("preamble", ["", PREAMBLE, "\n" + textwrap.fill(PREAMBLE, 40).replace("'", "’")])
+def test_an_old_or_reformatted_block_is_not_taken_for_typing(preamble):
+    old = refreshed(b"", MEMORY.replace(PREAMBLE, preamble)).replace(
+        b"- I row on Sundays.", b"* I row\n  on Sundays.\n- I sing."
+    )
     new = refreshed(old, MEMORY.replace("row on Sundays", "swim"))
     assert b"row" not in new and new.endswith(b"<!-- dreamd:end -->\n- I sing.\n")
 

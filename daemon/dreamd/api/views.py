@@ -9,8 +9,7 @@ from dreamd.config.schema import Settings
 from dreamd.curate.desk import Act
 from dreamd.dream.scores import load_uses, standing
 from dreamd.publish.diary import diary_entry, diary_runs
-from dreamd.recall.context import context_for
-from dreamd.recall.prepared import tagged
+from dreamd.recall.context import prompt_for
 from dreamd.scopes import person_of
 from dreamd.store import ledger, tables
 from dreamd.store.memories import load_memories, memories_as_of
@@ -22,8 +21,7 @@ from dreamd.store.tables import among, in_scope, is_lasting, memories, runs, see
 
 
 def context(connection: Connection, settings: Settings, scope: str) -> records.Context:
-    found = context_for(connection, settings, scope)
-    return records.Context.of(found, scope=scope, text=tagged(found.text))
+    return records.Context.of(prompt_for(connection, settings, scope), scope=scope)
 
 
 def listed(connection: Connection, scope: str, *, everything: bool, as_of: datetime | None) -> list[records.Memory]:

@@ -14,14 +14,14 @@ from dreamd.errors import DreamdError
 from dreamd.recall.context import HEADINGS
 from dreamd.text.clean import one_line
 from dreamd.text.markdown import unescaped
-from dreamd.text.marks import BLOCK_BEGIN, BLOCK_END
+from dreamd.text.marks import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END
 
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _NEWLINE = re.compile(r"\r\n?|\n")
 _DIGESTS = re.compile(r" lines=(\S*)")
 _FRAME = re.compile(
-    rf"</?dreamd-memory>|# Memory of \S+|## (?:{'|'.join(HEADINGS.values())})"
+    rf"</?dreamd-memory>|# Memory of \S+|{ANY_PREAMBLE}|## (?:{'|'.join(HEADINGS.values())})"
     r"|`dreamd recall` can find (?:[\d,]+ more memor(?:y|ies), and )?what was said in past conversations\."
 )
 # Inside inline code too, which `plain` leaves alone: Gemini CLI follows an import there if the code is in a list.

@@ -17,6 +17,7 @@ from dreamd.store.records import Memory
 from dreamd.store.tables import among, in_scope, inbox, memories, seen_from
 from dreamd.text.clean import clean, one_line
 from dreamd.text.markdown import unescaped
+from dreamd.text.marks import ANY_PREAMBLE
 from dreamd.text.redact import redact
 from dreamd.text.words import words
 
@@ -24,6 +25,7 @@ EDITED = "MEMORY.md was edited"
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])(?: +|$)")
 _DATE = re.compile(r" *\(said \d{4}-\d\d-\d\d\)")
 _OWN_LINE = re.compile(r"`dreamd recall` can find |</?dreamd-memory>")
+_PREAMBLE = re.compile(rf"^ *{ANY_PREAMBLE}", re.M)
 _LIKE_A_REWORDING = 0.5
 _SECTIONS = {heading.lower(): section for section, heading in HEADINGS.items()}
 
@@ -67,7 +69,7 @@ def queue_edits(connection: Connection, scope: str, content: str, written: Mappi
 def _lines(content: str) -> Iterator[tuple[str, str | None, bool]]:
     """Each statement with its section, and whether it still has the date that dreamd put after it."""
     section = None
-    content = re.sub(r"(?<!\\)<!--.*?(?:-->|\Z)", "", content, flags=re.S)
+    content = _PREAMBLE.sub("", re.sub(r"(?<!\\)<!--.*?(?:-->|\Z)", "", content, flags=re.S))
     # An editor may have wrapped a long line.
     for line in map(one_line, re.sub(r"(?<=\S) *\n {2,}(?![-*+\s])", " ", redact(clean(content))).split("\n")):
         if re.match(r"#+ ", line):

@@ -1,24 +1,30 @@
 """The few lines that go into every prompt. MEMORY.md and `dreamd context` both show them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from sqlalchemy import Connection, func, select
 
 from dreamd.config.schema import Settings
+from dreamd.recall.prepared import tagged
+from dreamd.recall.salience import salience
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Kind, Memory
 from dreamd.store.tables import among, in_scope, is_lasting, memories, seen_from, sources
 from dreamd.text.clean import counted
 from dreamd.text.markdown import plain
+from dreamd.text.marks import PREAMBLE
 
-# Claude Code loads 200 lines or 25 KB. The rest of both is for the headings and the last line.
+# Claude Code loads 200 lines or 25 KB. The rest of both is for the headings, the preamble and the last line.
 _MOST_BYTES, _MOST_LINES = 24_000, 180
-# What core may grow to, so that it always fits beside the rules.
-CORE_BYTES, CORE_LINES = 10_000, 100
+# Claude Code cuts what a start hook prints at 10,000 characters, and Codex at about 10,000 bytes.
+_MOST_HOOK_BYTES = 9_500
+# What core may grow to, so that with its dates it fits what a hook prints.
+CORE_BYTES, CORE_LINES = 6_000, 100
 HEADINGS = {
     "core": "Core",
+    "repeated": "Asked most often",
     "rule": "Rules",
     "preference": "Preferences",
     "decision": "Decisions",
@@ -27,13 +33,23 @@ HEADINGS = {
     "event": "Events",
 }
 KIND_OF_SECTION: dict[str, Kind] = {kind: kind for kind in get_args(Kind) if kind != "insight"}
+_Strength = tuple[float, float, float, str]
 
 
 @dataclass(frozen=True)
 class Context:
     memories: list[Memory]
+    """In the order shown."""
     more: int
     text: str
+
+
+@dataclass(frozen=True)
+class _Line:
+    memory: Memory
+    text: str
+    section: str
+    strength: _Strength
 
 
 def lasting_memories(connection: Connection, scope: str) -> list[Memory]:
@@ -53,21 +69,30 @@ def context_for(
     Without `inherited`, nothing that an ancestor holds is shown or counted. `fits` is a further limit on the text.
     """
     candidates = _candidates(connection, scope, inherited)
+    total = len(candidates) + _episodic_count(connection, scope, inherited)
+    shown = _chosen(candidates, settings, lambda lines: fits is None or fits(_laid_out(scope, lines, total).text))
+    return _laid_out(scope, shown, total)
+
+
+def prompt_for(connection: Connection, settings: Settings, scope: str) -> Context:
+    """What an agent is given: the lines of MEMORY.md that a start hook has room for, in dreamd's tags."""
+    context = context_for(connection, settings, scope)
+    if not _fits_a_hook(context.text):
+        total = len(context.memories) + context.more
+        shown = _chosen(context.memories, settings, lambda lines: _fits_a_hook(_laid_out(scope, lines, total).text))
+        context = _laid_out(scope, shown, total)
+    return replace(context, text=tagged(context.text))
+
+
+def _fits_a_hook(text: str) -> bool:
+    # Gemini CLI turns angle brackets into entities.
+    return len(tagged(text).replace("<", "&lt;").replace(">", "&gt;").encode()) <= _MOST_HOOK_BYTES
+
+
+def _episodic_count(connection: Connection, scope: str, inherited: bool) -> int:
     seen = seen_from(memories, scope) if inherited else in_scope(memories, scope)
     episodic = select(func.count()).where(seen, memories.c.status == "current", memories.c.tier == "episodic")
-    total = len(candidates) + connection.execute(episodic).scalar_one()
-    shown: list[tuple[Memory, str]] = []
-    room = _MOST_BYTES
-    for memory, reserved in _with_a_slot(candidates, settings):
-        if len(shown) == _MOST_LINES or (len(shown) >= settings.memory.slots and not reserved):
-            break
-        dated = next((source.time for source in memory.sources if source.time), None)
-        line = f"- {plain(memory.text)}" + (f" (said {dated.astimezone(settings.zone).date()})" if dated else "")
-        size = len(line.encode()) + 1
-        if size <= room and (fits is None or fits(_laid_out(scope, [*shown, (memory, line)], total).text)):
-            shown.append((memory, line))
-            room -= size
-    return _laid_out(scope, shown, total)
+    return connection.execute(episodic).scalar_one()
 
 
 def _candidates(connection: Connection, scope: str, inherited: bool) -> list[Memory]:
@@ -89,31 +114,52 @@ def _candidates(connection: Connection, scope: str, inherited: bool) -> list[Mem
     return list({memory.text: memory for memory in sorted(lasting, key=lambda memory: len(memory.scope))}.values())
 
 
-def _laid_out(scope: str, shown: Sequence[tuple[Memory, str]], total: int) -> Context:
-    ordered = sorted(shown, key=lambda each: (list(HEADINGS).index(_section(each[0])), each[0].said_at, each[0].id))
-    lines = [f"# Memory of {plain(scope)}"]
-    for section, heading in HEADINGS.items():
-        if members := [line for memory, line in ordered if _section(memory) == section]:
-            lines += ["", f"## {heading}", *members]
-    more = total - len(shown)
-    beyond = f"{counted(more, 'more memory', 'more memories')}, and " if more else ""
-    lines += ["", f"`dreamd recall` can find {beyond}what was said in past conversations."]
-    return Context([memory for memory, _ in ordered], more, "\n".join(lines) + "\n")
+def _chosen(candidates: Sequence[Memory], settings: Settings, fits: Callable[[list[_Line]], bool]) -> list[_Line]:
+    shown: list[_Line] = []
+    room = _MOST_BYTES
+    strengths = {memory.id: _strength(memory, settings) for memory in candidates}
+    ranked = sorted(candidates, key=lambda memory: (memory.explicit, strengths[memory.id]), reverse=True)
+    for memory, reserved in _with_a_slot(ranked, settings):
+        if len(shown) == _MOST_LINES or (len(shown) >= settings.memory.slots and not reserved):
+            break
+        dated = next((source.time for source in memory.sources if source.time), None)
+        text = f"- {plain(memory.text)}" + (f" (said {dated.astimezone(settings.zone).date()})" if dated else "")
+        line, size = _Line(memory, text, _section(memory), strengths[memory.id]), len(text.encode()) + 1
+        if size <= room and fits([*shown, line]):
+            shown.append(line)
+            room -= size
+    return shown
+
+
+def _strength(memory: Memory, settings: Settings) -> _Strength:
+    return salience(memory, settings.zone), memory.worth, memory.said_at.timestamp(), memory.id
+
+
+def _with_a_slot(ranked: Sequence[Memory], settings: Settings) -> list[tuple[Memory, bool]]:
+    """By their right to one, each with whether it has one even when the slots are used up."""
+    core = [memory for memory in ranked if memory.tier == "core"]
+    rules = [memory for memory in ranked if memory.kind == "rule" and memory.tier != "core"]
+    reserved = {each.id: each for each in (*core, *rules[: min(settings.memory.rule_slots, settings.memory.slots)])}
+    return [(each, True) for each in reserved.values()] + [(each, False) for each in ranked if each.id not in reserved]
 
 
 def _section(memory: Memory) -> str:
-    return "core" if memory.tier == "core" else memory.kind
+    if memory.tier == "core":
+        return "core"
+    # An insight draws on several sessions, but nobody said it in any of them.
+    is_repeated = memory.kind != "insight" and len({source.session for source in memory.sources}) > 1
+    return "repeated" if is_repeated else memory.kind
 
 
-def _with_a_slot(candidates: Sequence[Memory], settings: Settings) -> list[tuple[Memory, bool]]:
-    """By their right to one, each with whether it has one even when the slots are used up."""
-
-    def strength(memory: Memory) -> tuple[bool, int, float, float]:
-        sessions = len({source.session for source in memory.sources})
-        return memory.explicit, sessions, round(memory.worth, 1), memory.said_at.timestamp()
-
-    ranked = sorted(candidates, key=strength, reverse=True)
-    core = [memory for memory in ranked if memory.tier == "core"]
-    rules = [memory for memory in ranked if _section(memory) == "rule"]
-    reserved = {each.id: each for each in (*core, *rules[: min(settings.memory.rule_slots, settings.memory.slots)])}
-    return [(each, True) for each in reserved.values()] + [(each, False) for each in ranked if each.id not in reserved]
+def _laid_out(scope: str, shown: Sequence[_Line], total: int) -> Context:
+    strongest_first = sorted(shown, key=lambda line: line.strength, reverse=True)
+    ordered: list[Memory] = []
+    lines = [f"# Memory of {plain(scope)}", PREAMBLE]
+    for section, heading in HEADINGS.items():
+        if members := [line for line in strongest_first if line.section == section]:
+            ordered += [line.memory for line in members]
+            lines += ["", f"## {heading}", *(line.text for line in members)]
+    more = total - len(shown)
+    beyond = f"{counted(more, 'more memory', 'more memories')}, and " if more else ""
+    lines += ["", f"`dreamd recall` can find {beyond}what was said in past conversations."]
+    return Context(ordered, more, "\n".join(lines) + "\n")

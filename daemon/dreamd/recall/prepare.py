@@ -9,8 +9,8 @@ from filelock import FileLock
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.recall.context import context_for
-from dreamd.recall.prepared import file_of, prepared_folder, tagged
+from dreamd.recall.context import prompt_for
+from dreamd.recall.prepared import file_of, prepared_folder
 from dreamd.scopes import DEFAULT_SCOPE, lineage
 from dreamd.store.database import Store
 from dreamd.store.scope_list import known_scopes, project_scopes, renamed_scopes
@@ -36,7 +36,7 @@ def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str 
         folder.mkdir(parents=True, exist_ok=True)
         for name, scope in wanted.items():
             if not (folder / name).exists():
-                _write(folder / name, tagged(context_for(connection, settings, scope).text))
+                _write(folder / name, prompt_for(connection, settings, scope).text)
         names = {
             "stored": stored,
             "overrides": overrides,

@@ -13,6 +13,7 @@ from dreamd.skeptic.features import features
 from dreamd.skeptic.rewrites import damage
 from dreamd.text.clean import clean
 from dreamd.text.dates import absolute_dates
+from dreamd.text.marks import ANY_PREAMBLE
 from dreamd.text.sentences import sentences
 from dreamd.tidy.notes.dates import is_relative, modified_on, unstamped
 from dreamd.tidy.notes.lines import OUTDATED, SIGNPOST, is_file_name, is_title, plain
@@ -23,6 +24,7 @@ from dreamd.tidy.notes.redundancy import absorbs, outdates
 _NOT_CONTENT = re.compile(
     r"\A---\n.*?\n---\n|<!--.*?-->|^#+ [^\n]*|^`dreamd recall` can find [^\n]*| \(said \d{4}-\d\d-\d\d\)$", re.M | re.S
 )
+_PREAMBLE = re.compile(rf"^{ANY_PREAMBLE}", re.M)
 _BULLET = re.compile(r"^\s*(?:[-*+]|\d+[.)])\s+", re.M)
 _REACH = 40
 
@@ -177,7 +179,8 @@ def _notes(path: Path, other: Path) -> list[Note]:
     for file in sorted(filter(Path.is_file, found)) if path.is_dir() else [path]:
         name, data = file.relative_to(path).as_posix() if path.is_dir() else file.name, file.read_bytes()
         try:
-            notes.append(Note(name, re.sub("\r\n?", "\n", data.decode("utf-8-sig")), modified_on(file)))
+            text = re.sub("\r\n?", "\n", data.decode("utf-8-sig"))
+            notes.append(Note(name, _PREAMBLE.sub("", text), modified_on(file)))
         except UnicodeDecodeError:
             if not (other / name).is_file() or (other / name).read_bytes() != data:
                 raise UsageError(f"{file} is not UTF-8; save it in that encoding") from None

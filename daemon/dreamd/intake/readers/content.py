@@ -6,7 +6,7 @@ from typing import Any
 
 from dreamd.intake.records import BadRecordError
 from dreamd.scopes import parse_scope
-from dreamd.text.marks import BLOCK_BEGIN, BLOCK_END
+from dreamd.text.marks import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 
@@ -49,11 +49,11 @@ def wrapped_in(*tags: str) -> re.Pattern[str]:
     return re.compile(rf"<({'|'.join(tags)})(?:\s[^<>]*)?>.*?(?:</\1>|\Z)", re.S)
 
 
-# The block of a target, that of `dreamd context`, and the end of either, as `tail` shows it.
+# The block of a target, that of `dreamd context`, the end of either, as `tail` shows it, and the preamble.
 OWN_MEMORY = re.compile(
     rf"{BLOCK_BEGIN}[^\n]{{0,2000}}?-->.*?(?:{BLOCK_END}|\Z)|{wrapped_in('dreamd-memory').pattern}"
     r"|^- [^\n]*\n(?:(?:- |## )[^\n]*\n|\n){0,200}+`dreamd recall` can find [^\n]*\n</dreamd-memory>"
-    rf"(?:\n{BLOCK_END})?",
+    rf"(?:\n{BLOCK_END})?|^{ANY_PREAMBLE}",
     re.S | re.M,
 )
 
