@@ -95,6 +95,8 @@ def replay_cases(work: Work, plan: Plan) -> None:
         found = load_cases(connection, in_scope(tables.cases, scope), is_active, limit=work.settings.replay.most_cases)
     if not found:
         return
+    # Before the lock, since an endpoint may be slow.
+    work.embedder.for_queries.embed([case.question for case in found])
     work.embedder.embed([*(case.question for case in found), *(change.new.text for change in draft.changes)])
     with work.store.transaction() as connection, connection.begin_nested() as trial:
         ledger.lock(connection, draft.person)

@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
 
-from dreamd.config.schema import Chat
-from dreamd.dream.prompt import READ
+from dreamd.config.schema import Chat, Diary
+from dreamd.dream.prompt import reading_prompt
 from dreamd.dream.rem import MOST_BATCH_TOKENS
 from dreamd.dream.turns import REPLY_SHOWN, shown_text, turns_of
 from dreamd.dream.work import Work
@@ -51,12 +51,13 @@ def estimate_first_dream(messages: Iterable[Message], settings: Chat, now: datet
 
 def _cost(settings: Chat, talk: Mapping[str, int]) -> tuple[int, int]:
     calls = tokens = 0
+    instructions = reading_prompt(Diary()).instructions
     for name, said in talk.items():
-        room = room_for_material(settings_of(settings, name), READ.instructions)
+        room = room_for_material(settings_of(settings, name), instructions)
         notebook = min(_NOTEBOOK, room // 2)
         batches = math.ceil(said / min(MOST_BATCH_TOKENS, room - notebook))
         readings = math.ceil(said * _READ_AGAIN / min(MOST_BATCH_TOKENS, room))
         calls += batches + readings
-        tokens += round(said * (1 + _REPLIES + _READ_AGAIN)) + batches * estimate_tokens(READ.instructions)
+        tokens += round(said * (1 + _REPLIES + _READ_AGAIN)) + batches * estimate_tokens(instructions)
         tokens += (batches - 1) * notebook
     return calls, tokens

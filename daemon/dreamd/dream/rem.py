@@ -11,7 +11,6 @@ from dreamd.dream.reply import batch_from
 from dreamd.dream.turns import Turn, conversation_lines, sessions_of, turns_of
 from dreamd.dream.work import Work, apply_batch, ready
 from dreamd.models.backends import ModelError, UnavailableError
-from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel, room_for_material
 from dreamd.progress import progress
 from dreamd.store.backlog import Waiting
@@ -30,8 +29,7 @@ class Rem:
 
     def __init__(self, work: Work, name: str, chat: ChatModel) -> None:
         self._work, self._name, self._chat = work, name, chat
-        self._prompt = reading_prompt(work.settings.diary)
-        self._room = room_for_material(chat.settings, self._prompt.instructions)
+        self._room = room_for_material(chat.settings, reading_prompt(work.settings.diary).instructions)
         self._draft: Draft | None = None
         self._answered = False
         self._needs_checking = False
@@ -85,14 +83,16 @@ class Rem:
     def _read_batch(self, turns: Sequence[Turn]) -> None:
         work, draft, tokens = self._work, self._memory, sum(turn.tokens for turn in turns)
         # Edits that cannot have their second reading cannot be committed either.
-        if self._needs_checking and (cap := self._chat.meter.cap_within(2, 3 * tokens, 2 * self._slowest)):
-            raise CapReachedError(cap)
+        if self._needs_checking:
+            self._chat.meter.require_room(2, 3 * tokens, 2 * self._slowest)
         work.propose(work.claims([key for turn in turns for key in turn.covers], only_requests=True), draft)
         notebook = notebook_for(draft, work.files, turns, self._room - tokens)
         material = "\n".join([*notebook.lines(draft), *conversation_lines(turns, work.settings.zone)])
+        states = {entry.state for entry in notebook.entries.values()}
+        prompt = reading_prompt(work.settings.diary, states, files=bool(notebook.files))
         started = time.monotonic()
         try:
-            reply = self._chat.ask(self._prompt, material)
+            reply = self._chat.ask(prompt, material)
         except ModelError:
             self._draft = None  # it holds this batch's requests
             raise

@@ -50,7 +50,8 @@ class _Reading:
         self._notebook, self._draft = notebook, draft
         said = (text for turn in turns for text in (turn.reply_before, turn.text, turn.reply_after))
         speakers = {turn.message.speaker or "" for turn in turns}
-        self._known = Wording(draft.scope, *speakers, *said, *notebook.files.values())
+        years = {str(turn.message.time.year) for turn in turns if turn.message.time}
+        self._known = Wording(draft.scope, *speakers, *years, *said, *notebook.files.values())
         self._reworded: dict[str, str] = {}
 
     def edits(self, proposed: ProposedEdit) -> list[Edit]:

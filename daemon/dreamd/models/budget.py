@@ -47,20 +47,27 @@ class Meter:
     def seconds_left(self) -> float:
         return self._ends - time.monotonic()
 
-    def book(self, phase: str, tokens: int) -> int:
-        caps, person = self._caps, person_of(self._scope)
+    def require_room(self, calls_needed: int, tokens: int, seconds: float) -> None:
+        """Raises if so much more work would run into a cap."""
+        caps, spend = self._caps, self.spend
         with self._store.transaction() as connection:
-            day = spend_of(connection, calls.c.person == person, calls.c.time > self._now - timedelta(days=1))
-            reached = {
-                "calls": self.spend.calls >= caps.calls,
-                "tokens": self.spend.tokens + tokens > caps.tokens,
-                "deadline_seconds": self.seconds_left <= 0.05,
-                "daily_calls": day.calls >= caps.daily_calls,
-                "daily_tokens": day.tokens + tokens > caps.daily_tokens,
-                "daily_seconds": day.seconds >= caps.daily_seconds,
-            }
-            for name in filter(reached.get, reached):
-                raise CapReachedError(f"budget.{name} = {getattr(caps, name):g} was reached")
+            lately = (calls.c.person == person_of(self._scope)) & (calls.c.time > self._now - timedelta(days=1))
+            day = spend_of(connection, lately)
+        reached = {
+            "calls": spend.calls + calls_needed > caps.calls,
+            "tokens": spend.tokens + tokens > caps.tokens,
+            "deadline_seconds": self.seconds_left <= seconds + 0.05,
+            "daily_calls": day.calls + calls_needed > caps.daily_calls,
+            "daily_tokens": day.tokens + tokens > caps.daily_tokens,
+            "daily_seconds": day.seconds + seconds >= caps.daily_seconds,
+        }
+        for name in filter(reached.get, reached):
+            raise CapReachedError(f"budget.{name} = {getattr(caps, name):g} was reached")
+
+    def book(self, phase: str, tokens: int) -> int:
+        self.require_room(1, tokens, 0)
+        person = person_of(self._scope)
+        with self._store.transaction() as connection:
             row = {
                 "scope": self._scope,
                 "phase": phase,

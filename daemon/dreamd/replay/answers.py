@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
 from dreamd.models.embedder import Embedder
-from dreamd.recall.context import context_for
+from dreamd.recall.context import prompt_for
 from dreamd.recall.search import Query, recall
 from dreamd.store.cases import Case, has_phrase
 from dreamd.store.database import Store
@@ -63,7 +63,7 @@ class Replayer:
 
     def answers(self, cases: Iterable[Case], unchanged: dict[int, Answer] | None = None) -> dict[int, Answer]:
         """By case. Where `unchanged` has an answer, recall is not asked again."""
-        prompt = {memory.id: memory.text for memory in context_for(self.connection, self.settings, self.scope).memories}
+        prompt = {memory.id: memory.text for memory in prompt_for(self.connection, self.settings, self.scope).memories}
         return {case.id: self._answer(case, prompt, (unchanged or {}).get(case.id)) for case in cases}
 
     def _answer(self, case: Case, prompt: dict[str, str], before: Answer | None) -> Answer:

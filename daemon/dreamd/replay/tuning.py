@@ -13,7 +13,7 @@ from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply
 from dreamd.models.executor import Executor
 from dreamd.models.meaning import mentions
 from dreamd.models.routing import model_for
-from dreamd.recall.context import context_for
+from dreamd.recall.context import prompt_for
 from dreamd.scopes import person_of
 from dreamd.store.cases import Case, is_active, load_cases, reword_cases
 from dreamd.store.records import Change, Memory, Source, attributed
@@ -57,7 +57,7 @@ def tune(desk: Desk, rule: Memory, executor: Executor, chat: ChatModel | None, w
     with desk.store.transaction() as connection:
         chosen = _held_apart(connection, desk, rule)
         prompt = [
-            each.text for each in context_for(connection, desk.settings, rule.scope).memories if each.id != rule.id
+            each.text for each in prompt_for(connection, desk.settings, rule.scope).memories if each.id != rule.id
         ]
     done: list[Trial] = []
     failure = None

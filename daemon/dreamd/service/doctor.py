@@ -8,8 +8,8 @@ from sqlalchemy import select
 
 from dreamd.checks.rewrites import is_boilerplate
 from dreamd.config.home import Home
-from dreamd.config.schema import Settings
-from dreamd.dream.prompt import READ
+from dreamd.config.schema import Diary, Settings
+from dreamd.dream.prompt import reading_prompt
 from dreamd.dream.skeptic import find_quote
 from dreamd.dream.turns import as_json_line
 from dreamd.errors import DreamdError
@@ -104,7 +104,11 @@ def _models(store: Store, settings: Settings) -> Finding:
 def _chat(models: ChatModels, name: str) -> Finding:
     title = title_of(models.settings, name)
     try:
-        edits = models.get(name).ask(READ, as_json_line("T1", "person", _TRIAL), fresh=True).edits
+        edits = (
+            models.get(name)
+            .ask(reading_prompt(Diary(), (), files=False), as_json_line("T1", "person", _TRIAL), fresh=True)
+            .edits
+        )
     except DreamdError as error:
         return Finding(
             "chat", "error", str(error), "Check [chat]." if name == CONFIGURED else f"Start {title} by hand."
