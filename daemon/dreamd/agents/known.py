@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dreamd.agents.entries import Entry, McpServer, Row, StartHook, as_written
+from dreamd.config.agent_roots import absolute, codex_root, gemini_root, named_by, openclaw_config, openclaw_root
 from dreamd.config.home import Home
 from dreamd.scopes import DEFAULT_SCOPE
 
@@ -58,7 +59,7 @@ def installed_agents(dreamd: Installation) -> dict[str, Agent]:
 
 
 def _claude_code(dreamd: Installation) -> Agent:
-    moved = _named_by("CLAUDE_CONFIG_DIR")
+    moved = named_by("CLAUDE_CONFIG_DIR")
     root = moved or Path.home() / ".claude"
     hook_ups = (
         HookUp("mcp", (moved or Path.home()) / ".claude.json", dreamd.server("claude-code", "mcpServers")),
@@ -72,7 +73,7 @@ def _claude_code(dreamd: Installation) -> Agent:
 
 
 def _codex(dreamd: Installation) -> Agent:
-    root = _named_by("CODEX_HOME") or Path.home() / ".codex"
+    root = codex_root()
     hook_ups = (
         HookUp("mcp", root / "config.toml", dreamd.server("codex", "mcp_servers")),
         HookUp("hook", root / "hooks.json", dreamd.hook()),
@@ -82,7 +83,7 @@ def _codex(dreamd: Installation) -> Agent:
 
 
 def _gemini(dreamd: Installation) -> Agent:
-    root = (_named_by("GEMINI_CLI_HOME") or Path.home()) / ".gemini"
+    root = gemini_root()
     hook_ups = (
         HookUp("mcp", root / "settings.json", dreamd.server("gemini", "mcpServers")),
         HookUp("hook", root / "settings.json", dreamd.hook("--hook", "gemini")),
@@ -91,8 +92,7 @@ def _gemini(dreamd: Installation) -> Agent:
 
 
 def _openclaw(dreamd: Installation) -> Agent:
-    root = _named_by("OPENCLAW_STATE_DIR") or Path.home() / ".openclaw"
-    settings = _named_by("OPENCLAW_CONFIG_PATH") or root / "openclaw.json"
+    root, settings = openclaw_root(), openclaw_config()
     workspace = _configured_workspace(settings) or root / "workspace"
     hook_ups = (
         HookUp("mcp", settings, dreamd.server("openclaw", "mcp", "servers")),
@@ -104,19 +104,11 @@ def _openclaw(dreamd: Installation) -> Agent:
 def _configured_workspace(settings: Path) -> Path | None:
     try:
         text = settings.read_text(encoding="utf-8-sig", errors="replace")
-        return _absolute(json.loads(text)["agents"]["defaults"]["workspace"])
+        return absolute(json.loads(text)["agents"]["defaults"]["workspace"])
     except (OSError, KeyError, TypeError):
         return None
     except ValueError:
-        return _absolute(found[1]) if (found := _WORKSPACE.search(text)) else None
-
-
-def _named_by(variable: str) -> Path | None:
-    return _absolute(value) if (value := os.environ.get(variable, "").strip()) else None
-
-
-def _absolute(path: str) -> Path:
-    return Path(os.path.normpath(Path.cwd() / os.path.expanduser(path)))  # noqa: PTH111 (Path's raises on an unknown user)
+        return absolute(found[1]) if (found := _WORKSPACE.search(text)) else None
 
 
 AGENTS: dict[str, Callable[[Installation], Agent]] = {

@@ -1,4 +1,5 @@
 import json
+import os
 
 import click
 
@@ -14,6 +15,10 @@ from dreamd.recall.prepared import prepared_context
 @click.pass_obj
 def command(cli: Invocation, hook: str | None, scope: str | None, as_json: bool) -> None:
     """The text of MEMORY.md, in tags by which dreamd knows its own words when they come back in a transcript."""
+    # Set for the programs that dreamd asks as its model, whose hooks must not put the memory into the prompt.
+    if os.environ.get("DREAMD_OFF", "") not in ("", "0"):
+        click.echo("{}\n" if hook or as_json else "", nl=False)
+        return
     text = None if as_json else prepared_context(cli.home, fingerprint_of(cli.config_path), scope)
     if text is None:
         # These take longer to import than a hook may wait, so only a miss pays for them.
