@@ -1,8 +1,10 @@
 """Real Postgres and the real embedder. Each test gets a clone of one migrated database, and a scratch HOME."""
 
+import atexit
 import gc
 import itertools
 import os
+import shutil
 import tempfile
 from pathlib import Path
 from unittest.mock import patch
@@ -11,6 +13,8 @@ import pytest
 from hypothesis import settings
 from sqlalchemy import NullPool, create_engine, text
 
+from dreamd.config.agent_roots import ROOT_VARIABLES
+from dreamd.models.agents import PROGRAMS, path_folders
 from dreamd.store import embedded
 from dreamd.store.database import open_store
 from dreamd.store.embedded import EmbeddedServer
@@ -24,6 +28,24 @@ gc.set_threshold(50_000)  # as the command line does
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 # The model is downloaded once, into the real cache.
 os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
+
+
+def without_agents(folder):
+    """A folder of PATH that holds a real agent is replaced by links to all else in it, such as git."""
+    if not any(os.path.lexists(Path(folder, program)) for program in PROGRAMS.values()):
+        return folder
+    stand_in = tempfile.mkdtemp(prefix="dreamd-path-")
+    atexit.register(shutil.rmtree, stand_in, ignore_errors=True)
+    for program in Path(folder).iterdir():
+        if program.name not in PROGRAMS.values():
+            Path(stand_in, program.name).symlink_to(program)
+    return stand_in
+
+
+# Before any fixture or child process, so that no test can spend a developer's allowance or touch their agents' files.
+os.environ["PATH"] = os.pathsep.join(map(without_agents, path_folders()))
+for variable in ROOT_VARIABLES:
+    os.environ.pop(variable, None)
 
 
 @pytest.fixture(autouse=True)

@@ -34,6 +34,13 @@ def write_lines(path, records):
     return path
 
 
+def write_program(path, script):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(script if script.startswith("#!") else f"#!/bin/sh\n{script}\n")
+    path.chmod(0o755)
+    return path
+
+
 def wait_for(condition, what):
     deadline = time.monotonic() + 120
     while not condition():

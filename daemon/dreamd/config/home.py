@@ -17,6 +17,11 @@ class Home:
         return self.path / "postgres"
 
     @property
+    def agents(self) -> Path:
+        """Where the agents' programs run as the chat model."""
+        return self.path / "agents"
+
+    @property
     def address_file(self) -> Path:
         """Where the service listens, if it is running and got its port."""
         return self.path / "locks" / "service.address"
@@ -24,7 +29,7 @@ class Home:
     @property
     def own_folders(self) -> tuple[Path, ...]:
         """What intake must never read."""
-        return self.postgres, self.scope_folder(""), self.skills_folder("")
+        return self.postgres, self.agents, self.scope_folder(""), self.skills_folder("")
 
     def scope_folder(self, scope: str) -> Path:
         return self.path / "memory" / scope
