@@ -4,12 +4,15 @@ import json
 import sqlite3
 import zipfile
 from contextlib import closing
+from datetime import UTC
 
 import pytest
 import zstandard
 
 from dreamd.intake import documents, streams
+from dreamd.intake.files import read_file
 from dreamd.intake.ingest import fingerprint_of
+from dreamd.models.backends import OWN_PROMPT_MARK
 from harness import write_lines
 
 TIME = "2026-03-02T12:00:00Z"
@@ -68,6 +71,18 @@ def test_gemini_gives_only_what_was_typed(read, tmp_path):
     ]
     found = read(write_lines(tmp_path / "a.jsonl", log), origin=None)
     assert found == ["typed", "reply", "shown", "see @a", "steered", "/srv/data is full"]
+
+
+@pytest.mark.parametrize("before", ["", "<hook_context>x</hook_context>\n\n"])
+@pytest.mark.parametrize("held", ["plain", "<state_snapshot>", "</hook_context>", "<session_context>"])
+def test_geminis_transcript_of_dreamds_own_call_is_no_evidence(read, tmp_path, before, held):
+    log = [GEMINI, gemini("1", [{"text": f"{before}{OWN_PROMPT_MARK}\n{held}"}]), gemini("2", "reply", "gemini")]
+    assert read(write_lines(tmp_path / "a.jsonl", log), origin=None) == []
+
+
+def test_gemini_and_openclaw_are_named_in_their_messages(tmp_path):
+    for name, log in {"gemini": [GEMINI, gemini("1", "typed")], "openclaw": claw("typed", reply("noted"))}.items():
+        assert {each.agent for _, each in read_file(write_lines(tmp_path / "a.jsonl", log), UTC, print)} == {name}
 
 
 def test_gemini_keeps_compressed_turns_and_rewinds_to_one_under_its_new_id(read, tmp_path):
@@ -145,6 +160,7 @@ def test_openclaws_store_is_read_with_its_log_and_left_as_it_is(read, tmp_path):
         assert fingerprint_of(path) != before
         assert read(path.parent) == ["migrated", "reset", "packed"]
         assert path.read_bytes() == content
+        assert {each.agent for _, each in read_file(path, UTC, print)} == {"openclaw"}
 
 
 def test_a_compressed_codex_file_is_a_copy_of_the_plain_one(read, tmp_path):

@@ -74,6 +74,22 @@ def test_agents_notes_are_theirs_and_their_dreams_are_left_out(read):
     ]
 
 
+@pytest.mark.parametrize(
+    ("name", "head", "agent"),
+    [
+        ("moved/projects/-shop/memory/a.md", "", "claude-code"),
+        ("notes/a.md", "---\nname: a\ndescription: b\ntype: user\n---\n", "claude-code"),
+        ("workspace/memory/2026-03-02.md", "", "openclaw"),
+        (".openclaw/workspace/memory/boats.md", "", "openclaw"),
+        (".codex/a.md", "", None),
+        ("journal/2026-03-02.md", "", None),
+    ],
+)
+def test_a_note_names_the_agent_that_wrote_it(name, head, agent):
+    write({name: f"{head}Ana rows."})
+    assert [each.agent for _, each in read_file(Path(name), UTC, print)] == [agent]
+
+
 def test_dreamds_own_words_are_never_read_back(read, without_database, tmp_path):
     diary = "# Dreams of me\n\n## 2026-03-02 03:00, dream 4\n\nI learnt that you row."
     tagged = "<dreamd-memory>\n- I row.\n\n- I swim.\n</dreamd-memory>"

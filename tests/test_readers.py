@@ -1,9 +1,11 @@
 import json
 import subprocess
+from datetime import UTC
 
 import pytest
 
 from dreamd.intake import records
+from dreamd.intake.files import read_file
 from harness import said, write_lines
 
 
@@ -37,6 +39,16 @@ def codex_turn(words, number, time="2026-03-02T12:00:00Z"):
         codex("response_item", type="message", role="user", content=[{"type": "input_text", "text": words}]),
         codex("event_msg", time, type="user_message", message=words),
     ]
+
+
+def test_a_message_names_the_program_that_recorded_it_and_cannot_claim_one(tmp_path):
+    logs = {
+        "claude-code": [claude("1", "typed"), claude("2", "noted", "assistant")],
+        "codex": [codex("session_meta", id="c"), *codex_turn("typed", 1)],
+        None: [said("03-02", "typed", agent="codex")],
+    }
+    for name, log in logs.items():
+        assert {each.agent for _, each in read_file(write_lines(tmp_path / "a.jsonl", log), UTC, print)} == {name}
 
 
 def test_claude_code_gives_only_what_was_typed(read):

@@ -23,6 +23,8 @@ class Message:
     """What copies of this message share. Without one, a copy is the same words after the same history."""
     reflows: bool = False
     """Whether a copy may have its lines wrapped in other places."""
+    agent: str | None = None
+    """The program that recorded it, by its name in `chat.agent`."""
 
     def but(self, **changes: Any) -> "Message":
         """As `dataclasses.replace`, which takes longer than parsing the message did."""

@@ -18,9 +18,23 @@ _RECORDS_TO_FIND_A_DIRECTORY = 20
 
 
 def is_agents_note(path: Path, front_matter: str) -> bool:
-    if claude_type(front_matter) or _claude_project(path):
-        return True
-    return path.parent.name == "memory" and bool(_DAILY.match(path.name)) and _is_workspace(path.parent.parent)
+    return bool(claude_type(front_matter) or _claude_project(path)) or _is_daily_note(path)
+
+
+def author_of(path: Path, front_matter: str) -> str | None:
+    """The nearest folder that is an agent's decides, since the file's form can be copied."""
+    if _claude_project(path):
+        return "claude-code"
+    if _is_daily_note(path):
+        return "openclaw"
+    for folder in path.parents:
+        if folder.name == ".claude":
+            return "claude-code"
+        if folder.name in (".openclaw", ".clawdbot") or _has_soul(folder):
+            return "openclaw"
+        if folder.name in _AGENTS_FOLDERS:
+            return None
+    return "claude-code" if claude_type(front_matter) else None
 
 
 def is_in_agents_folder(path: Path) -> bool:
@@ -52,6 +66,10 @@ def directory_of(transcript: Transcript) -> str | None:
             if slug_of(directory := str(record.get("cwd"))) == project.name:
                 return directory
     return project.name
+
+
+def _is_daily_note(path: Path) -> bool:
+    return path.parent.name == "memory" and bool(_DAILY.match(path.name)) and _is_workspace(path.parent.parent)
 
 
 def _claude_project(path: Path) -> Path | None:

@@ -76,6 +76,7 @@ def read(transcript: Transcript) -> list[Message]:
                 time=transcript.time(record.get("timestamp")),
                 directory=directory and str(directory),
                 identity=uuid,
+                agent="claude-code",
             )
             reply_id = record["message"].get("id") if from_agent else None
             if record["type"] == "user" and not _blocks(record, "tool_result") and (parent := record.get("parentUuid")):

@@ -84,6 +84,7 @@ def read(transcript: Transcript) -> list[Message]:
                     directory=header.get("cwd") and str(header["cwd"]),
                     # A fork's copies get new times, but keep their turn ids and their order.
                     identity=turn if unique_turn else f"{first_thread or session}:{prompts}",
+                    agent="codex",
                 )
             )
     return messages + noted

@@ -10,6 +10,7 @@ from typing import Any
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import wrapped_in
 from dreamd.intake.records import Record, Transcript
+from dreamd.models.backends import OWN_PROMPT_MARK
 
 # By id, each with its number in the file.
 _History = dict[str, tuple[int, Record]]
@@ -69,6 +70,7 @@ def read(transcript: Transcript) -> list[Message]:
                         time=transcript.time(entry.get("timestamp")),
                         directory=directory,
                         identity=f"{session}:{given_id}",
+                        agent="gemini",
                     )
                 )
     return messages
@@ -110,6 +112,9 @@ def _reply(entry: Record) -> str:
 def _typed(entry: Record) -> str:
     if entry["type"] != "user":
         return ""
+    if _WRAPPERS.sub("", _text(entry.get("content"))).lstrip().startswith(OWN_PROMPT_MARK):
+        # Whatever else it holds, the mark must get through, or the reply to it would pass for evidence.
+        return OWN_PROMPT_MARK
     text = _text(entry.get("displayContent") or entry.get("content"))
     # Text beside a tool's result is the tool's too, unless a person steered.
     with_result = any("functionResponse" in part for part in _parts(entry.get("content")))

@@ -105,6 +105,7 @@ def _note(transcript: Transcript, head: str, default_kind: str | None) -> Messag
         # Not the path, which a rename changes. The same words are said again only on another day.
         identity=named_day or day or "note",
         reflows=True,
+        agent=agent_notes.author_of(path, head),
     )
 
 

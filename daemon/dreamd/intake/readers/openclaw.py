@@ -96,6 +96,7 @@ def _message(transcript: Transcript, record: Record, session: str, entry_id: str
         speaker=str(sender.get("senderName") or "") if stranger else None,
         # Forks and the move to SQLite keep both. The id alone is too short to be unique.
         identity=f"{entry_id}@{time or session}",
+        agent="openclaw",
     )
 
 
