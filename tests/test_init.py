@@ -6,16 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from harness import Dreamd, said, write_lines
+from dreamd.config.agent_roots import ROOT_VARIABLES
+from dreamd.models.agents import find_program
+from harness import Dreamd, said, write_lines, write_program
 
-ROOTS = ("CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME", "OPENCLAW_STATE_DIR", "OPENCLAW_CONFIG_PATH")
 HISTORY = (".claude/projects", ".codex/sessions", ".gemini/tmp", ".openclaw/agents", ".openclaw/workspace/memory")
 
 
 @pytest.fixture(autouse=True)
-def user(scratch_home, monkeypatch):
-    for name in ROOTS:
-        monkeypatch.delenv(name, raising=False)
+def user(scratch_home):
     for folder in HISTORY:
         (Path.home() / folder).mkdir(parents=True)
     return Path.home()
@@ -104,7 +103,7 @@ def test_a_config_keeps_its_comments_and_choices(dreamd, user, form):
 
 
 def test_variables_move_each_agents_root(dreamd, tmp_path, monkeypatch):
-    for name in ROOTS[:4]:
+    for name in ROOT_VARIABLES[:4]:
         (tmp_path / name / ".gemini").mkdir(parents=True)
         monkeypatch.setenv(name, str(tmp_path / name))
     report = dreamd.json("init")
@@ -141,3 +140,39 @@ def test_what_leaves_follows_the_settings_and_shows_no_secret(dreamd):
         ("hook.invalid", True),
     ]
     assert "s3cret" not in json.dumps(report)
+
+
+def test_apply_makes_the_agents_the_model_and_records_where_they_are(dreamd, user, monkeypatch):
+    (dreamd.home / "config.toml").unlink()
+    claude = write_program(user / ".local/bin/claude", "exit 1")
+    node = write_program(user / "node/bin/node", "exit 1")
+    write_lines(user / ".codex/sessions/one.jsonl", [said("03-02", "Hello")])
+    monkeypatch.setenv("PATH", f"{claude.parent}:{node.parent}")
+    shown = dreamd.run("init").stdout
+    assert 'agent = "same"' in shown and "`codex` was not found" in shown and "`gemini`" not in shown
+    assert dreamd.settings.chat.agent is None and "(chat.agent)" not in shown
+    report = dreamd.json("init", "--apply")
+    assert (report["chat"]["status"], report["chat"]["agent"]) == ("applied", "same")
+    assert report["chat"]["programs"] == {"claude-code": str(claude), "codex": None}
+    assert "chat.agent" in [flow["setting"] for flow in report["flows"]]
+    assert (dreamd.settings.chat.agent_folders, dreamd.settings.gates.min_sessions) == ([node.parent, claude.parent], 1)
+
+    codex = write_program(user / "later/codex", "exit 1")
+    monkeypatch.setenv("PATH", str(codex.parent))
+    assert dreamd.json("init", "--apply")["chat"]["warnings"] == []
+    monkeypatch.setenv("PATH", "/nowhere")
+    assert [find_program(name, dreamd.settings.chat) for name in ("claude-code", "codex")] == [claude, codex]
+
+
+@pytest.mark.parametrize(
+    ("table", "variable", "flags"),
+    [("[chat]", "", []), ('[chat]\ncommand = ["x"]', "", []), ("", '["x"]', []), ("", "", ["--no-chat"])],
+)
+def test_a_choice_of_model_stands(dreamd, monkeypatch, table, variable, flags):
+    dreamd.configure(table)
+    monkeypatch.setenv("DREAMD_CHAT__COMMAND", variable)
+    assert dreamd.json("init", *flags)["next"][0].endswith(" ".join(["--apply", *flags]))
+    report = dreamd.json("init", "--apply", *flags)
+    assert report["chat"]["status"] == ("declined" if flags else "present")
+    assert (dreamd.settings.chat.agent, dreamd.settings.gates.min_sessions) == (None, 5)
+    assert "chat.agent" not in [flow["setting"] for flow in report["flows"]]

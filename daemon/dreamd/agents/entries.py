@@ -82,6 +82,21 @@ class Row:
         return real_path(self.path) in (real_path(self.folder / path) for path in written)
 
 
+@dataclass(frozen=True)
+class AgentAsModel:
+    """The [chat] table of dreamd's own config. New folders go first, since an older one may hold an older version."""
+
+    agent: str
+    folders: tuple[str, ...]
+
+    def add_to(self, document: Document) -> None:
+        chat = _table(document, "chat")
+        chat.setdefault("agent", self.agent)
+        known = list(chat.get("agent_folders", ()))
+        if new := [folder for folder in self.folders if folder not in known]:
+            chat["agent_folders"] = new + known
+
+
 def as_written(path: Path) -> str:
     """For a config file, which then survives a move of the home folder."""
     return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)

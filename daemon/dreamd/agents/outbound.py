@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from dreamd.config.schema import LOCAL_MODEL, Settings
+from dreamd.config.schema import AGENT_TITLES, LOCAL_MODEL, Settings
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,8 @@ class Flow:
 
 def flows(settings: Settings) -> Iterator[Flow]:
     talk = "Redacted conversations, notes and memories"
+    if settings.chat.agent:
+        yield agent_flow(settings.chat.agent)
     if settings.chat.base_url:
         yield _to_address("chat.base_url", talk, settings.chat.base_url)
     if settings.chat.command:
@@ -38,6 +40,14 @@ def flows(settings: Settings) -> Iterator[Flow]:
     models = [LOCAL_MODEL, *["the entailment model"] * settings.skeptic.nli, *["the reranker"] * settings.recall.rerank]
     yield Flow(None, f"One download of {' and '.join(models)}, with none of your text", "huggingface.co", True)
     yield Flow(None, "The memories that an agent loads or recalls, whichever agent heard them", "its provider", True)
+
+
+def agent_flow(agent: str) -> Flow:
+    if agent == "same":
+        what = "Each agent's own redacted sessions and notes, with the memories, whichever agent heard them"
+        return Flow("chat.agent", what, "that agent's provider, through its program", True)
+    what = "Redacted conversations, notes and memories, from every source"
+    return Flow("chat.agent", what, f"the provider of {AGENT_TITLES[agent]}, through its program", True)
 
 
 def _to_program(setting: str, what: str, argv: list[str]) -> Flow:

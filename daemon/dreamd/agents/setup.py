@@ -4,10 +4,10 @@ import tomllib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from dreamd.agents import settings_files
-from dreamd.agents.entries import Row, UnsafeEditError, as_written
+from dreamd.agents.entries import Entry, Row, UnsafeEditError, as_written
 from dreamd.agents.known import Agent, HookUp, Installation
 from dreamd.config.schema import Source
 from dreamd.errors import DreamdError
@@ -15,7 +15,13 @@ from dreamd.intake.folders import find_files
 from dreamd.publish.places import is_in_repository
 from dreamd.publish.rewrite import real_path, rewrite
 
-_HEADER = b"# dreamd's settings. config.example.toml in its repository explains them all.\n"
+_NEW_CONFIG = b"""\
+# dreamd's settings. config.example.toml in its repository explains them all.
+
+[gates]
+# One new session is enough for a night's dream.
+min_sessions = 1
+"""
 _PERSONAL = (
     "the workspace is a git repository, so your own memories could be committed with it; "
     "`dreamd init --apply --personal` allows that"
@@ -51,7 +57,7 @@ class Setup:
     def create_config(self) -> None:
         if not self.dry_run and not self.dreamd.config.exists():
             real_path(self.dreamd.config).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            rewrite(self.dreamd.config, lambda found: found or _HEADER)
+            rewrite(self.dreamd.config, lambda found: found or _NEW_CONFIG)
 
     def sources(self, agent: Agent) -> Iterator[SourceReport]:
         """A folder that is not there yet is left out, since every dream would fail on it."""
@@ -87,7 +93,7 @@ class Setup:
             if self.dry_run or not self.apply:
                 return report
             if isinstance(entry, Row):
-                self._add_to_config(entry)
+                self.add_to_config(entry)
             else:
                 if path not in self._backups:
                     self._backups[path] = settings_files.back_up(path)
@@ -98,21 +104,23 @@ class Setup:
             return replace(report, status="failed", reason=error.strerror)
         return replace(report, status="applied", backup=self._backups.get(path))
 
+    def add_to_config(self, entry: Entry) -> None:
+        settings_files.add(self.dreamd.config, entry, toml=True)
+        self.dreamd.config.chmod(0o600)
+
+    def configured(self) -> dict[str, Any]:
+        """The file's own values, whatever the environment puts over them."""
+        config = self.dreamd.config
+        return tomllib.loads(config.read_text(encoding="utf-8-sig")) if config.exists() else {}
+
     def _add_source(self, path: Path, exclude: list[str]) -> None:
         config = self.dreamd.config
         try:
-            self._add_to_config(Row("source", path, config.parent, {"exclude": exclude} if exclude else {}))
+            self.add_to_config(Row("source", path, config.parent, {"exclude": exclude} if exclude else {}))
         except (UnsafeEditError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise DreamdError(f"could not add the source {path} to {config}: {cause}") from None
 
-    def _add_to_config(self, row: Row) -> None:
-        settings_files.add(self.dreamd.config, row, toml=True)
-        self.dreamd.config.chmod(0o600)
-
     def _configured_sources(self) -> list[Source]:
-        """The file's own, whatever the environment puts over them."""
-        config = self.dreamd.config
-        values = tomllib.loads(config.read_text(encoding="utf-8-sig")) if config.exists() else {}
-        context = {"folder": config.parent}
-        return [Source.model_validate(row, context=context) for row in values.get("source", ())]
+        context = {"folder": self.dreamd.config.parent}
+        return [Source.model_validate(row, context=context) for row in self.configured().get("source", ())]

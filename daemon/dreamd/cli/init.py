@@ -10,12 +10,14 @@ from typing import Any
 
 import click
 
+from dreamd.agents.as_model import set_up_chat
 from dreamd.agents.entries import MODULE_ARGS
 from dreamd.agents.known import AGENTS, Installation, installed_agents
-from dreamd.agents.outbound import flows
+from dreamd.agents.outbound import agent_flow, flows
 from dreamd.agents.setup import Setup
 from dreamd.cli.invocation import Invocation, json_option
 from dreamd.config.load import load_settings
+from dreamd.config.schema import AGENT_TITLES
 from dreamd.errors import DreamdError
 from dreamd.text.clean import counted
 
@@ -36,14 +38,15 @@ _HOOK_UP = {
 
 
 @click.command()
-@click.option("--apply", is_flag=True, help="Also edit the agents' settings, keeping a backup of each file.")
+@click.option("--apply", is_flag=True, help="Also hook up the agents, with backups, and make them the chat model.")
 @click.option("--dry-run", is_flag=True, help="Write nothing.")
 @click.option("--agent", "only", multiple=True, type=click.Choice(list(AGENTS)), help="Only this agent. Repeatable.")
 @click.option("--personal", is_flag=True, help="Let OpenClaw's MEMORY.md hold your own memories in a git repository.")
+@click.option("--no-chat", is_flag=True, help="Do not make your agents the chat model.")
 @json_option
 @click.pass_context
 def command(
-    ctx: click.Context, apply: bool, dry_run: bool, only: tuple[str, ...], personal: bool, as_json: bool
+    ctx: click.Context, apply: bool, dry_run: bool, only: tuple[str, ...], personal: bool, no_chat: bool, as_json: bool
 ) -> None:
     """Stores no transcript and needs no database. Run it again after installing another agent."""
     cli: Invocation = ctx.obj
@@ -65,7 +68,11 @@ def command(
         for name, agent in installed_agents(dreamd).items()
         if not only or name in only
     ]
-    statuses = [hook_up["status"] for agent in agents for hook_up in agent["hook_ups"]]
+    with_history = [agent["name"] for agent in agents if any(source["files"] for source in agent["sources"])]
+    chat = set_up_chat(setup, settings.chat, with_history, declined=no_chat)
+    if chat.status == "applied":
+        settings = load_settings(cli.config_path)
+    statuses = [chat.status, *(hook_up["status"] for agent in agents for hook_up in agent["hook_ups"])]
     steps = [
         ["dream", "--dry-run"],
         ["dream"],
@@ -74,12 +81,13 @@ def command(
     ]
     if dry_run or "missing" in statuses:
         again = [word for name in only for word in ("--agent", name)] + ["--personal"] * personal
-        steps.insert(0, ["init", "--apply", *again])
+        steps.insert(0, ["init", "--apply", *again, *["--no-chat"] * no_chat])
     report = {
         "config": cli.config_path,
         "home": cli.home.path,
         "dry_run": dry_run,
         "agents": agents,
+        "chat": asdict(chat),
         "flows": [asdict(flow) for flow in flows(settings)],
         "next": [shlex.join([*_program(), *options, *step]) for step in steps],
     }
@@ -105,6 +113,26 @@ def _program() -> list[str]:
     return ["dreamd" if on_path and own.samefile(on_path) else str(own)]
 
 
+def _print_chat(chat: dict[str, Any], config: Path) -> None:
+    click.secho("Chat model", bold=True)
+    if chat["snippet"]:
+        click.echo(f"  Your own agents: {_HOOK_UP[chat['status']].format(path=config, reason=chat['reason'])}")
+        click.echo(textwrap.indent(chat["snippet"], "      "), nl=False)
+    elif chat["status"] == "declined":
+        click.echo("  None, as --no-chat asks. Memories will be people's own sentences.")
+    elif chat["agent"]:
+        click.echo(f'  Already set: agent = "{chat["agent"]}"')
+    else:
+        click.echo('  Left as your settings have it. To use your agents, put agent = "same" under [chat].')
+    if chat["status"] == "missing" and not chat["agent"]:
+        flow = agent_flow("same")
+        click.echo(f"  Then this leaves the machine too, unless you add --no-chat. {flow.what}: {flow.to}")
+    for name, program in chat["programs"].items():
+        if program:
+            click.echo(f"  {AGENT_TITLES[name]}: {program}")
+    click.echo("".join(f"  Warning: {warning}\n" for warning in chat["warnings"]))
+
+
 def _print(report: dict[str, Any]) -> None:
     for agent in report["agents"]:
         click.secho(f"{agent['title']} ({agent['root']})", bold=True)
@@ -122,6 +150,7 @@ def _print(report: dict[str, Any]) -> None:
         click.echo("".join(f"  {note}\n" for note in agent["notes"]))
     if not report["agents"]:
         click.echo(f"Found no agent's folder. For other transcripts, add a [[source]] to {report['config']}.\n")
+    _print_chat(report["chat"], report["config"])
     for heading, leaves in (("What leaves this machine", True), ("What goes to servers on this machine", False)):
         if chosen := [flow for flow in report["flows"] if flow["leaves"] == leaves]:
             click.secho(heading, bold=True)
