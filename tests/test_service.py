@@ -115,3 +115,13 @@ def test_install_writes_a_unit_for_this_installation(tmp_path):
     assert f'"--home" "{tmp_path}/100%% my $$home"' in unit
     assert unit == dreamd.run("service", "show").stdout
     assert (ROOT / "deploy/dreamd-user.service").read_text() == user_unit(), "run `make config`"
+
+
+def test_the_unit_gets_the_places_of_the_shell_and_none_of_its_keys(without_database, tmp_path, monkeypatch):
+    without_database.configure('[chat]\nagent = "same"')
+    for name, value in {"PATH": "/opt/bin:.:/opt/bin:/x", "CODEX_HOME": "codex", "ANTHROPIC_API_KEY": "s3cret"}.items():
+        monkeypatch.setenv(name, value)
+    assert "ANTHROPIC_API_KEY" in without_database.run("service", "install", "--no-start").stderr
+    unit = without_database.run("service", "show").stdout
+    assert 'Environment="PATH=/opt/bin:/x"' in unit and f'Environment="CODEX_HOME={tmp_path}/codex"' in unit
+    assert "s3cret" not in unit

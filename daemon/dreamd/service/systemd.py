@@ -28,7 +28,7 @@ UMask=0077
 NoNewPrivileges=yes
 LockPersonality=yes
 RestrictRealtime=yes
-RestrictSUIDSGID=yes
+# Not RestrictSUIDSGID: it blocks openat2, without which OpenClaw cannot write its files.
 # A secret from a file. In config.toml, under [embedding]: api_key_file = "embedding-key"
 #LoadCredential=embedding-key:%h/.config/dreamd/embedding-key
 
