@@ -24,6 +24,7 @@ class Message:
     reflows: bool = False
     """Whether a copy may have its lines wrapped in other places."""
     agent: str | None = None
+    """The program that recorded it, by its name in `chat.agent`."""
 
     def but(self, **changes: Any) -> "Message":
         """As `dataclasses.replace`, which takes longer than parsing the message did."""
