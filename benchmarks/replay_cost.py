@@ -48,7 +48,7 @@ def main() -> None:
             for text in chance.sample([text for text in texts[1:STORED:2] if len(key_words(text)) > 3], CASES):
                 add_case(connection, "me", "user", text.rpartition(" ")[0], key_words(text)[-1:], [], now)
         read(range(STORED, STORED + TONIGHT))
-        Night(store, local_embedder(), settings, home, now).read_idle("me")
+        Night(store, local_embedder(), settings, home, now).light("me")
         for cases in (0, 0, CASES):  # the first warms the caches
             chosen = settings.model_copy(update={"replay": Replay(most_cases=cases)})
             started = time.monotonic()

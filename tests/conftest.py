@@ -14,12 +14,14 @@ from hypothesis import settings
 from sqlalchemy import NullPool, create_engine, text
 
 from dreamd.config.agent_roots import ROOT_VARIABLES
+from dreamd.models import chat
 from dreamd.models.agents import PROGRAMS, path_folders
 from dreamd.store import embedded
 from dreamd.store.database import open_store
 from dreamd.store.embedded import EmbeddedServer
 from dreamd.store.migrate import migrate
 from harness import Dreamd, ModelServer
+from scripted import Model
 
 settings.register_profile("seeded", derandomize=True, max_examples=200, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -104,3 +106,9 @@ def without_database(tmp_path):
 def endpoint():
     with ModelServer() as server:
         yield server
+
+
+@pytest.fixture
+def model(dreamd, endpoint, monkeypatch):
+    monkeypatch.setattr(chat, "RETRY_WAITS", (0, 0))
+    return Model(dreamd, endpoint)

@@ -1,85 +1,54 @@
-"""Dreams with a scripted chat model, reached over HTTP or as a command."""
+"""What a dream sends to a chat model, what it pays, and what it does when the model fails."""
 
 import json
 import re
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
-from dreamd.models import chat
+from dreamd.dream.run import Night
 from dreamd.models.backends import OWN_PROMPT_MARK
+from dreamd.models.embedder import local_embedder
 from harness import completion, said, write_lines
+from scripted import Shown, add, every_turn, rows_of, verdicts
 
-EMPTY = {"claims": [], "verdicts": [], "themes": [], "entities": [], "insights": [], "sentences": []}
-
-
-class Model:
-    """Answers each prompt by its reply type, with a function of the lines that it was shown."""
-
-    def __init__(self, dreamd, endpoint):
-        self.dreamd, self.endpoint, self.answers = dreamd, endpoint, {"Extraction": every_message}
-        endpoint.chat = self.answer
-        self.configure()
-
-    def configure(self, more="", tables=""):
-        address = f"http://127.0.0.1:{self.endpoint.server_port}/v1"
-        self.dreamd.configure(f'[chat]\nbase_url = "{address}"\nmodel = "small"\n{more}\n{tables}')
-
-    def answer(self, request):
-        lines = [json.loads(line) for line in request["messages"][1]["content"].split("\n")]
-        reply = self.answers.get(title(request), lambda _: {})(lines)
-        return (
-            reply
-            if isinstance(reply, tuple)
-            else completion(reply if isinstance(reply, str) else json.dumps(EMPTY | reply))
-        )
-
-    def requests(self, kind="Extraction"):
-        return [request for request in self.endpoint.chats if title(request) == kind]
+SMALL_WINDOW = "context_tokens = 4096"
+FACTS = ["I keep bees.", "I own a kiln.", "My car is red."]
 
 
-def title(request):
-    return request["response_format"]["json_schema"]["schema"]["title"]
-
-
-def claim(number, quote, text=None, kind="fact"):
-    return {"message": number, "quote": quote, "text": text or quote, "kind": kind, "confidence": "high"}
-
-
-def every_message(lines):
-    return {
-        "claims": [
-            claim(number, text, kind="rule" if "Never" in text else "fact") for number, _, text in lines if number
-        ]
-    }
-
-
-def for_every_pair(verdict, text=""):
-    return lambda lines: {"verdicts": [{"pair": line[0], "verdict": verdict, "text": text} for line in lines]}
-
-
-@pytest.fixture
-def model(dreamd, endpoint, monkeypatch):
-    monkeypatch.setattr(chat, "RETRY_WAITS", (0, 0))
-    return Model(dreamd, endpoint)
-
-
-def test_a_claim_is_distilled_dated_and_sourced_and_the_refused_are_in_the_diary(dreamd, model):
-    quote = "ok we switched to it yesterday"
-    found = [
-        claim(2, quote, "We switched to Valkey yesterday."),
-        claim(2, quote, "We switched 14 servers."),
-        claim(9, "nowhere"),
+def long_days(facts=FACTS):
+    """A few of these days fill a batch of a small window."""
+    filler = "Then the pump was looked at once more. " * 30
+    return [
+        message
+        for day, fact in enumerate(facts, 1)
+        for message in (said(f"03-0{day}", fact), said(f"03-0{day}", filler))
     ]
-    model.answers["Extraction"] = lambda _: {"claims": found}
-    (run,) = dreamd.dream(
-        said("03-02", "Shall I set up Valkey?", role="assistant"), said("03-02", quote, speaker="Ana")
-    )
-    (memory,) = dreamd.json("list")
-    assert (memory["text"], memory["sources"][0]["quote"]) == ("Ana: We switched to Valkey on 2026-03-01.", quote)
-    assert (run["mode"], run["audit"]) == ("the chat model small", [])
-    assert "kept 1, refused 2" in run["reason"]
-    assert "it invents the number 14" in dreamd.file("DREAMS.md")
+
+
+def only(*facts):
+    return lambda rows: {"edits": [add(fact)(Shown(rows)) for fact in facts if fact in Shown(rows).turns.values()]}
+
+
+def between_dreams(dreamd, store):
+    return Night(store, local_embedder(), dreamd.settings, dreamd.folders, datetime(2026, 6, 2, tzinfo=UTC))
+
+
+def test_a_night_takes_one_call_to_read_and_one_to_check(dreamd, model):
+    model.configure('rem_model = "big"')
+    (run,) = dreamd.dream(*[said(f"03-0{day}", fact) for day, fact in enumerate(FACTS, 1)])
+    assert [request["model"] for request in model.endpoint.chats] == ["big", "small"]
+    assert [run["phases"][phase]["calls"] for phase in ("light", "rem", "deep")] == [0, 1, 1]
+    assert (dreamd.texts(), run["mode"], run["audit"]) == (FACTS, "the chat model small", [])
+
+
+def test_the_schema_is_strict(dreamd, model):
+    dreamd.dream(said("03-02", "I keep bees."))
+    for request in model.endpoint.chats:
+        schema = request["response_format"]["json_schema"]["schema"]
+        for each in (schema, *schema["$defs"].values()):
+            assert (set(each["required"]), each["additionalProperties"]) == (set(each["properties"]), False)
 
 
 def test_fiction_tool_output_and_secrets_never_reach_the_model(dreamd, model):
@@ -92,246 +61,198 @@ def test_fiction_tool_output_and_secrets_never_reach_the_model(dreamd, model):
     sent = json.dumps(model.endpoint.chats)
     assert not re.search("trawler|plant this|Kettle", sent)
     assert "Done?" in sent
-    assert sent.count("preamble") < 20
+    assert sent.count("preamble") < 50
 
 
-def test_an_empty_list_is_a_quiet_night_a_request_is_still_kept_and_no_news_costs_nothing(dreamd, model):
-    model.answers = {}
+def test_no_edits_is_a_quiet_night_a_request_is_still_kept_and_no_news_costs_nothing(dreamd, model):
+    model.proposes()
     assert dreamd.dream(said("03-02", "thanks"))[0]["outcome"] == "quiet"
     dreamd.dream(said("03-03", "Remember that I row."))
-    calls = len(model.endpoint.chats)
-    dreamd.dream()
-    assert (dreamd.texts(), len(model.endpoint.chats)) == (["I row."], calls)
+    dreamd.dream(said("03-04", "Nobody answered this.", role="assistant"))
+    assert (dreamd.texts(), len(model.endpoint.chats)) == (["I row."], 2)
 
 
-@pytest.mark.parametrize("wrap", ["```json\n{}\n```", '<think>{{"claims": []}}</think>\n{}', "hm</think>Here: {} Bye."])
+@pytest.mark.parametrize("wrap", ["```json\n{}\n```", '<think>{{"edits": []}}</think>\n{}', "hm</think>Here: {} Bye."])
 def test_fences_and_thinking_are_coped_with(dreamd, model, wrap):
-    model.answers["Extraction"] = lambda lines: wrap.format(json.dumps(every_message(lines)))
+    model.answers["Night"] = lambda rows: wrap.format(json.dumps(every_turn(rows)))
     dreamd.dream(said("03-02", "I keep bees."))
     assert dreamd.texts() == ["I keep bees."]
 
 
 @pytest.mark.parametrize(
-    ("reply", "cause"),
+    ("prompt", "reply", "cause"),
     [
-        ((500, {}), "answered 500"),
-        ((200, {"error": {"message": "overloaded"}}), "other than a completion"),
-        ("All done!", "not JSON"),
-        ("{" * 50_000, "not JSON"),
-        (completion('{"claims": []}', finish_reason="length"), "cut off"),
-        (completion('{"claims": []}', prompt_tokens=50), "read only 50 tokens"),
+        ("Night", (500, {}), "answered 500"),
+        ("Night", "All done!", "not JSON"),
+        ("Night", "{}", "not JSON"),
+        ("Night", '{"changes": [{"op": "add"}], "themes": []}', "not JSON"),
+        ("Night", completion('{"edits": []}', finish_reason="length"), "cut off"),
+        ("Verdicts", (500, {}), "answered 500"),
+        ("Verdicts", '{"verdicts": []}', "not JSON"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
-def test_a_failing_model_is_never_a_quiet_night(dreamd, model, reply, cause):
-    model.answers["Extraction"] = lambda _: reply
-    for _ in range(4):
-        (run,) = dreamd.dream(said("03-02", "I keep bees.", id="m"), exits=1)
+def test_a_failing_model_is_never_a_quiet_night(dreamd, model, prompt, reply, cause):
+    working, model.answers[prompt] = model.answers[prompt], lambda _: reply
+    (run,) = dreamd.dream(said("03-02", "I keep bees."), said("03-02", "Remember that I row."), exits=1)
     assert (run["outcome"], cause in run["reason"], dreamd.texts("--all")) == ("failed", True, [])
     assert not (dreamd.home / "memory/me/.last-dream").exists()
-    model.answers["Extraction"] = every_message
+    model.answers[prompt], paid = working, len(model.requests())
     dreamd.dream()
+    assert sorted(dreamd.texts()) == ["I keep bees.", "I row."]
+    assert len(model.requests()) == paid + (prompt == "Night")
+
+
+def test_a_failing_batch_is_halved_until_one_session_is_set_aside(dreamd, model):
+    model.answers["Night"] = lambda rows: "?" if "I milk goats." in Shown(rows).turns.values() else every_turn(rows)
+    dreamd.dream(*[said(f"03-0{day}", fact) for day, fact in enumerate(["I milk goats.", *FACTS], 1)], exits=1)
+    dreamd.dream(exits=1)
+    assert dreamd.texts() == FACTS[1:]
+    for day in (5, 6, 7):
+        dreamd.dream(said(f"03-0{day}", f"I own {day} hives."), exits=1)
+    assert "1 session set aside" in dreamd.dream()[0]["reason"]
+    assert (len(dreamd.texts()), list(dreamd.json("status")["scopes"][0]["set_aside"])) == (6, ["s-03-01"])
+    model.answers["Night"] = every_turn
+    dreamd.run("retry")
+    dreamd.dream()
+    assert len(dreamd.texts()) == 7
+
+
+def test_a_model_that_fails_on_everything_gets_no_session_set_aside(dreamd, model):
+    model.answers["Night"] = lambda _: "?"
+    dreamd.dream(said("03-02", "I keep bees."), exits=1)
+    for _ in range(3):
+        dreamd.dream(exits=1)
+    assert dreamd.json("status")["scopes"][0]["set_aside"] == {}
+
+
+def test_edits_that_the_model_never_manages_to_check_go_to_the_person(dreamd, model):
+    model.answers["Verdicts"] = lambda _: "?"
+    dreamd.dream(said("03-02", "I keep bees."), exits=1)
+    for _ in range(2):
+        dreamd.dream(exits=1)
+    assert (dreamd.dream()[0]["outcome"], dreamd.texts(), len(model.requests())) == ("quiet", [], 1)
+    dreamd.run("inbox", "apply", "--all")
     assert dreamd.texts() == ["I keep bees."]
 
 
-@pytest.mark.parametrize("failure", ["?", (500, {})])
-def test_one_bad_session_is_set_aside_and_the_others_are_paid_for_once(dreamd, model, failure):
-    model.answers["Extraction"] = lambda lines: failure if "goats" in lines[0][2] else every_message(lines)
-    dreamd.dream(
-        said("03-01", "I keep bees."), said("03-02", "I milk goats."), said("03-03", "My car is red."), exits=1
-    )
-    dreamd.dream(exits=1)
-    dreamd.dream(exits=1)
-    assert "1 session set aside" in dreamd.dream()[0]["reason"]
-    assert (len(dreamd.texts()), json.dumps(model.requests()).count("bees")) == (2, 1)
-    assert list(dreamd.json("status")["scopes"][0]["set_aside"]) == ["s-03-02"]
-    model.answers["Extraction"] = every_message
-    dreamd.run("retry")
-    dreamd.dream()
-    assert len(dreamd.texts()) == 3
-
-
-def test_a_rem_prompt_that_always_fails_is_loud_but_does_not_block_the_scope(dreamd, model):
-    model.answers["Patterns"] = lambda _: "?"
-    assert "in REM" in dreamd.dream(said("03-02", "I keep bees."), exits=1)[0]["reason"]
-    dreamd.dream(exits=1)
-    dreamd.dream()
-    assert (dreamd.texts(), "after two failed dreams" in dreamd.file("DREAMS.md")) == (["I keep bees."], True)
-
-
-def test_at_a_cap_the_finished_work_commits_and_the_rest_follows(dreamd, model):
-    model.configure(tables="[budget]\ncalls = 2\ndaily_calls = 2")
-    (run,) = dreamd.dream(
-        said("03-01", "I keep bees."), said("03-02", "I own a kiln."), said("03-03", "My car is red.")
-    )
-    assert (run["outcome"], len(dreamd.texts()), run["spend"]["calls"]) == ("partial", 2, 2)
+def test_at_a_cap_the_checked_work_commits_and_the_rest_follows_oldest_first(dreamd, model):
+    model.configure(SMALL_WINDOW, "[budget]\ncalls = 2\ndaily_calls = 2")
+    model.answers["Night"] = only(*FACTS)
+    (run,) = dreamd.dream(*long_days(FACTS * 3))
+    assert (run["outcome"], run["spend"]["calls"], dreamd.texts()[0]) == ("partial", 2, FACTS[0])
     assert not (dreamd.home / "memory/me/.last-dream").exists()
     assert "daily_calls" in dreamd.json("dream", "--if-due", exits=1)[0]["reason"]
-    model.configure()
+    model.configure(SMALL_WINDOW)
     assert dreamd.json("dream", "--if-due")[0]["outcome"] == "dreamed"
-    assert (len(dreamd.texts()), len(model.requests())) == (3, 3)
+    assert [len(memory["sources"]) for memory in dreamd.json("list")] == [3, 3, 3]
+    assert sum(len(Shown(rows_of(request)).turns) for request in model.requests()) == 18
 
 
-def test_what_a_cap_kept_from_rem_is_reconciled_by_the_next_dream(dreamd, model):
-    model.configure(tables="[budget]\ncalls = 2")
-    model.answers["Verdicts"] = for_every_pair("replaces")
-    dreamd.dream(said("03-04", "Our cache is Memcached."), said("03-05", "We replaced the Memcached cache with Redis."))
-    assert len(dreamd.texts()) == 2
+def test_between_dreams_only_full_batches_are_read_and_none_twice(dreamd, store, model):
+    model.configure(SMALL_WINDOW)
+    model.answers["Night"] = only(*FACTS)
+    dreamd.run("ingest", dreamd.transcript(*long_days(FACTS[:1])))
+    between_dreams(dreamd, store).light("me")
+    between_dreams(dreamd, store).rem("me")
+    assert model.endpoint.chats == []
+    dreamd.run("ingest", dreamd.transcript(*long_days(FACTS * 3)[2:]))
+    between_dreams(dreamd, store).rem("me")
+    assert (bool(model.requests()), model.requests("Verdicts"), dreamd.texts()) == (True, [], [])
+    assert "kept" in dreamd.json("status")["scopes"][0]["outlook"]
+    dreamd.run("remember", "I sing.")
     dreamd.dream()
-    assert len(dreamd.texts()) == 1
+    assert sorted(dreamd.texts()) == sorted([*FACTS, "I sing."])
+    assert sum(len(Shown(rows_of(request)).turns) for request in model.requests()) == 18
+
+
+@pytest.fixture
+def read_early(dreamd, store, model):
+    """Has REM read the messages ahead of the dream, as a strong affect does."""
+
+    def read(*messages):
+        dreamd.run("ingest", dreamd.transcript(*messages))
+        dreamd.run("affect", "surprise", 1)
+        between_dreams(dreamd, store).rem("me")
+        assert len(model.requests()) == 1
+
+    return read
+
+
+def test_stored_edits_are_checked_again_after_a_change_by_hand(dreamd, model, read_early):
+    read_early(said("03-02", "The port is 7010."), said("03-02", "I keep bees."))
+    dreamd.run("remember", "The port is 7020.")
+    dreamd.dream()
+    assert (dreamd.texts(), len(model.requests())) == (["I keep bees.", "The port is 7020."], 1)
+    assert "before you set" in dreamd.json("inbox")[0]["reason"]
+
+
+def test_stored_edits_do_not_outlive_a_forgotten_session_or_a_purge(dreamd, model, read_early):
+    read_early(said("03-02", "My diagnosis is sarcoidosis."), said("03-03", "I keep bees."))
+    dreamd.run("forget", "--session", "s-03-02", "--purge", "--yes")
+    assert "sarcoidosis" not in dreamd.run("export").stdout
+    dreamd.dream()
+    assert dreamd.texts("--all") == ["I keep bees."]
 
 
 def test_a_dry_run_states_the_cost_and_what_it_spends_is_not_spent_again(dreamd, model):
     path = dreamd.transcript(said("03-02", "I keep bees."))
-    assert re.search(r"about \d+ tokens in 1 call", dreamd.run("dream", path, "--dry-run").stdout)
+    assert re.search(r"about [\d,]+ tokens in 2 calls", dreamd.run("dream", path, "--dry-run").stdout)
     assert model.endpoint.chats == []
     assert "I keep bees" in dreamd.run("dream", path, "--dry-run", "--spend").stdout
     dreamd.run("dream", path)
-    assert (dreamd.texts(), len(model.requests())) == (["I keep bees."], 1)
+    assert (dreamd.texts(), len(model.endpoint.chats)) == (["I keep bees."], 2)
 
 
-def test_a_long_session_is_sent_in_parts_that_fit_and_end_with_a_sentence(dreamd, model):
-    model.configure("context_tokens = 2048")
-    model.answers = {}
-    dreamd.dream(
-        said("03-02", " ".join(f"Pump {number} was fine." for number in range(400)), kind="journal", role="assistant")
-    )
-    assert all(len(json.dumps(request["messages"])) < 2048 * 3 for request in model.requests())
-    parts = [
-        json.loads(line)[2] for request in model.requests() for line in request["messages"][1]["content"].split("\n")
-    ]
+def test_a_long_note_is_sent_in_parts_that_fit_and_end_with_a_sentence(dreamd, model):
+    model.configure(SMALL_WINDOW)
+    model.proposes()
+    note = " ".join(f"Pump {number} was fine." for number in range(400))
+    dreamd.dream(said("03-02", note, kind="journal", role="assistant"))
+    assert all(len(json.dumps(request["messages"])) < 4096 * 3 for request in model.requests())
+    parts = [text for request in model.requests() for text in Shown(rows_of(request)).turns.values()]
+    assert " ".join(parts) == note
     assert all(part.endswith("fine.") for part in parts)
-    assert sum(part.count("Pump") for part in parts) == 400
 
 
-def test_rem_uses_its_own_model_to_merge_and_supersede(dreamd, model):
-    model.configure('rem_model = "big"')
-    model.answers["Verdicts"] = for_every_pair("same", "Pia is our designer and lives in Turku.")
-    dreamd.dream(said("03-02", "Pia is our designer."), said("03-03", "Our designer Pia lives in Turku."))
-    model.answers["Verdicts"] = for_every_pair("replaces")
-    dreamd.dream(said("03-04", "Our cache is Memcached."), said("03-05", "We replaced the Memcached cache with Redis."))
-    assert dreamd.texts() == ["Pia is our designer and lives in Turku.", "We replaced the Memcached cache with Redis."]
-    assert len(dreamd.json("list")[0]["sources"]) == 2
-    assert {request["model"] for request in model.requests("Verdicts")} == {"big"}
-
-
-@pytest.mark.parametrize(
-    ("first", "second", "verdict", "text"),
-    [
-        ("The dev DB port is 5433.", "The test DB port is 5434.", "same", "The DB port is 5433."),
-        ("The dev DB port is 5433.", "The test DB port is 5433.", "same", ""),
-        ("Ines runs payroll on the 24th.", "Ines approves payroll refunds.", "same", "Ines handles finance."),
-        (
-            "I asked for 5 hard questions.",
-            "I asked for hard riddles too.",
-            "amends",
-            "A process where a user asks questions.",
-        ),
-        ("The config reads variables.", "The config file is TOML.", "amends", "The config may read variables."),
-        ("Never push to main.", "Never push to main on Fridays.", "amends", "On Fridays, never push to main."),
-    ],
-)
-def test_damaging_rewrites_are_refused(dreamd, model, first, second, verdict, text):
-    model.answers["Verdicts"] = for_every_pair(verdict, text)
-    (run,) = dreamd.dream(said("03-02", first), said("03-03", second))
-    assert (dreamd.texts(), "refused 1" in run["reason"]) == ([first, second], True)
-
-
-def test_without_direct_evidence_or_once_faded_a_memory_is_not_shown_for_rewriting(dreamd, model):
-    dreamd.dream(said("03-02", "The dev DB port is 5433."), said("03-03", "The test DB port is 5434."))
-    model.endpoint.chats.clear()
-    dreamd.dream(said("03-04", "I keep bees."))
-    dreamd.sql("UPDATE memories SET status = 'faded'")
-    (run,) = dreamd.dream(said("03-05", "The staging DB port is 5435."))
-    assert model.requests("Verdicts") == []
-    assert dreamd.sql("SELECT * FROM recalls") == []
-    assert run["audit"] == ["replaying the ledger does not give the stored memories"]
-
-
-def test_the_model_alone_cannot_empty_a_scope_and_the_audit_notices(dreamd, model):
-    model.answers["Verdicts"] = for_every_pair("replaces")
-    (run,) = dreamd.dream(*[said(f"03-{day}", f"Bin {day} replaced box {day + 500}.") for day in range(10, 22)])
-    assert len(dreamd.texts()) == 12 - 5
-    assert "REM wanted to change all" in run["audit"][0]
-    assert "REM wanted" in dreamd.run("doctor", exits=1).stdout
+def test_a_memory_too_large_for_the_window_shows_its_nearest_lines(dreamd, model):
+    facts = [f"Shelf {number} of the warehouse holds the crates for route {number + 100}." for number in range(60)]
+    dreamd.dream(*[said("03-02", fact) for fact in (*facts, "Rafa is allergic to shellfish.")])
+    model.configure(SMALL_WINDOW)
+    model.proposes()
+    dreamd.dream(said("03-03", "can Rafa eat prawns?"))
+    assert "Rafa is allergic to shellfish." in model.shown.states
+    assert 5 < len(model.shown.states) < 60
 
 
 def test_a_model_that_finds_nothing_in_a_long_backlog_is_flagged_as_hollow(dreamd, model):
-    model.answers = {}
+    model.proposes()
     (run,) = dreamd.dream(*[said(f"03-{day:02}", f"I own {day} hives.") for day in range(1, 27)])
     assert "hollow" in run["reason"]
 
 
-def test_insights_need_two_sessions_and_are_not_repeated(dreamd, model):
-    def patterns(lines):
-        number = {text.split()[-1]: place for place, text in lines}
-        both, one_session = [number["Mondays."], number["Tuesdays."]], [number["Tuesdays."], number["red."]]
-        insights = [
-            ("Lena and Otto both work at the depot.", both),
-            ("Otto and Lena work at the depot.", both),
-            ("Otto has a red van.", one_session),
-        ]
-        return {
-            "insights": [{"text": text, "memories": grounds} for text, grounds in insights],
-            "entities": [{"text": name, "memories": both} for name in ("Lena", "Zorn")],
-            "themes": [{"text": name, "memories": both} for name in ("depot", "synergy")],
-        }
-
-    model.answers["Patterns"] = patterns
-    facts = [
-        ("03-02", "Lena works at the depot on Mondays."),
-        ("03-03", "Otto works at the depot on Tuesdays."),
-        ("03-03", "The van is red."),
-    ]
-    (run,) = dreamd.dream(*[said(*fact) for fact in facts])
-    assert [memory["text"] for memory in dreamd.json("list", "--all") if memory["kind"] == "insight"] == [
-        "Lena and Otto both work at the depot."
-    ]
-    assert all(reason in dreamd.file("DREAMS.md") for reason in ("it repeats memory", "two independent sources"))
-    assert (dreamd.memory("Mondays")["entities"], run["themes"]) == (["Lena"], [{"name": "depot", "sessions": 2}])
-
-
-def test_the_reflection_meets_the_skeptic_and_answers_for_its_day(dreamd, model):
-    model.configure(tables='[diary]\ninstructions = "Be dry."')
-    quote = "the checkout total is wrong"
-    sentences = ["I found the checkout total wrong.", "I fixed 12 checkout bugs."]
-    model.answers = {"Day": lambda _: {"sentences": [{"text": text, "quote": quote} for text in sentences]}}
-    dreamd.dream(said("03-02", f"Hm, {quote}."), on="03-03")
-    assert dreamd.run("diary", "yesterday").stdout == f"2026-03-02: {sentences[0]}\n"
-    assert dreamd.json("recall", "what did I do yesterday?")[0]["text"] == f"2026-03-02: {sentences[0]}"
-    assert "invents the number 12" in dreamd.file("DREAMS.md")
-    assert model.requests("Day")[0]["messages"][0]["content"].endswith("Be dry.")
-
-
-def test_with_no_model_the_reflection_comes_from_the_days_themes(dreamd):
-    dreamd.dream(said("03-02", "why is the checkout slow?"), said("03-02", "profile the checkout"), on="03-03")
-    assert (
-        "2 messages in 1 session, replies aside. The talk was of checkout." in dreamd.run("diary", "yesterday").stdout
-    )
-
-
-def test_doctor_tries_a_real_extraction_and_finds_boilerplate(dreamd, model):
+def test_doctor_tries_a_real_reading_and_finds_boilerplate(dreamd, model):
     def found(check):
         return [finding["level"] for finding in dreamd.json("doctor", exits=1) if finding["check"] == check]
 
-    model.answers["Extraction"] = lambda _: {"claims": [claim(1, "I am allergic to walnuts")]}
+    model.proposes(add("I am allergic to walnuts"))
     assert found("chat") == ["ok"]
-    model.answers = {}
+    model.proposes()
     dreamd.dream(said("03-02", "Remember that this concept refers to the retry budget."))
     assert (found("chat"), found("memories")) == (["error"], ["warning"])
 
 
 def test_a_command_gets_the_prompt_in_an_empty_folder_and_its_transcript_is_not_read(dreamd, tmp_path, monkeypatch):
-    script = tmp_path / "agent.py"
-    reply = EMPTY | {"claims": [claim(1, "I keep bees; $(echo no).")]}
+    script, words = tmp_path / "agent.py", "I keep bees; $(echo no)."
+    reply = every_turn([["T1", "person", words]]) | verdicts("stands")([{"n": 1}])
     script.write_text(
         f"import json, os, sys\nassert not os.listdir() and 'DREAMD_CHAT__API_KEY' not in os.environ\n"
         f"open({str(tmp_path / 'prompt')!r}, 'a').write(sys.stdin.read())\nprint({json.dumps(reply)!r})"
     )
     monkeypatch.setenv("DREAMD_CHAT__API_KEY", "not-for-the-command")
     dreamd.configure(f"[chat]\ncommand = {json.dumps([sys.executable, str(script)])}")
-    dreamd.dream(said("03-02", "I keep bees; $(echo no)."))
-    assert dreamd.texts() == ["I keep bees; $(echo no)."]
+    dreamd.dream(said("03-02", words))
+    assert dreamd.texts() == [words]
     prompt = (tmp_path / "prompt").read_text()
     assert prompt.startswith(OWN_PROMPT_MARK)
     saved = write_lines(tmp_path / "saved.jsonl", [said("03-03", prompt), said("03-03", "{}", role="assistant")])

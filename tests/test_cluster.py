@@ -31,7 +31,7 @@ from dreamd.store import lease, ledger
 from dreamd.store.embedded import _unprivileged
 from dreamd.store.orders import place_order
 from harness import EXECUTABLE, Dreamd, said, wait_for
-from test_chat import Model
+from scripted import Model
 
 NOW = datetime(2026, 6, 1, 3, tzinfo=UTC)
 JOBS, WORKERS = "dreamd_queue.procrastinate_jobs", "dreamd_queue.procrastinate_workers"
@@ -178,7 +178,7 @@ def test_two_schedulers_and_two_workers_behind_pgbouncer(dreamd, endpoint):
         wait_for(lambda: ready(port), "readiness")
         each_tick_dreams_once(cluster, schedulers)
         the_runs_table_is_the_time_gate_but_not_for_an_order(cluster)
-        a_purge_waits_for_light_and_reaches_every_hosts_files(cluster, schedulers)
+        a_purge_waits_for_rem_and_reaches_every_hosts_files(cluster, schedulers)
         a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster)
         a_killed_workers_job_is_taken_over(cluster)
         a_pause_a_switch_a_crash_and_sigterm_each_stop_a_job_and_lose_nothing(cluster)
@@ -196,6 +196,7 @@ def each_tick_dreams_once(cluster, schedulers):
     facts = {"ana": "I keep bees.", "ana/shop": "We deploy with Nomad.", "ben": "I grow quince."}
     for scope, words in facts.items():
         cluster.hear(scope, f"Remember that {words}")
+        cluster.dreamd.run("affect", "surprise", 1, "--scope", scope)
     cluster.tick("rem")
     wait_for(lambda: len(cluster.sql("SELECT 1 FROM scopes WHERE outlook IS NOT NULL")) == 3, "REM")
     cluster.tick("deep")
@@ -216,9 +217,14 @@ def the_runs_table_is_the_time_gate_but_not_for_an_order(cluster):
     assert cluster.sql("SELECT ended, problem, cardinality(run_ids) FROM orders") == [(True, None, 2)]
 
 
-def a_purge_waits_for_light_and_reaches_every_hosts_files(cluster, schedulers):
+def a_purge_waits_for_rem_and_reaches_every_hosts_files(cluster, schedulers):
     (memory,) = cluster.dreamd.json("list", "--scope", "ben")
-    cluster.begin_slow("ben", "I play chess.", start=lambda _: cluster.tick("light"))
+
+    def start_rem(scope):
+        cluster.dreamd.run("affect", "curiosity", 1, "--scope", scope)
+        cluster.tick("rem")
+
+    cluster.begin_slow("ben", "I play chess.", start=start_rem)
     assert not cluster.dreamd.json("status")["dreaming"]
     purge = ["forget", memory["id"], "--scope", "ben", "--purge", "--yes"]
     with pytest.MonkeyPatch.context() as patch:
@@ -247,7 +253,7 @@ def a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
     cluster.let_an_hour_pass_for_the_busy_worker()
     cluster.settle("dee", ["failed", "dreamed"])
     cluster.hear("dee", "Remember that I skate.")
-    tables = ("runs", "ledger", "backlog", "scopes", "leases", "claims")
+    tables = ("runs", "ledger", "backlog", "scopes", "leases", "batches")
     before = [cluster.sql(f"SELECT * FROM {table} WHERE person = 'dee'") for table in tables]
     frozen.signal(signal.SIGCONT)
     wait_for(lambda: len(cluster.sql(f"SELECT 1 FROM {WORKERS}")) == 2, "the woken worker to start afresh")

@@ -110,15 +110,15 @@ def test_what_is_forgotten_leaves_recall_and_only_a_request_brings_it_back(dream
 
 def test_a_change_by_hand_during_a_dream_stands_and_the_rest_commits(dreamd, monkeypatch):
     dreamd.dream(said("03-02", "Remember that Rafa lives in Porto."))
-    forgets, deliberate = [dreamd.memory("Porto")["id"]], deep.deliberate
+    forgets, plan = [dreamd.memory("Porto")["id"]], deep.plan_dream
 
     def slowly(*args):
-        night = deliberate(*args)
+        night = plan(*args)
         if forgets:
             dreamd.run("forget", forgets.pop())
         return night
 
-    monkeypatch.setattr(deep, "deliberate", slowly)
+    monkeypatch.setattr(deep, "plan_dream", slowly)
     dreamd.run("dream", dreamd.transcript(said("03-03", "Rafa lives in Porto."), said("03-03", "Remember that I row.")))
     assert dreamd.texts() == ["I row."]
 

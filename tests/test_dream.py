@@ -1,10 +1,8 @@
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 
-from dreamd.dream.light import light
-from dreamd.models.embedder import local_embedder
+from dreamd.offline import claims
 from dreamd.store import ledger
 from dreamd.store.locks import pid_lock
 from dreamd.store.memories import load_memories
@@ -101,12 +99,11 @@ def test_a_scope_sees_its_ancestors_and_no_sibling(dreamd):
 
 
 @pytest.fixture
-def episodic(dreamd, store):
+def episodic(dreamd, monkeypatch):
     """A memory that one telling is not enough for, whatever the classifier makes of it."""
-    dreamd.run("ingest", dreamd.transcript(said("05-30", "Our invoices are archived in the Zurich office basement.")))
-    light(store, local_embedder(), dreamd.settings, "me", idle_since=None)
-    dreamd.sql("UPDATE claims SET worth = 0.35")
-    dreamd.dream()
+    with monkeypatch.context() as patch:
+        patch.setattr(claims, "first_worth", lambda *_: 0.35)
+        dreamd.dream(said("05-30", "Our invoices are archived in the Zurich office basement."))
     assert dreamd.memory("Zurich")["tier"] == "episodic"
     return dreamd.memory("Zurich")["id"]
 
@@ -142,28 +139,16 @@ def test_the_trivial_fades_and_what_was_asked_for_does_not(dreamd, episodic):
     assert [result["type"] for result in dreamd.json("recall", "invoices")] == ["message"]
 
 
-def test_light_waits_for_a_session_to_go_idle(dreamd, store):
-    early = said("03-02", "Remember that I row.", session="open")
-    dreamd.run(
-        "ingest", dreamd.transcript(early, said("03-05", "hm", session="open"), said("03-03", "Remember that I sing."))
-    )
-    light(store, local_embedder(), dreamd.settings, "me", idle_since=datetime(2026, 3, 4, tzinfo=UTC))
-    assert dreamd.sql("SELECT text FROM claims") == [("I sing.",)]
+def test_a_scheduled_dream_waits_for_a_session_to_go_idle(dreamd):
+    dreamd.configure("[gates]\nmin_sessions = 1")
+    still_open = said("05-31", "Remember that I row.", time="2026-06-01T02:50:00Z")
+    dreamd.run("dream", dreamd.transcript(still_open, said("05-30", "Remember that I sing.")), "--if-due")
+    assert dreamd.texts() == ["I sing."]
 
 
-@pytest.mark.parametrize(
-    ("tampering", "reason"),
-    [
-        ("UPDATE claims SET quote = 'I keep 40 hives.'", "its quote is not in the message"),
-        ("UPDATE claims SET text = 'I keep 40 bees.'", "words that its quote does not"),
-        ("UPDATE messages SET kind = 'fiction'", "something other than a person's words"),
-    ],
-)
-def test_the_skeptic_refuses_an_ungrounded_claim_and_the_diary_says_why(dreamd, store, tampering, reason):
-    dreamd.run("ingest", dreamd.transcript(said("03-02", "Remember that I keep bees.")))
-    light(store, local_embedder(), dreamd.settings, "me", idle_since=None)
-    dreamd.sql(tampering)
-    (run,) = dreamd.dream()
+def test_a_sentence_that_lost_its_middle_is_refused_and_the_diary_says_why(dreamd):
+    (run,) = dreamd.dream(said("03-02", "Remember that we run ```make all``` before lunch."))
+    reason = "its quote is not in the message"
     assert dreamd.texts("--all") == []
     assert reason in dreamd.file("DREAMS.md")
     assert reason in dreamd.run("diff", run["id"]).stdout

@@ -73,10 +73,8 @@ def test_the_stamp_decides_and_a_new_volume_gets_it_from_the_runs(dreamd, dreame
 
 
 def test_a_fault_of_dreamds_own_rolls_the_gate_back_and_spares_other_scopes(dreamd, dreamed, monkeypatch):
-    deliberate = deep.deliberate
-    monkeypatch.setattr(
-        deep, "deliberate", lambda *args: {}["private words"] if "me" in args[2:3] else deliberate(*args)
-    )
+    plan = deep.plan_dream
+    monkeypatch.setattr(deep, "plan_dream", lambda work: {}["private words"] if work.scope == "me" else plan(work))
     failed, other = dreamd.dream(*sessions(1), said("06-01", "Remember that I sing.", scope="zoe"), on="06-03", exits=1)
     assert (failed["outcome"], other["outcome"], stamp(dreamd)) == ("failed", "dreamed", dreamed)
     assert "KeyError" in failed["reason"]

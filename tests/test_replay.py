@@ -8,7 +8,6 @@ from skills_ref import read_properties, validate
 
 from dreamd.models import chat
 from harness import said
-from test_chat import Model, for_every_pair
 
 AGENT = """
 import json, sys
@@ -48,7 +47,10 @@ def test_a_true_update_retires_its_stale_case_and_undo_brings_it_back(dreamd):
     assert (dreamd.texts(), dreamd.json("inbox")) == (["I row.", "The port is 7020."], [])
     diary = dreamd.file("DREAMS.md")
     assert "Replay: 1 of 1 case passed before, 1 after." in diary
-    assert (diary.count("a person has changed the fact"), diary.count("its date has passed") + diary.count("has come to an end")) == (2, 1)
+    assert (
+        diary.count("a person has changed the fact"),
+        diary.count("its date has passed") + diary.count("has come to an end"),
+    ) == (2, 1)
     dreamd.run("undo", run["id"])
     assert "Which port?" in [case["question"] for case in dreamd.json("replay")]
 
@@ -148,17 +150,17 @@ def test_an_experiment_that_cannot_decide_changes_nothing(dreamd, config, count,
     assert dreamd.texts() == ["Prefer pnpm."]
 
 
-def test_a_rule_that_keeps_being_corrected_is_tuned_once_and_a_persons_own_waits(dreamd, model):
+def test_only_the_command_tunes_and_the_model_that_words_the_rule_sees_no_case(dreamd, model):
     model.configure(tables=agent("a", "abc"))
-    model.answers |= {"Wording": lambda _: {"text": "You must use pnpm."}, "Extraction": lambda _: {}}
+    model.answers["Wording"] = lambda _: {"text": "You must use pnpm."}
     dreamd.now = "2026-03-01T00:00Z"
-    rule_with_cases(dreamd)
+    rule = rule_with_cases(dreamd)
     for day in ("03-02", "03-03", "03-04"):
         dreamd.dream(said(day, "Remember: prefer pnpm."), on="03-05")
+    assert dreamd.sql("SELECT * FROM calls WHERE phase = 'tune'") == []
+    dreamd.run("tune", rule)
     (request,) = model.requests("Wording")
     assert "Install package" not in json.dumps(request)
-    assert dreamd.texts() == ["Prefer pnpm."]
-    dreamd.run("inbox", "apply", "--all")
     assert dreamd.texts() == ["You must use pnpm."]
 
 
@@ -174,7 +176,7 @@ def test_steps_that_worked_twice_become_a_valid_skill_once_applied(dreamd, model
         "description": description,
         "steps": ["Run !`make dist`.", "Run `twine upload dist/*`."],
     }
-    model.answers |= {"Procedure": lambda _: skill, "Extraction": lambda _: {}}
+    model.answers |= {"Procedure": lambda _: skill, "Night": lambda _: {"edits": []}}
     dreamd.dream(*release("03-02"), *release("03-03", "That worked before, but not today."))
     assert model.requests("Procedure") == []
     dreamd.dream(*release("03-09"))
@@ -192,6 +194,6 @@ def test_steps_that_worked_twice_become_a_valid_skill_once_applied(dreamd, model
 
 def test_a_skill_with_a_command_that_nobody_ran_is_refused(dreamd, model):
     skill = {"name": "publish", "description": "Publish.", "steps": ["Run `make dist`.", "Run `twine upload *`."]}
-    model.answers |= {"Procedure": lambda _: skill, "Extraction": lambda _: {}}
+    model.answers |= {"Procedure": lambda _: skill, "Night": lambda _: {"edits": []}}
     dreamd.dream(*release("03-02"), *release("03-09"))
     assert (dreamd.json("inbox"), "a command that not both sessions show" in dreamd.file("DREAMS.md")) == ([], True)

@@ -5,6 +5,7 @@ import shutil
 import sys
 import textwrap
 from dataclasses import asdict
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,10 @@ from dreamd.agents.outbound import agent_flow, flows
 from dreamd.agents.setup import Setup
 from dreamd.cli.invocation import Invocation, json_option
 from dreamd.config.load import load_settings
-from dreamd.config.schema import AGENT_TITLES
+from dreamd.config.schema import AGENT_TITLES, Settings
+from dreamd.dream.estimate import estimate_first_dream
 from dreamd.errors import DreamdError
+from dreamd.intake.ingest import Intake, read_sources
 from dreamd.text.clean import counted
 
 _SOURCE = {
@@ -87,7 +90,7 @@ def command(
         "home": cli.home.path,
         "dry_run": dry_run,
         "agents": agents,
-        "chat": asdict(chat),
+        "chat": asdict(chat) | {"first_dream": _first_dream(cli, settings) if chat.status == "applied" else None},
         "flows": [asdict(flow) for flow in flows(settings)],
         "next": [shlex.join([*_program(), *options, *step]) for step in steps],
     }
@@ -97,6 +100,13 @@ def command(
         _print(report)
     if failed := statuses.count("failed"):
         raise DreamdError(f"{counted(failed, 'hook-up')} failed")
+
+
+def _first_dream(cli: Invocation, settings: Settings) -> dict[str, float]:
+    since = cli.now - timedelta(days=settings.chat.history_days)
+    messages = read_sources(settings.source, settings, cli.home, Intake(), changed_since=since)
+    calls, tokens = estimate_first_dream(messages, settings.chat, cli.now)
+    return {"days": settings.chat.history_days, "calls": calls, "tokens": tokens}
 
 
 def _options(cli: Invocation, home_given: bool) -> list[str]:
@@ -130,6 +140,10 @@ def _print_chat(chat: dict[str, Any], config: Path) -> None:
     for name, program in chat["programs"].items():
         if program:
             click.echo(f"  {AGENT_TITLES[name]}: {program}")
+    if cost := chat["first_dream"]:
+        amounts = f"{counted(cost['calls'], 'call')} and {counted(cost['tokens'], 'token')}"
+        click.echo(f"  The first dream reads the last {cost['days']:g} days, in about {amounts} of your allowance.")
+        click.echo("  After that, a night usually takes two calls for each project that you worked in.")
     click.echo("".join(f"  Warning: {warning}\n" for warning in chat["warnings"]))
 
 

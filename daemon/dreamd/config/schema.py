@@ -59,9 +59,9 @@ class Schedule(Table):
     """When the service runs each phase: standard cron lines, in your time zone."""
 
     light: Cron = "*/30 * * * *"
-    """Copies new messages in, and takes claims from idle sessions."""
+    """Copies new messages in and makes them searchable. It calls no chat model."""
     rem: Cron = "0 */4 * * *"
-    """Works out what the waiting claims would change."""
+    """Has the chat model read idle sessions ahead of the night, once they fill a batch."""
     deep: Cron = "0 3 * * *"
     """The dream itself, for each scope whose gates pass."""
     lift: Cron = "0 4 * * 0"
@@ -113,15 +113,16 @@ class Chat(Table):
     """An OpenAI-compatible endpoint. A query, such as Azure's ?api-version=, is kept."""
     model: str | None = Field(None, examples=["qwen3:14b"])
     rem_model: str | None = Field(None, examples=["qwen3:32b"])
-    """A stronger model at the same endpoint, for REM. Default: model."""
+    """A stronger model at the same endpoint, for REM. The second reading stays with model. Default: model."""
     api_key: SecretStr | None = Field(None, examples=["your-key"])
     """Sent to base_url only. OPENAI_API_KEY is never used."""
     command: list[str] = []
     """Instead of base_url: a program that takes the prompt on stdin and prints the reply. See docs/chat.md."""
     timeout_seconds: float = Field(120, gt=0, le=86_400)
-    """For one call."""
+    """For one call. Unless you set it, an agent gets 600."""
     context_tokens: int = Field(8192, ge=2048)
-    """The model's window as the server really runs it. Ollama's default can be 4096."""
+    """The model's window as the server really runs it. Ollama's default can be 4096. An agent gets 100,000, unless you
+    set this with neither base_url nor command."""
     temperature: float | None = Field(None, ge=0, le=2, examples=[0])
     """Default: the server's, since some models accept no other; but 0.2 on port 11434, where Ollama would force 1."""
     response_format: Annotated[Literal["json_schema", "json_object", "none"], AnyCase] = "json_schema"
@@ -150,7 +151,7 @@ class Chat(Table):
 
 
 class Skeptic(Table):
-    """The checks on what the chat model writes."""
+    """The checks on rewritten memories in `dreamd compare`."""
 
     nli: bool = False
     """Also test entailment with a local model. Needs the extra `nli`."""
@@ -204,7 +205,7 @@ class Embedding(Table):
     related_above: float = Field(0.55, gt=0, le=1)
     """Cosine from which two memories are linked."""
     insight_above: float = Field(0.6, gt=0, le=1)
-    """Cosine from which a new insight is taken for a paraphrase of an old one."""
+    """Cosine from which a model's new line waits in the inbox, as a possible paraphrase of one that you took out."""
     relevant_above: float = Field(0.25, gt=0, le=1)
     """Cosine from which recall returns a text that shares no word with the query."""
 
@@ -247,8 +248,9 @@ class Replay(Table):
 class Tuning(Table):
     """Experiments on a rule's wording."""
 
-    command: list[str] = Field([], examples=[["claude", "-p"]])
-    """Your agent: it gets memory and a case's question on stdin, and prints its answer. Default: the chat model."""
+    command: list[str] = Field([], examples=[["my-agent", "--no-tools"]])
+    """Your agent, which only `dreamd tune` runs: it gets memory and a case's question on stdin, and prints its answer.
+    See docs/replay.md. Default: the chat model."""
     timeout_seconds: float = Field(300, gt=0, le=86_400)
     """For one run of the command."""
     tries: int = Field(3, ge=2, le=100)

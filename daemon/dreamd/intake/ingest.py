@@ -70,12 +70,16 @@ class _File:
     """It was read just now, and gave no message."""
 
 
-def read_sources(sources: Sequence[Source], settings: Settings, home: Home, intake: Intake) -> Iterator[Message]:
-    """What `ingest` would take into an empty store."""
+def read_sources(
+    sources: Sequence[Source], settings: Settings, home: Home, intake: Intake, *, changed_since: datetime | None = None
+) -> Iterator[Message]:
+    """What `ingest` would take into an empty store, perhaps only from the files that have changed lately."""
     projects = Projects(settings.project)
     seen = set()
     found, held = _files(sources, settings, home, intake)
     for file in found:
+        if changed_since and _is_older(file.path, changed_since):
+            continue
         for digest, message in _filed(file, settings, projects, intake):
             if (message.scope, digest) not in seen:
                 seen.add((message.scope, digest))
@@ -165,6 +169,13 @@ def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]],
     queue_messages(connection, visible)
     index_messages(connection, visible)
     return len(new)
+
+
+def _is_older(path: Path, time: datetime) -> bool:
+    """A database's own date lags behind its log. A file that cannot be looked at is left for reading to report."""
+    with suppress(OSError):
+        return not is_database(path) and path.stat().st_mtime < time.timestamp()
+    return False
 
 
 def _name_agents(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:

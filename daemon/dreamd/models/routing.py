@@ -5,6 +5,7 @@ from pathlib import Path
 
 from dreamd.config.home import Home
 from dreamd.config.schema import AGENT_TITLES, Chat
+from dreamd.models.agents import AgentProgram
 from dreamd.models.budget import Meter
 from dreamd.models.chat import ChatModel
 from dreamd.store.database import Store
@@ -60,5 +61,8 @@ class ChatModels:
 
     def get(self, name: str) -> ChatModel:
         if name not in self._opened:
-            self._opened[name] = ChatModel(settings_of(self.settings, name), self.store, self.meter, self.scope)
+            backend = None if name == CONFIGURED else AgentProgram(name, self.settings, self.home)
+            self._opened[name] = ChatModel(
+                settings_of(self.settings, name), self.store, self.meter, self.scope, backend
+            )
         return self._opened[name]
