@@ -5,8 +5,8 @@ import pytest
 from harness import said
 from scripted import add
 
-GUESSES = ["Always commit and push, I handle the rest.", "Never touch the staging database."]
-BETTER = "Leave the staging database alone."
+GUESSES = ["Always store prices as integer cents.", "We deploy with Nomad."]
+BETTER = "Deploy through Nomad."
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def guessed(dreamd, model):
 def test_guesses_give_way_a_persons_word_stands_and_undo_takes_it_all_back(dreamd, model, guessed):
     assert "2 memories, with no chat model; `dreamd dream --again`" in dreamd.run("status").stdout
     model.proposes(
-        add(BETTER, "touch the staging database"),
+        add(BETTER, "deploy with Nomad"),
         add("Porto is where to find Rafa.", "Rafa lives in Porto"),
         add("Listen on 7010.", "the port is 7010"),
     )

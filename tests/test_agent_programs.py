@@ -14,7 +14,7 @@ from conftest import without_agents
 from dreamd.config.home import Home
 from dreamd.config.schema import Chat
 from dreamd.models.agents import PROGRAMS, AgentProgram, find_program
-from dreamd.models.backends import OWN_PROMPT_MARK, ModelError, Request, SlowReplyError, UnavailableError
+from dreamd.models.backends import OWN_PROMPT_MARK, ModelError, RefusedError, Request, SlowReplyError, UnavailableError
 from dreamd.models.command import Command
 from harness import wait_for, write_program
 
@@ -185,3 +185,8 @@ def test_the_hook_is_silent_inside_dreamds_own_call_and_opens_no_store(tmp_path,
     hook = [sys.executable, "-m", "dreamd", "--home", str(tmp_path / "home"), "context", *options.split()]
     assert Command(hook).complete(request(schema={})).text == printed
     assert not (tmp_path / "home").exists()
+
+
+def test_a_prompt_that_the_provider_will_not_take_fails_only_that_request(ask):
+    with pytest.raises(RefusedError, match="Usage Policy"):
+        ask("claude-code", "echo 'API Error: this request appears to violate our Usage Policy'; exit 1")

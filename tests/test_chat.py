@@ -140,7 +140,8 @@ def test_at_a_cap_the_checked_work_commits_and_the_rest_follows_oldest_first(dre
     model.configure(SMALL_WINDOW, "[budget]\ncalls = 2\ndaily_calls = 2")
     model.answers["Night"] = only(*FACTS)
     (run,) = dreamd.dream(*long_days(FACTS * 3))
-    assert (run["outcome"], run["spend"]["calls"], dreamd.texts()[0]) == ("partial", 2, FACTS[0])
+    assert (run["outcome"], run["spend"]["calls"], run["read"]["first"][:10]) == ("partial", 2, "2026-03-01")
+    assert 0 < sum(len(memory["sources"]) for memory in dreamd.json("list")) < 9
     assert not (dreamd.home / "memory/me/.last-dream").exists()
     assert "daily_calls" in dreamd.json("dream", "--if-due", exits=1)[0]["reason"]
     model.configure(SMALL_WINDOW)

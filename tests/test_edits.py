@@ -219,11 +219,11 @@ def test_the_projects_instructions_are_not_repeated_and_a_clash_goes_to_the_inbo
 def test_instructions_are_sent_without_secrets_dreamds_block_or_a_file_from_outside(dreamd, model, shop, tmp_path):
     (tmp_path / "diary.md").write_text("my private diary")
     (shop / "CLAUDE.md").symlink_to(tmp_path / "diary.md")
-    block = "<!-- dreamd:begin -->\n- an old line\n<!-- dreamd:end -->"
+    block = "<!-- dreamd:begin -->\n- a stale entry\n<!-- dreamd:end -->"
     (shop / "AGENTS.md").write_text(f"Use tabs. The password is Kettle-42 here.\n{block}")
     dreamd.dream(said("03-02", "hello there", scope="me/shop"))
     sent = json.dumps(model.requests())
-    assert [words in sent for words in ("Use tabs", "private diary", "Kettle", "an old line")] == [
+    assert [words in sent for words in ("Use tabs", "private diary", "Kettle", "a stale entry")] == [
         True,
         False,
         False,

@@ -6,8 +6,8 @@ import sys
 import pytest
 from skills_ref import read_properties, validate
 
-from dreamd.models import chat
 from harness import said
+from scripted import add, edit
 
 AGENT = """
 import json, sys
@@ -17,23 +17,18 @@ print("pnpm add" if prompt.split()[-1] in passing else "npm install")
 """
 
 
-@pytest.fixture
-def model(dreamd, endpoint, monkeypatch):
-    monkeypatch.setattr(chat, "RETRY_WAITS", (0, 0))
-    return Model(dreamd, endpoint)
-
-
-def test_a_merge_that_passes_the_skeptic_but_loses_a_case_is_held_and_the_rest_commits(dreamd, model):
+def test_a_rewording_that_passes_the_skeptic_but_loses_a_case_is_held_and_the_rest_commits(dreamd, model):
     first = dreamd.dream(said("03-02", "The backup server is called Heron."), on="03-03")[0]
     dreamd.run("replay", "add", "What is our backup server named?", "--must", "server is called Heron")
-    model.answers["Verdicts"] = for_every_pair("same", "The backup server, called Heron, stands in the Ghent office.")
     talk = ["The backup server Heron stands in the Ghent office.", "I keep bees.", "Invoices go to Odile."]
+    fuller = "The backup server, called Heron, stands in the Ghent office."
+    model.proposes(edit("again", "Heron", talk[0], text=fuller), *map(add, talk[1:]))
     (run,) = dreamd.dream(*[said("03-04", words) for words in talk], on="03-05")
     assert dreamd.json("diff", run["id"])["refusals"] == []
     assert sorted(dreamd.texts()) == [*talk[1:], "The backup server is called Heron."]
     (item,) = dreamd.json("inbox")
     assert "replay case" in item["reason"]
-    assert "merge" in [change["operation"] for change in item["changes"]]
+    assert "revise" in [change["operation"] for change in item["changes"]]
     assert run["replay"] == {"cases": 1, "before": 1, "after": 1, "held": 1, "retired": 0}
     assert "server named" not in json.dumps(model.endpoint.chats)
     assert "replayed no case" in dreamd.run("replay", first["id"], run["id"], exits=2).stderr

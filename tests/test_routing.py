@@ -12,7 +12,7 @@ AGENT = f"""#!{sys.executable} -IS
 import json, sys
 prompt = sys.stdin.read()
 open(sys.argv[0] + ".log", "a").write(prompt)
-rows = [json.loads(line) for line in prompt.splitlines() if line.startswith(('["T', '{{"n"')) and "speaker," not in line]
+rows = [json.loads(line) for line in prompt.splitlines() if line.startswith(('["T', '{{"n"'))]
 turns = [row for row in rows if isinstance(row, list)]
 print(json.dumps({{
     "edits": [dict(op="add", text=text, sure=True, sources=[dict(turn=key, quote=text)]) for key, _, text in turns],

@@ -192,3 +192,12 @@ def test_an_export_of_the_second_format_opens_whole_and_its_acts_can_be_undone(d
     for run in (3, 2):
         dreamd.run("undo", run)
     assert sorted(dreamd.texts()) == ["Deploys go out on Tuesdays.", "I row.", "The port is 7010."]
+
+
+def test_an_export_of_the_third_format_opens_whole_and_its_waiting_claims_are_read_again(dreamd, model):
+    dreamd.run("import", ROOT / "tests/fixtures/export-0003.jsonl")
+    assert dreamd.texts() == ["We deploy with Nomad.", "The port is 7020."]
+    assert dreamd.dream()[0]["audit"] == []
+    assert list(model.shown.turns.values()) == ["Remember that I sing.", "I keep bees."]
+    dreamd.run("undo", 2)
+    assert sorted(dreamd.texts()) == ["I keep bees.", "I sing.", "The port is 7010.", "We deploy with Nomad."]

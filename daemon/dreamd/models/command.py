@@ -1,17 +1,29 @@
 """A chat model behind a program that takes the prompt on stdin and prints the reply."""
 
 import os
+import re
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from dreamd.config.agent_roots import moved_roots
 from dreamd.models import process
-from dreamd.models.backends import OWN_PROMPT_MARK, Completion, ModelError, Request, SlowReplyError, UnavailableError
+from dreamd.models.backends import (
+    OWN_PROMPT_MARK,
+    Completion,
+    ModelError,
+    RefusedError,
+    Request,
+    SlowReplyError,
+    UnavailableError,
+)
 from dreamd.models.complaint import complaint
 
 # Anything longer is the model's own prose, which another try may mend.
 _LONGEST_COMPLAINT = 500
+_OF_THIS_PROMPT = re.compile(
+    r"(?:usage|content)[ _]polic|content[ _]filter|flagged|prohibited|too long|context[ _](?:length|window)", re.I
+)
 
 
 class Command:
@@ -57,7 +69,12 @@ def ask_program(title: str, argv: Sequence[str], request: Request, folder: Path,
             outcome.errors if outcome.errors.strip() and reply.startswith(("{", "`")) else f"{outcome.errors}\n{reply}"
         )
         ending = f"exited with {outcome.status}" if outcome.status > 0 else f"was ended by signal {-outcome.status}"
-        raise UnavailableError(explained(ending, printed))
+        raise _failure(explained(ending, printed))
     if request.schema and is_short and "{" not in reply:
-        raise UnavailableError(explained("printed no JSON", reply or outcome.errors))
+        raise _failure(explained("printed no JSON", reply or outcome.errors))
     return outcome.output
+
+
+def _failure(message: str) -> ModelError:
+    """A prompt that the provider will not take must not pass for a program that is down, or it would block the rest."""
+    return RefusedError(message) if _OF_THIS_PROMPT.search(message) else UnavailableError(message)
