@@ -40,7 +40,7 @@ def edit(op, line=None, quote=None, **fields):
 
 
 def add(text, quote=None, **fields):
-    return edit("add", None, quote or text, **{"text": text, "kind": "fact", "sure": True} | fields)
+    return edit("add", None, quote or text, **{"text": text, "kind": "fact", "weight": "likely"} | fields)
 
 
 def every_turn(rows):

@@ -19,7 +19,7 @@ FACTS = ["I keep bees.", "I own a kiln.", "My car is red."]
 
 def long_days(facts=FACTS):
     """A few of these days fill a batch of a small window."""
-    filler = "Then the pump was looked at once more. " * 30
+    filler = "Then the pump was looked at once more. " * 24
     return [
         message
         for day, fact in enumerate(facts, 1)

@@ -68,8 +68,26 @@ def test_the_second_reading_keeps_notes_or_refuses_a_line(dreamd, model, verdict
     assert ("a go-ahead" in dreamd.file("DREAMS.md")) == (verdict == "wrong")
 
 
+@pytest.mark.parametrize(
+    ("shorter", "kept"),
+    [("Never push to main.", True), ("Push to main, and squash.", False), ("Never push to any branch.", False)],
+)
+def test_the_second_reading_may_strike_words_out_but_add_none(dreamd, model, shorter, kept):
+    model.proposes(add("Never push to main, and squash each branch.", "not to main"))
+    model.answers["Verdicts"] = lambda _: {"verdicts": [{"n": 1, "verdict": "wrong", "shorter": shorter}]}
+    dreamd.dream(said("03-02", "not to main!"))
+    assert dreamd.texts() == [shorter] * kept
+
+
+def test_a_wish_that_was_insisted_on_keeps_its_slot_against_a_later_remark(dreamd, model):
+    model.configure(tables="[memory]\nslots = 1")
+    model.proposes(add("No stubs, ever.", weight="firm"), add("I like teal."))
+    dreamd.dream(said("03-02", "No stubs, ever."), said("03-20", "I like teal."))
+    assert [memory["text"] for memory in dreamd.json("context")["memories"]] == ["No stubs, ever."]
+
+
 def test_a_noted_wish_becomes_a_rule_when_it_comes_up_again_even_after_fading(dreamd, model):
-    model.proposes(add(TESTS, "did you run the tests?", sure=False, kind="rule"))
+    model.proposes(add(TESTS, "did you run the tests?", weight="unsure", kind="rule"))
     dreamd.dream(said("03-02", "did you run the tests?"), on="03-03")
     dreamd.dream(on="04-20")
     assert (dreamd.texts(), dreamd.memory("tests")["status"]) == ([], "faded")

@@ -15,7 +15,7 @@ open(sys.argv[0] + ".log", "a").write(prompt)
 rows = [json.loads(line) for line in prompt.splitlines() if line.startswith(('["T', '{{"n"'))]
 turns = [row for row in rows if isinstance(row, list)]
 print(json.dumps({{
-    "edits": [dict(op="add", text=text, sure=True, sources=[dict(turn=key, quote=text)]) for key, _, text in turns],
+    "edits": [dict(op="add", text=text, weight="firm", sources=[dict(turn=key, quote=text)]) for key, _, text in turns],
     "verdicts": [dict(n=row["n"], verdict="stands") for row in rows if isinstance(row, dict)],
 }}))
 """

@@ -113,6 +113,13 @@ def test_a_quote_is_found_as_the_person_typed_it(quote, text, found):
     [
         ("Never push to main.", "Do not push or merge to main.", "merges too", None),
         ("Use pnpm.", "Use pnpm, not npm.", "not npm!", None),
+        ("I merge myself.", "I merge myself, so never run a merge.", "leave it", None),
+        (
+            "Never rebase, and squash the fixups.",
+            "Never rebase, and do not squash the fixups.",
+            "ok",
+            "it flips a negation",
+        ),
         ("Use Node 20.", "Use Node 22.", "22 instead of 20", None),
         ("Use Node 20.", "Use Node.", "use node", "it drops 20"),
         ("Never push to main.", "Push to main.", "push to main", "it flips a negation"),

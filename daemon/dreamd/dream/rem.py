@@ -20,7 +20,7 @@ from dreamd.store.setbacks import Setback, forgive, load_setbacks, record_setbac
 from dreamd.store.tables import among, in_scope, setbacks
 
 # Of conversation, however large the window is. In a longer batch a model overlooks more.
-MOST_BATCH_TOKENS = 24_000
+MOST_BATCH_TOKENS = 16_000
 _MOST_FAILED_RETRIES = 2
 
 

@@ -13,7 +13,7 @@ from dreamd.store.batches import Batch
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
 from dreamd.store.evidence import source_of
 from dreamd.store.memories import new_memory_id, one_for_each_message
-from dreamd.store.records import Memory, Operation, Refusal, Source, attributed
+from dreamd.store.records import FIRM_WORTH, Memory, Operation, Refusal, Source, attributed
 from dreamd.store.reflections import Reflection
 from dreamd.text.clean import one_line
 from dreamd.text.dates import dated_if_known
@@ -86,8 +86,10 @@ class _Reading:
         day = max(source.said_at for source in said).astimezone(zone).date()
         evidence = one_for_each_message(each for each in said if each.said_at.astimezone(zone).date() == day)[:3]
 
+        lines = "\n".join(each.memory.text for each in self._notebook.entries.values() if each.state != "removed")
+
         def checked(text: str) -> str:
-            if fault := text and skeptic.fault_of_text(text, self._known, longest=_LONGEST_REFLECTION):
+            if fault := text and skeptic.fault_of_text(text, self._known, lines, _LONGEST_REFLECTION):
                 self.refusals.append(Refusal("reflect", text, fault, evidence[:1]))
             return "" if fault else text
 
@@ -130,9 +132,9 @@ class _Reading:
                 self.refusals.append(Refusal("revise", proposed.text, str(refusal), sources))
                 text = ""
         text = "" if text == memory.text else text
-        sure = proposed.sure or len({source.session for source in (*sources, *memory.sources)}) > 1
-        again = Again(memory.id, sources, SURE_WORTH if sure else NOTED_WORTH, text, kind=proposed.kind)
-        changes_the_prompt = text or (sure and entry.state == "noted")
+        worth = _worth(proposed, (*sources, *memory.sources))
+        again = Again(memory.id, sources, worth, text, kind=proposed.kind)
+        changes_the_prompt = text or (worth > NOTED_WORTH and entry.state == "noted")
         return replace(again, by_model=True, verdict=None if changes_the_prompt else "stands", seen=(memory.text,))
 
     def _merge(self, proposed: ProposedEdit, entry: Entry) -> Merge:
@@ -171,11 +173,11 @@ class _Reading:
         memory_id = new_memory_id(draft.scope, sources[0].message_id, text)
         while memory_id in draft.memories or memory_id in draft.inherited:
             memory_id = new_memory_id(draft.scope, sources[0].message_id, memory_id)
-        sure = proposed.sure or old is not None or len({source.session for source in sources}) > 1
+        worth = max(_worth(proposed, sources), SURE_WORTH if old else 0)
         kind = proposed.kind or (old.kind if old else "fact")
         # An agent's note speaks for no other project.
         everywhere = proposed.everywhere and any(source.origin == "person" for source in sources)
-        return Line(memory_id, text, speaker, kind, SURE_WORTH if sure else NOTED_WORTH, sources, everywhere=everywhere)
+        return Line(memory_id, text, speaker, kind, worth, sources, everywhere=everywhere)
 
     def _text(self, written: str, sources: tuple[Source, ...], old: Memory | None, speaker: str | None) -> str:
         statement = written.removeprefix(f"{speaker}: ")
@@ -204,6 +206,12 @@ class _Reading:
     def _turns_cited(self, sources: Sequence[Source]) -> list[Turn]:
         ids = {source.message_id for source in sources}
         return [turn for turn in self._turns.values() if turn.message.id in ids]
+
+
+def _worth(proposed: ProposedEdit, sources: Sequence[Source]) -> float:
+    if proposed.weight == "firm":
+        return FIRM_WORTH
+    return SURE_WORTH if proposed.weight == "likely" or len({source.session for source in sources}) > 1 else NOTED_WORTH
 
 
 def _label(letter: str, given: str) -> str:

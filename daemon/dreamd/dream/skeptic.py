@@ -1,17 +1,19 @@
 """What code can know of a model's edit, in any language. What the words mean is left to the second reading."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from dreamd.text.clean import one_line
 from dreamd.text.particulars import Wording, particulars_of
 from dreamd.text.pasted import without_quotations
 from dreamd.text.redact import REDACTED
-from dreamd.text.words import search_terms
+from dreamd.text.words import UNSPACED, search_terms
 
 LONGEST_LINE = 300
 LONGEST_QUOTE = 400
 _SHORT_QUOTE = 8
+_CLAUSE = re.compile(r"[^,;，；。]+")
+_TOKEN = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 # In a language that is missing here, only the second reading notices a flipped negation.
 _NEGATION = re.compile(
@@ -56,9 +58,18 @@ def fault_of_rewording(old: str, new: str, quotes: Sequence[str]) -> str | None:
     """A line that is said again, or merged into another, must go on saying what it did."""
     if dropped := Wording(new, *quotes).lacks(particulars_of(old)):
         return f"it drops {dropped[0]}"
-    if _denies(old) != _denies(new) and not (_denies(new) and any(map(_denies, quotes))):
-        return "it flips a negation"
+    for was, now in _matching_clauses(old, new):
+        if _denies(was) != _denies(now) and not (_denies(now) and any(map(_denies, quotes))):
+            return "it flips a negation"
     return None
+
+
+def is_shortening(text: str, shorter: str) -> bool:
+    """Whether words were only struck out, and no negation with them that covered the rest."""
+    remaining = iter(_TOKEN.findall(text.casefold()))
+    kept = _TOKEN.findall(shorter.casefold())
+    flips = any(_denies(was) != _denies(now) for now, was in _matching_clauses(shorter, text))
+    return len(kept) > 2 and all(token in remaining for token in kept) and not flips
 
 
 def fault_of_replacing(old: str, new: str, said: Sequence[str]) -> str | None:
@@ -67,6 +78,18 @@ def fault_of_replacing(old: str, new: str, said: Sequence[str]) -> str | None:
     if fault and set(search_terms(f"{old} {new}")).isdisjoint(search_terms(" ".join(said))):
         return f"{fault}, and its quote is about neither line"
     return None
+
+
+def _matching_clauses(old: str, new: str) -> Iterator[tuple[str, str]]:
+    """Each clause of the old text with the clause of the new one that has most of its words, if one does."""
+    for was in _CLAUSE.findall(old):
+        terms = set(search_terms(_NEGATION.sub(" ", was)))
+        shared, _, now = max(
+            (len(terms.intersection(search_terms(each))), _denies(each) == _denies(was), each)
+            for each in _CLAUSE.findall(new) or [""]
+        )
+        if 2 * shared > len(terms):
+            yield was, now
 
 
 def _denies(text: str) -> bool:

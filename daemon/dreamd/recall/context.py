@@ -1,5 +1,6 @@
 """The few lines that go into every prompt. MEMORY.md and `dreamd context` both show them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import get_args
@@ -10,7 +11,7 @@ from dreamd.config.schema import Settings
 from dreamd.recall.prepared import tagged
 from dreamd.recall.salience import salience
 from dreamd.store.memories import load_memories
-from dreamd.store.records import Kind, Memory
+from dreamd.store.records import FIRM_WORTH, Kind, Memory
 from dreamd.store.tables import among, in_scope, is_lasting, memories, seen_from, sources
 from dreamd.text.clean import counted
 from dreamd.text.markdown import plain
@@ -118,7 +119,7 @@ def _chosen(candidates: Sequence[Memory], settings: Settings, fits: Callable[[li
     shown: list[_Line] = []
     room = _MOST_BYTES
     strengths = {memory.id: _strength(memory, settings) for memory in candidates}
-    ranked = sorted(candidates, key=lambda memory: (memory.explicit, strengths[memory.id]), reverse=True)
+    ranked = sorted(candidates, key=lambda memory: _claim_to_a_slot(memory, strengths[memory.id]), reverse=True)
     for memory, reserved in _with_a_slot(ranked, settings):
         if len(shown) == _MOST_LINES or (len(shown) >= settings.memory.slots and not reserved):
             break
@@ -129,6 +130,12 @@ def _chosen(candidates: Sequence[Memory], settings: Settings, fits: Callable[[li
             shown.append(line)
             room -= size
     return shown
+
+
+def _claim_to_a_slot(memory: Memory, strength: _Strength) -> tuple[bool, float, _Strength]:
+    """A wish that the agent follows is not said again, so one that the person insisted on counts as said three times."""
+    is_firm = memory.by_model and memory.worth >= FIRM_WORTH
+    return memory.explicit, strength[0] + (math.log2(3) if is_firm else 0), strength
 
 
 def _strength(memory: Memory, settings: Settings) -> _Strength:

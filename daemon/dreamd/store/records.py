@@ -33,6 +33,8 @@ DOUBTED: tuple[Status, ...] = ("disputed", "undone")
 BARRED: tuple[Status, ...] = ("forgotten", "rejected")
 REMOVED: tuple[Status, ...] = (*DOUBTED, *BARRED, "purged")
 PURGED = "[purged]"
+# The worth of a line on which, as a chat model read it, the person insisted.
+FIRM_WORTH = 0.99
 # The kind of message in which intake notes a command that failed and the one that worked.
 FIX = "fix"
 
