@@ -133,7 +133,7 @@ def _chosen(candidates: Sequence[Memory], settings: Settings, fits: Callable[[li
 
 
 def _claim_to_a_slot(memory: Memory, strength: _Strength) -> tuple[bool, float, _Strength]:
-    """A wish that the agent follows is not said again, so one that the person insisted on counts as said three times."""
+    """A wish that the agent follows is not said again, so a firm one counts as said three times."""
     is_firm = memory.by_model and memory.worth >= FIRM_WORTH
     return memory.explicit, strength[0] + (math.log2(3) if is_firm else 0), strength
 
