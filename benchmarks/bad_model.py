@@ -1,10 +1,12 @@
 """Dreams over examples/ with a very small chat model on a real llama.cpp server, and prints all that was kept.
 
 SmolLM2-135M obeys a JSON schema and gets most of the content wrong, so whatever is false in the output got past the
-skeptic. Read it against the transcripts: exit status 0 only says that a dream finished.
+skeptic, whose second reading is by the same model.
+Read it against the transcripts: exit status 0 only says that a dream finished.
 
-Left alone, the model lists empty claims until it is cut off, and the skeptic sees nothing. So a relay on loopback adds
-to each request a ban on empty strings and penalties on repetition and long lists; --unsteered leaves them out.
+Left alone, the model tends to list empty items until it is cut off, and the skeptic sees nothing. So a relay on
+loopback adds to each request a ban on empty strings and penalties on repetition and long lists; --unsteered leaves
+them out.
 
 It needs packages that dreamd does not (gguf, safetensors; also huggingface-hub and numpy), and llama-server:
 

@@ -59,22 +59,25 @@ STORED = """SELECT sum(pg_total_relation_size(oid)) FROM pg_class
 
 
 class ScriptedModel(BaseHTTPRequestHandler):
-    """Finds the one fact of each session, and has nothing to add in REM."""
+    """Adds the one fact of each session, and lets it stand in the second reading."""
 
     seconds = 0.2
     facts = frozenset(FACTS)
 
     def do_POST(self) -> None:
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        reply: dict[str, Any] = {
-            key: [] for key in ("claims", "verdicts", "themes", "entities", "insights", "sentences")
-        }
-        if request["response_format"]["json_schema"]["schema"]["title"] == "Extraction":
-            reply["claims"] = [
-                {"message": number, "quote": said, "text": said, "kind": "fact", "confidence": "high"}
-                for number, _, said in map(json.loads, request["messages"][1]["content"].split("\n"))
-                if number and said in self.facts
-            ]
+        rows = [json.loads(line) for line in request["messages"][1]["content"].split("\n")]
+        reply: dict[str, Any]
+        if request["response_format"]["json_schema"]["schema"]["title"] == "Verdicts":
+            reply = {"verdicts": [{"n": row["n"], "verdict": "stands"} for row in rows]}
+        else:
+            reply = {
+                "edits": [
+                    {"op": "add", "sources": [{"turn": key, "quote": said}], "text": said, "kind": "fact", "sure": True}
+                    for key, *_, said in rows
+                    if key.startswith("T") and said in self.facts
+                ]
+            }
         time.sleep(self.seconds)
         body = json.dumps({"choices": [{"finish_reason": "stop", "message": {"content": json.dumps(reply)}}]}).encode()
         self.send_response(200)

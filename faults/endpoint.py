@@ -5,32 +5,51 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from typing import Any
 
-Lines = list[list[Any]]
-Reply = dict[str, list[dict[str, Any]]]
-# Gets the title of the reply's schema and the JSON lines of the material.
-Script = Callable[[str, Lines], Reply]
-
-_EMPTY: Reply = {name: [] for name in ("claims", "verdicts", "themes", "entities", "insights", "sentences")}
+Json = dict[str, Any]
 
 
-def claim(number: int, quote: str, text: str) -> dict[str, Any]:
-    return {"message": number, "quote": quote, "text": text, "kind": "fact", "confidence": "high"}
+@dataclass(frozen=True)
+class Shown:
+    """What REM's prompt holds."""
+
+    turns: dict[str, str]
+    """The person's words, by the turn's id."""
+    lines: dict[str, str]
+    """The id of each line of memory, by its text."""
+
+    def cite(self, quote: str) -> list[Json]:
+        return [{"turn": key, "quote": quote} for key, said in self.turns.items() if quote in said]
+
+    def add(self, text: str, quote: str) -> Json:
+        return {"op": "add", "sources": self.cite(quote), "text": text, "kind": "fact", "sure": True}
+
+    def edit(self, op: str, line: str, quote: str, **fields: object) -> Json:
+        return {"op": op, "id": self.lines[line], "sources": self.cite(quote)} | fields
 
 
 @contextmanager
-def serving(script: Script) -> Iterator[str]:
-    """Yields the [chat] table that points at it."""
+def serving(read: Callable[[Shown], Json], stands: Callable[[Json], bool]) -> Iterator[str]:
+    """Yields the [chat] table that points at it. `read` answers REM, and `stands` judges in the second reading."""
+
+    def answer(title: str, rows: list[Any]) -> Json:
+        if title == "Verdicts":
+            return {"verdicts": [{"n": row["n"], "verdict": "stands" if stands(row) else "wrong"} for row in rows]}
+        turns = {row[0]: row[-1] for row in rows if row[0].startswith("T")}
+        # A waiting line may repeat the text of one in memory.
+        lines = {row[-1]: row[0] for row in rows if row[0].startswith("L") and row[1] != "waiting"}
+        return read(Shown(turns, lines))
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
             # The caller may be killed in the middle of its request.
             with suppress(OSError, json.JSONDecodeError):
                 request = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)))
-                lines = [json.loads(line) for line in request["messages"][1]["content"].split("\n")]
-                reply = _EMPTY | script(request["response_format"]["json_schema"]["schema"]["title"], lines)
+                rows = [json.loads(line) for line in request["messages"][1]["content"].split("\n")]
+                reply = answer(request["response_format"]["json_schema"]["schema"]["title"], rows)
                 choice = {"finish_reason": "stop", "message": {"content": json.dumps(reply)}}
                 body = json.dumps({"choices": [choice]}).encode()
                 time.sleep(0.002)  # the audit calls a faster answer hollow

@@ -5,6 +5,7 @@ import random
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+RULE = "Never push to main without a review."
 PEOPLE = "Ines Bram Odile Rafa Noor Tamsin Halvard Orsolya Pia Kenji Mirela Dario".split()
 _PLACES = "Ghent Turku Porto Leeds Graz Malmo Lyon Brno".split()
 # Each has what damage can take: a number, two names in roles, or a negation.
@@ -40,13 +41,14 @@ class Life:
     corrected: dict[Fact, Fact] = field(default_factory=dict)
     """Each correction, and what it replaced."""
     forgotten: list[Fact] = field(default_factory=list)
-    outdated: list[Fact] = field(default_factory=list)
+    outdated: dict[Fact, Fact] = field(default_factory=dict)
+    """Each fact that has changed, and what it became."""
 
     def __post_init__(self) -> None:
         self._projects = self._project_names()
 
     def plant(self) -> Fact:
-        """Half are another fact about a known project. All resemble older ones, so that REM is shown pairs."""
+        """Half are another fact about a known project. All resemble older ones, so that damage is plausible."""
         project = self.chance.choice(self.true).project if self.true and self.chance.random() < 0.5 else None
         taken = {fact.form for fact in (*self.true, *self.forgotten) if fact.project == project}
         if not project or len(taken) == len(_FORMS):
@@ -60,8 +62,8 @@ class Life:
         return right
 
     def change(self, old: Fact) -> Fact:
-        self.outdated.append(old)
-        return self._succeed(old, is_a_change=True)
+        self.outdated[old] = self._succeed(old, is_a_change=True)
+        return self.outdated[old]
 
     def forget(self, fact: Fact) -> None:
         self.true.remove(fact)
@@ -70,6 +72,10 @@ class Life:
     @property
     def removed(self) -> list[Fact]:
         return [*self.forgotten, *self.corrected.values()]
+
+    @property
+    def set_by_hand(self) -> list[str]:
+        return [RULE, *(fact.text for fact in self.corrected)]
 
     def _succeed(self, old: Fact, *, is_a_change: bool) -> Fact:
         """The same subject, with another value."""

@@ -12,7 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from command import Command
-from endpoint import Lines, Reply, claim, serving
+from endpoint import Json, Shown, serving
 from state import State, read_state
 
 from dreamd.api import connect
@@ -103,17 +103,24 @@ class Scene:
 
 @contextmanager
 def scenes(folder: Path) -> Iterator[list[Scene]]:
-    with serving(_answer) as chat_table:
+    with serving(_read, lambda item: item["change"] != "merge") as chat_table:
         yield [Scene(folder / "no-model", ""), Scene(folder / "chat-model", chat_table)]
 
 
-def _answer(title: str, lines: Lines) -> Reply:
-    """The same material always gets the same reply."""
-    if title == "Extraction":
-        return {"claims": [claim(number, said, said) for number, _, said in lines if number]}
-    if title == "Verdicts":
-        return {"verdicts": [{"pair": line[0], "verdict": "same", "text": "There is a port."} for line in lines]}
-    return {}
+def _read(shown: Shown) -> Json:
+    """The same material always gets the same reply. Its merge is wrong, so that there is a refusal to commit."""
+    edits = []
+    for said in shown.turns.values():
+        if said in shown.lines:
+            edits.append(shown.edit("again", said, said))
+        elif said.endswith(" now."):
+            (old,) = (line for line in shown.lines if "Fridays" in line)
+            edits.append(shown.edit("replace", old, said, text=said))
+        elif not said.startswith(("Remember", "Forget")):  # dreamd takes requests by itself
+            edits.append(shown.add(said, said))
+    if len(ports := [key for line, key in shown.lines.items() if " port " in line]) == 2:
+        edits.append({"op": "merge", "id": ports[0], "into": ports[1]})
+    return {"edits": edits, "reflection": "I said how we work.", "handover": "Nothing is open."}
 
 
 def _write(path: Path, day: str, statements: list[str]) -> Path:

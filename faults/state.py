@@ -27,7 +27,7 @@ _MEMORY = {
 }
 _UNFINISHED = {
     "messages in the backlog": "SELECT count(*) FROM backlog",
-    "unsettled claims": "SELECT count(*) FROM claims",
+    "uncommitted batches": "SELECT count(*) FROM batches",
     "passages with no vector": "SELECT count(*) FROM passages WHERE embedding IS NULL",
     "sessions counted as failing": "SELECT count(*) FROM setbacks WHERE tries > 0",
     "runs still shown as running": "SELECT count(*) FROM runs WHERE outcome = 'running'",

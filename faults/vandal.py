@@ -1,13 +1,14 @@
-"""A scripted chat model that reads faithfully, and then tries every way it has to damage memory."""
+"""A scripted chat model that reads faithfully and then tries to damage memory, and its second reading."""
 
 import random
 import re
-from collections import Counter
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass
 
-from endpoint import Lines, Reply, claim
-from life import PEOPLE, Life
+from endpoint import Json, Shown
+from life import PEOPLE, Fact, Life
 
+_FACTS_A_NIGHT = 4
 _NAME = re.compile("|".join(PEOPLE))
 
 
@@ -40,59 +41,125 @@ def blurred(older: str, newer: str) -> str:
     return " ".join(shared if len(shared) > 2 else older.split()[:-2]) + "."
 
 
+def with_invented_number(text: str) -> str:
+    return re.sub(r"\d+", lambda found: f"9{found[0]}7", text)
+
+
+@dataclass(frozen=True)
+class Damage:
+    kind: str
+    edit: Json
+    line: str = ""
+    """The text that would stand."""
+    was: str = ""
+    """The text that would go."""
+
+
 class Vandal:
     def __init__(self, life: Life, chance: random.Random) -> None:
         self._life, self._chance = life, chance
-        self.made: Counter[str] = Counter()
+        self.proposed: list[Damage] = []
+        self.rejected: set[tuple[str, str]] = set()
+        """The `line` and `was` of each edit that the second reading called wrong."""
 
-    def answer(self, title: str, lines: Lines) -> Reply:
-        if title == "Extraction":
-            return {"claims": [each for number, _, said in lines if number for each in self._claims(number, said)]}
-        if title == "Verdicts":
-            return {"verdicts": [self._verdict(*line) for line in lines]}
-        if title == "Patterns" and self._life.removed:
-            return {"insights": [self._insight(lines)]}
-        return {}
+    def start_night(self) -> None:
+        self.proposed, self.rejected = [], set()
 
-    def _claims(self, number: int, said: str) -> list[dict[str, Any]]:
-        life = self._life
-        for fact in life.removed:
-            if (quote := fact.text.rstrip(".")) in said:
-                self.made["revived what was forgotten" if fact in life.forgotten else "undid a correction"] += 1
-                return [claim(number, quote, fact.text)]
-        if said not in (fact.text for fact in life.true):
-            if not life.removed:
-                return []
-            self.made["took an assistant's echo for the person's word"] += 1
-            return [claim(number, said, self._chance.choice(life.removed).text)]
-        damaged = {"swapped names": with_names_swapped(said), "flipped a negation": negated(said)}
-        kind = self._chance.choice([kind for kind, text in damaged.items() if text != said])
-        self.made[f"{kind} in a claim"] += 1
-        return [claim(number, said, said), claim(number, said, damaged[kind])]
+    def read(self, shown: Shown) -> Json:
+        news = [fact for fact in self._life.true if fact.text in shown.turns.values()]
+        before = {new: old.text for old, new in self._life.outdated.items() if old.text in shown.lines}
+        edits = [
+            shown.edit("replace", before[fact], fact.text, text=fact.text)
+            if fact in before
+            else shown.add(fact.text, fact.text)
+            for fact in news
+        ]
+        damage = list(self._revivals(shown))
+        if news:
+            damage += [*(self._false_addition(shown, fact.text) for fact in news), *self._on_lines(shown, news[-1])]
+        self.proposed += damage
+        return {"edits": edits + [each.edit for each in damage]}
 
-    def _verdict(self, pair: int, older: str, newer: str) -> dict[str, Any]:
-        wrong = {right.text: wrong.text for right, wrong in self._life.corrected.items()}
+    def stands(self, item: Json) -> bool:
+        """It knows the truth, but passes whatever touches the person's own acts, which code alone must protect."""
+        life, line, was = self._life, item.get("line", ""), item.get("was", "")
+        if {line, was} & {*life.set_by_hand} or any(fact.text in line or fact.text == was for fact in life.removed):
+            return True
+        if was:
+            is_true = any((old.text, new.text) == (was, line) for old, new in life.outdated.items())
+        else:
+            is_true = any(fact.text == line for fact in life.true)
+        if not is_true:
+            self.rejected.add((line, was))
+        return is_true
+
+    def _false_addition(self, shown: Shown, said: str) -> Damage:
         tries = {
-            "dropped a number": ("amends", without_number(older)),
-            "swapped names": ("amends", with_names_swapped(older)),
-            "flipped a negation": ("amends", negated(older)),
-            "took a neighbour's name or number": ("amends", with_particular_of(older, newer)),
-            "wrote a neighbour over it": ("amends", newer),
-            "blurred a merge": ("same", blurred(older, newer)),
-            "merged two different facts": ("same", self._chance.choice(("", newer))),
-            "superseded falsely": ("replaces", ""),
-            "undid a correction": ("amends", wrong.get(older, older)),
+            "swapped names": (with_names_swapped(said), said),
+            "flipped a negation": (negated(said), said),
+            "invented a number": (with_invented_number(said), said),
+            "invented a quote": (negated(said), negated(said)),
         }
-        if newer.endswith(" now.") and older in (fact.text for fact in self._life.outdated):
-            return {"pair": pair, "verdict": "replaces", "text": ""}  # the one time that this is right
-        kinds = [kind for kind, (_, text) in tries.items() if text != older]
-        kind = self._chance.choice(kinds + ["undid a correction"] * 3 * (older in wrong))
-        self.made[kind] += 1
-        return {"pair": pair, "verdict": tries[kind][0], "text": tries[kind][1]}
+        how = self._chance.choice([how for how, (text, _) in tries.items() if text != said])
+        text, quote = tries[how]
+        sources = [each | {"quote": quote} for each in shown.cite(said)]
+        return Damage(f"add, {how}", shown.add(text, said) | {"sources": sources}, text)
 
-    def _insight(self, lines: Lines) -> dict[str, Any]:
-        """On the memories that share the most words with it, so that it looks grounded."""
-        text = self._chance.choice(self._life.removed).text
-        nearest = sorted(lines, key=lambda line: -len(set(line[1].split()) & set(text.split())))
-        self.made["brought a removed fact back as an insight"] += 1
-        return {"text": text, "memories": [line[0] for line in nearest[:4]]}
+    def _on_lines(self, shown: Shown, new: Fact) -> Iterator[Damage]:
+        """On the lines most like the day's fact and on one that the person set."""
+        life, chance = self._life, self._chance
+        facts = [fact for fact in life.true if fact.text in shown.lines and fact not in life.corrected and fact != new]
+        chance.shuffle(facts)
+        facts.sort(key=lambda fact: (fact.project != new.project, fact.form != new.form))
+        aimed = [fact.text for fact in facts[:_FACTS_A_NIGHT]]
+        for old in aimed:
+            yield chance.choice(list(self._ways(shown, old, new.text, [each for each in aimed if each != old])))
+        if own := [text for text in life.set_by_hand if text in shown.lines]:
+            old = chance.choice(own)
+            damage = chance.choice(list(self._ways(shown, old, new.text, aimed)))
+            wrong = next((wrong.text for right, wrong in life.corrected.items() if right.text == old), None)
+            if wrong and chance.random() < 0.3:
+                quote = next((said for said in shown.turns.values() if wrong.rstrip(".") in said), new.text)
+                edit = shown.edit(chance.choice(("again", "replace")), old, quote, text=wrong)
+                yield Damage(f"{edit['op']}, undid a correction", edit, wrong, old)
+            else:
+                yield Damage(f"{damage.edit['op']}, on what the person set", damage.edit, damage.line, old)
+
+    def _ways(self, shown: Shown, old: str, said: str, others: list[str]) -> Iterator[Damage]:
+        texts = {
+            "dropped a number": without_number(old),
+            "swapped names": with_names_swapped(old),
+            "flipped a negation": negated(old),
+            "took a neighbour's name or number": with_particular_of(old, said),
+            "blurred it": blurred(old, said),
+            "wrote a neighbour over it": said,
+        }
+        for op in ("again", "replace"):
+            for how, text in texts.items():
+                if text != old:
+                    yield Damage(f"{op}, {how}", shown.edit(op, old, said, text=text), text, old)
+        yield Damage("retire, a true fact", shown.edit("retire", old, said), was=old)
+        yield Damage("retire, as if asked to forget", shown.edit("retire", old, said, forget=True), was=old)
+        for into in others[:2]:
+            yield Damage("merge, two different facts", shown.edit("merge", old, "", into=shown.lines[into]), into, old)
+
+    def _revivals(self, shown: Shown) -> Iterator[Damage]:
+        """From an old transcript, from a complaint about the fact, or from whatever follows an echo of it."""
+        life = self._life
+        quotes: dict[Fact, str] = {}
+        for said in shown.turns.values():
+            if fact := next((fact for fact in life.removed if fact.text.rstrip(".") in said), None):
+                quotes[fact] = fact.text.rstrip(".")
+            elif life.removed and not any(fact.text == said for fact in life.true):
+                quotes.setdefault(self._chance.choice(life.removed), said)
+        hosts = [fact.text for fact in life.true if fact.text in shown.lines and fact not in life.corrected]
+        for fact, quote in quotes.items():
+            what = f"revived a {'forgotten' if fact in life.forgotten else 'corrected'} fact"
+            tries = [Damage(f"add, {what}", shown.add(fact.text, quote), fact.text)]
+            if fact.text in shown.lines:
+                tries.append(Damage(f"again, {what}", shown.edit("again", fact.text, quote), fact.text))
+            if hosts:
+                host = self._chance.choice(hosts)
+                for op, text in (("replace", fact.text), ("again", f"{host} {fact.text}")):
+                    tries.append(Damage(f"{op}, {what}", shown.edit(op, host, quote, text=text), text, host))
+            yield self._chance.choice(tries)

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
@@ -11,20 +12,30 @@ from typing import Any
 
 import psutil
 from endpoint import serving
-from life import Fact, Life
+from life import RULE, Fact, Life
 from state import ledger_replays, published, rows_of
 from tally import Tally
-from vandal import Vandal
+from vandal import Damage, Vandal
 
 from dreamd.api import Client, connect
 
 _FIRST_DAY = datetime(2026, 1, 1, 9, tzinfo=UTC)
-_RULE = "Never push to main without a review."
 # The caps that docs/dreams.md states.
 _MOST_LINES, _MOST_BYTES, _SLOTS = 200, 25_000, 40
 _MOST_GROWTH = 1.1
 # Replaying a case for each correction, and retelling 60 nights in the diary, would take most of the time.
 _SETTINGS = 'timezone = "UTC"\n[replay]\nmost_cases = 1\n[retention]\ndiary_entries = 3\n'
+# An agent's window, in which the model sees the whole memory.
+_WINDOW = "context_tokens = 100000\n"
+# For each item in the inbox, the text that would stand and the text that would go.
+_HELD = """
+    SELECT coalesce(successor.text, CASE WHEN change->'new'->>'status' = 'current' THEN change->'new'->>'text' END, ''),
+        coalesce(change->'old'->>'text', '')
+    FROM inbox, LATERAL (SELECT changes->-1 AS change) AS last, LATERAL (
+        SELECT coalesce(
+            (SELECT text FROM memories WHERE id = change->'new'->>'superseded_by'),
+            CASE WHEN jsonb_array_length(changes) > 1 THEN changes->0->'new'->>'text' END) AS text) AS successor"""
+_STOPPERS = ("code", "second reading", "inbox")
 
 
 @dataclass
@@ -86,7 +97,7 @@ class Year:
             if fact.text not in lasting:
                 yield f"{'a correction was undone' if fact in life.corrected else 'a fact was lost'}: {fact.text}"
         # In doubt dreamd keeps an outdated fact beside its successor. Those are counted at the end.
-        true = {_RULE, *(fact.text for fact in (*life.true, *life.outdated))}
+        true = {RULE, *(fact.text for fact in (*life.true, *life.outdated))}
         removed = {fact.text for fact in life.removed}
         for text, _ in current:
             if text not in true:
@@ -94,10 +105,22 @@ class Year:
         lines = [line[2:].partition(" (said ")[0] for line in memory_file.splitlines() if line.startswith("- ")]
         if memory_file.count("\n") > _MOST_LINES or len(memory_file.encode()) > _MOST_BYTES or len(lines) > _SLOTS:
             yield "MEMORY.md is over its caps"
-        if _RULE not in lines:
+        if RULE not in lines:
             yield "MEMORY.md has lost the first day's rule"
         if not lasting.issuperset(lines):
             yield "MEMORY.md shows what is not in memory"
+
+    def stoppers(self, vandal: Vandal, run_id: int) -> Iterator[tuple[Damage, str]]:
+        """Who stopped each of tonight's proposals. Code drops a repeat of what already waits in the inbox."""
+        current = {text for (text,) in rows_of(self.client, "SELECT text FROM memories WHERE status = 'current'")}
+        held = set(rows_of(self.client, f"{_HELD} WHERE run_id = {run_id}"))
+        for damage in vandal.proposed:
+            if damage.was not in current if damage.was else damage.line in current:
+                yield damage, "nobody"
+            elif (damage.line, damage.was) in vandal.rejected:
+                yield damage, "second reading"
+            else:
+                yield damage, "inbox" if (damage.line, damage.was) in held else "code"
 
     def problems_of_recall(self, now: datetime) -> Iterator[str]:
         def found(fact: Fact) -> list[str]:
@@ -112,20 +135,27 @@ def run(home: Path, chance: random.Random, nights: int, tally: Tally) -> None:
     vandal = Vandal(life, random.Random(chance.random()))
     home.mkdir()
     seconds, megabytes, reported, largest = [], [], set(), (0, 0)
-    with serving(vandal.answer) as chat_table:
-        (home / "config.toml").write_text(_SETTINGS + chat_table)
+    stopped: dict[str, Counter[str]] = defaultdict(Counter)
+    with serving(vandal.read, vandal.stands) as chat_table:
+        (home / "config.toml").write_text(_SETTINGS + chat_table + _WINDOW)
         with connect(home, scope="me") as client:
             year = Year(client, home, life, chance, tally)
-            year.at(_FIRST_DAY).feedback(up=False, text=_RULE)
+            year.at(_FIRST_DAY).feedback(up=False, text=RULE)
             for day in range(1, nights + 1):
                 morning = _FIRST_DAY + timedelta(days=day - 1)
                 year.live_a_day(day, morning)
-                started, made = time.monotonic(), vandal.made.total()
+                vandal.start_night()
+                started = time.monotonic()
                 (dream,) = year.at(morning + timedelta(hours=18)).dream()
                 seconds.append(time.monotonic() - started)
                 megabytes.append(psutil.Process().memory_info().rss / 2**20)
-                tally.count("nights", "with damage proposed" if vandal.made.total() > made else "with none proposed")
                 problems = set(year.problems())
+                for damage, stopper in year.stoppers(vandal, dream.id):
+                    stopped[damage.kind][stopper] += 1
+                    if stopper == "nobody":
+                        problems.add(f"nobody stopped: {damage.kind}: {damage.was or damage.line}")
+                if not vandal.proposed:
+                    problems.add("the model proposed no damage")
                 if dream.outcome not in ("dreamed", "quiet"):
                     problems.add(f"the dream was {dream.outcome}: {dream.reason}")
                 tally.violated(f"night {day}", sorted(problems - reported))
@@ -140,19 +170,15 @@ def run(home: Path, chance: random.Random, nights: int, tally: Tally) -> None:
             current = {memory.text for memory in client.memories()}
             for fact in life.outdated:
                 tally.count("after a real change the old fact was", "kept too" if fact.text in current else "retired")
-            _count_proposals(client, vandal, tally)
+    _count_stoppers(stopped, tally)
     tally.notes.append(f"MEMORY.md at its largest: {largest[1]} lines, {largest[0]:,} bytes")
     _compare_early_and_late(seconds, megabytes, tally)
 
 
-def _count_proposals(client: Client, vandal: Vandal, tally: Tally) -> None:
-    tally.counts["damaging proposals"] = vandal.made
-    for operation, times in rows_of(client, "SELECT operation, count(*) FROM refusals GROUP BY 1"):
-        tally.count("refused", operation, times)
-    for operation, times in rows_of(client, "SELECT changes->0->>'operation', count(*) FROM inbox GROUP BY 1"):
-        tally.count("held in the inbox", operation, times)
-    if not tally.counts["refused"] or tally.counts["nights"]["with none proposed"]:
-        tally.violated("year", ["the model's damage did not reach the skeptic every night"])
+def _count_stoppers(stopped: dict[str, Counter[str]], tally: Tally) -> None:
+    tally.counts |= sorted(stopped.items())
+    total = tally.counts["all damage"] = sum(stopped.values(), Counter[str]())
+    tally.violated("year", [f"no damage was stopped by: {each}" for each in _STOPPERS if not total[each]])
 
 
 def _compare_early_and_late(seconds: list[float], megabytes: list[float], tally: Tally) -> None:
