@@ -73,7 +73,13 @@ class ScriptedModel(BaseHTTPRequestHandler):
         else:
             reply = {
                 "edits": [
-                    {"op": "add", "sources": [{"turn": key, "quote": said}], "text": said, "kind": "fact", "sure": True}
+                    {
+                        "op": "add",
+                        "sources": [{"turn": key, "quote": said}],
+                        "text": said,
+                        "kind": "fact",
+                        "weight": "likely",
+                    }
                     for key, *_, said in rows
                     if key.startswith("T") and said in self.facts
                 ]

@@ -25,7 +25,7 @@ class Shown:
         return [{"turn": key, "quote": quote} for key, said in self.turns.items() if quote in said]
 
     def add(self, text: str, quote: str) -> Json:
-        return {"op": "add", "sources": self.cite(quote), "text": text, "kind": "fact", "sure": True}
+        return {"op": "add", "sources": self.cite(quote), "text": text, "kind": "fact", "weight": "likely"}
 
     def edit(self, op: str, line: str, quote: str, **fields: object) -> Json:
         return {"op": op, "id": self.lines[line], "sources": self.cite(quote)} | fields
