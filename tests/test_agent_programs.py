@@ -121,7 +121,12 @@ def test_a_long_complaint_is_cut_and_prose_is_no_complaint(ask):
 def test_a_hanging_program_is_killed_with_its_children(ask, tmp_path, monkeypatch):
     pid = tmp_path / "pid"
     # The time runs out once the child is there, however slow the machine is.
-    monkeypatch.setattr("dreamd.models.process.time", type("Clock", (), {"monotonic": lambda: 999 * pid.exists()}))
+    first = [0]
+
+    def monotonic():
+        return first.pop() if first else wait_for(pid.exists, "the child to start") or 999
+
+    monkeypatch.setattr("dreamd.models.process.time", type("Clock", (), {"monotonic": monotonic}))
     with pytest.raises(SlowReplyError):
         ask("claude-code", f"sleep 600 & echo $! > {pid}.new; mv {pid}.new {pid}; wait", material=SAID * 5000)
     wait_for(lambda: has_ended(pid), "the child to end")

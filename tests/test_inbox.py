@@ -95,7 +95,7 @@ def test_a_large_deletion_waits_even_when_edits_are_trusted(dreamd):
     assert (len(dreamd.json("inbox")), len(dreamd.texts())) == (8, 9)
 
 
-@pytest.mark.parametrize(("module", "step"), [(deep, "deliberate"), (os, "fsync")])
+@pytest.mark.parametrize(("module", "step"), [(deep, "plan_dream"), (os, "fsync")])
 def test_an_edit_during_a_dream_is_not_lost(dreamd, monkeypatch, module, step):
     three_facts(dreamd)
     lines, original = ["- The freeze starts on 9 June.\n"], getattr(module, step)
