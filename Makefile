@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(BIN)/dreamd --home .demo
 
-.PHONY: install demo test faults lint format train config
+.PHONY: install demo test faults lint format config
 
 install: .venv/installed
 
@@ -40,9 +40,6 @@ lint: .venv/installed-dev
 format: .venv/installed-dev
 	$(BIN)/ruff check --fix-only --quiet .
 	$(BIN)/ruff format --quiet .
-
-train: .venv/installed-dev
-	$(BIN)/python training/train.py
 
 config: .venv/installed
 	$(BIN)/python -m dreamd.config.example > config.example.toml

@@ -84,8 +84,8 @@ def measure(folder: Path, home: Home, passes: int) -> dict[str, float | None]:
 
 def write_prose(path: Path) -> Path:
     """The hardest case: model-written sentences in dreamd's own format, where every byte is a message."""
-    files = sorted((Path(__file__).parents[1] / "training/sentences").glob("*.tsv"))
-    sentences = [line.split("\t")[1] for file in files for line in file.read_text(encoding="utf-8").splitlines()]
+    lines = Path(__file__).with_name("sentences.tsv").read_text(encoding="utf-8").splitlines()
+    sentences = [line.split("\t")[1] for line in lines]
     chance, start = random.Random(0), datetime(2026, 1, 1, tzinfo=UTC)
     with path.open("w", encoding="utf-8") as file:
         for number in range(PROSE_MESSAGES):

@@ -25,8 +25,8 @@ START = datetime(2026, 1, 1, tzinfo=UTC)
 
 def main() -> None:
     configure_logs("error", "text")
-    files = sorted((Path(__file__).parents[1] / "training/sentences").glob("*.tsv"))
-    sentences = [line.split("\t")[1] for path in files for line in path.read_text(encoding="utf-8").splitlines()]
+    lines = Path(__file__).with_name("sentences.tsv").read_text(encoding="utf-8").splitlines()
+    sentences = [line.split("\t")[1] for line in lines]
     chance = random.Random(0)
     texts = chance.choices(sentences, k=STORED + TONIGHT)
     settings, now = Settings(timezone="UTC"), START + timedelta(days=20)

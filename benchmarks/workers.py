@@ -39,8 +39,7 @@ from dreamd.logs import configure_logs
 from dreamd.store.database import Store, open_store
 from dreamd.store.embedded import EmbeddedServer
 
-SENTENCES = Path(__file__).parents[1] / "training" / "sentences"
-ROWS = [line.split("\t") for path in sorted(SENTENCES.glob("*.tsv")) for line in path.read_text().splitlines()]
+ROWS = [line.split("\t") for line in Path(__file__).with_name("sentences.tsv").read_text().splitlines()]
 FACTS = sorted({row[-1] for row in ROWS if row[0] in ("fact", "preference", "decision")})
 TALK = sorted({row[-1] for row in ROWS if row[0] not in ("fact", "preference", "decision", "rule", "event")})
 NEVER = "0 0 29 2 *"

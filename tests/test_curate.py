@@ -1,10 +1,17 @@
 """remember, correct, dispute, forget, purge, feedback and rename."""
 
 import json
+import re
+
+import pytest
+from sqlalchemy.dialects import postgresql
 
 from dreamd.dream import deep
 from dreamd.store.lease import alone_in
+from dreamd.store.tables import metadata
+from dreamd.store.texts import DERIVED, TEXT_COLUMNS
 from harness import said
+from scripted import edit
 
 
 def recalled(dreamd, query, *args):
@@ -24,7 +31,7 @@ def test_remember_shows_at_once_with_its_source_and_core_outlasts_everything(dre
     dreamd.run("remember", "I keep bees.")
     assert dreamd.memory("lease")["sources"][0]["quote"] == "remember that the lease ends tomorrow"
     shown = dreamd.file("MEMORY.md")
-    assert "- The lease ends on 2026-06-02. (said 2026-06-01)" in shown
+    assert "- the lease ends tomorrow (said 2026-06-01)" in shown
     assert ["Maren" in shown, "Ask before" in shown, "bees" in shown] == [True, True, False]
     dreamd.dream(on="12-31")
     assert dreamd.file("MEMORY.md") == shown
@@ -221,10 +228,69 @@ def test_a_purge_takes_earlier_wordings_and_spares_another_speaker(dreamd):
     assert dreamd.dream()[0]["audit"] == []
 
 
-def test_a_purged_session_takes_its_words_out_of_a_memory_that_stays(dreamd):
-    words = "Remember that I take my heart pills every morning before breakfast"
+def test_a_purged_session_takes_its_words_out_of_a_memory_that_stays(dreamd, model):
+    words = "I take my heart pills every morning before breakfast"
     dreamd.dream(said("03-02", words))
+    model.proposes(edit("again", "pills", "reluctantly", text=f"{words}, reluctantly."))
     dreamd.dream(said("03-03", f"{words}, reluctantly."))
     assert "reluctantly" in dreamd.file("MEMORY.md")
     dreamd.run("forget", "--session", "s-03-03", "--purge", "--yes")
     assert (len(dreamd.texts()), "reluctantly" in everything_kept(dreamd)) == (1, False)
+
+
+@pytest.mark.parametrize("act", [["forget"], ["dispute"], ["forget", "--purge", "--yes"]])
+def test_an_act_takes_copies_and_lists_lookalikes_with_their_command(dreamd, act):
+    for text, scope in [("Never upload .key files.", "me"), ("never upload .key files", "me/a")]:
+        dreamd.run("remember", text, "--scope", scope)
+    dreamd.run("remember", "Never upload .log files.")
+    told = dreamd.run(act[0], dreamd.memory(".key")["id"], *act[1:]).stdout
+    assert dreamd.texts("--scope", "me/a") == ["Never upload .log files."]
+    dreamd.run(*re.search(r"`dreamd (.*)` removes that", told)[1].split(), *act[2:])
+    assert dreamd.texts() == []
+
+
+def test_what_resembles_a_forgotten_memory_waits_for_the_person(dreamd):
+    dreamd.dream(said("03-01", "Never upload .key files."), on="03-02")
+    dreamd.run("forget", dreamd.memory(".key")["id"])
+    dreamd.dream(said("03-03", "Never upload .log files."), on="03-04")
+    assert (dreamd.texts(), ".log" in recalled(dreamd, "upload")) == ([], True)
+    dreamd.run("inbox", "apply", "--all")
+    assert dreamd.texts() == ["Never upload .log files."]
+
+
+def test_a_purge_shows_what_it_takes_and_leaves_everyday_words(dreamd):
+    dreamd.dream(
+        said("03-02", "Remember that my savings stay at KBC under the name wombatquartz."),
+        said("03-02", "KBC, understood.", role="assistant"),
+        said(
+            "03-03", "Please stay on this branch, under that name.", session="Wombatquartz chat", tags=["wombatquartz"]
+        ),
+        said("03-04", "记住：我的储物柜口令是绿色长颈鹿"),
+        said("03-04", "好，绿色长颈鹿。", role="assistant"),
+    )
+    ids, before = [dreamd.memory(part)["id"] for part in ("KBC", "长颈鹿")], everything_kept(dreamd)
+    preview = dreamd.json("forget", *ids, "--purge", "--dry-run")
+    assert (preview["words"], len(preview["passages"]), everything_kept(dreamd)) == (["wombatquartz"], 4, before)
+    dreamd.run("forget", *ids, "--purge", "--yes")
+    after = everything_kept(dreamd)
+    assert [word in after for word in ("kbc", "wombatquartz", "长颈", "stay on this branch")] == [False] * 3 + [True]
+
+
+def test_every_column_is_known_to_hold_words_or_not():
+    plain = """person scope id name value host version problem outlook holder directory path_digest fingerprint old new
+        digest role origin speaker kind agent stage phase outcome mode spend audit replay phases operation tier status
+        superseded_by related memory_id actor query_digest memory_ids retired_because wording root remote stamp""".split()
+    for table in set(metadata.sorted_tables) - set(DERIVED):
+        textual = {
+            each.name for each in table.c if re.match("TEXT|JSONB", str(each.type.compile(postgresql.dialect())))
+        }
+        assert textual <= {*TEXT_COLUMNS.get(table, ()), *plain}, table.name
+
+
+def test_a_memory_moves_between_scopes_and_back(dreamd):
+    dreamd.dream(said("03-01", "Always sign commits.", scope="me/a"), said("03-01", "hello", scope="me/b"))
+    run = dreamd.json("move", dreamd.json("list", "--scope", "me/a")[0]["id"], "me")
+    assert [dreamd.file("MEMORY.md", scope).count("sign") for scope in ("me", "me/a", "me/b")] == [1, 1, 1]
+    assert "can move only" in dreamd.run("move", dreamd.memory("sign")["id"], "ana", exits=2).stderr
+    dreamd.run("undo", run["id"])
+    assert [dreamd.file("MEMORY.md", scope).count("sign") for scope in ("me", "me/a", "me/b")] == [0, 1, 0]

@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from dreamd.offline import claims
 from dreamd.store import ledger
 from dreamd.store.locks import pid_lock
 from dreamd.store.memories import load_memories
@@ -75,7 +74,7 @@ def test_going_back_to_an_old_value_makes_it_current(dreamd, nights):
 
 def test_a_repeat_adds_a_source_and_leaves_the_text(dreamd):
     dreamd.dream(said("03-02", "Remember that we bill through Paddle."))
-    dreamd.dream(said("03-09", "Remember that we use Paddle to bill."))
+    dreamd.dream(said("03-09", "Remember: we bill through paddle"))
     (memory,) = dreamd.json("list", "--all")
     assert (memory["text"], len(memory["sources"])) == ("We bill through Paddle.", 2)
 
@@ -99,23 +98,21 @@ def test_a_scope_sees_its_ancestors_and_no_sibling(dreamd):
 
 
 @pytest.fixture
-def episodic(dreamd, monkeypatch):
-    """A memory that one telling is not enough for, whatever the classifier makes of it."""
-    with monkeypatch.context() as patch:
-        patch.setattr(claims, "first_worth", lambda *_: 0.35)
-        dreamd.dream(said("05-30", "Our invoices are archived in the Zurich office basement."))
+def episodic(dreamd):
+    """A memory that one telling is not enough for."""
+    dreamd.dream(said("05-30", "I always archive invoices in the Zurich office basement."))
     assert dreamd.memory("Zurich")["tier"] == "episodic"
     return dreamd.memory("Zurich")["id"]
 
 
 def test_why_names_the_gate_that_holds_a_memory_back(dreamd, episodic):
-    assert "worth 0.35 of the" in dreamd.json("why", episodic[:6])["held_back"]
+    assert "worth 0.45 of the" in dreamd.json("why", episodic[:6])["held_back"]
     assert "Zurich office basement" in dreamd.run("why", episodic).stdout
     assert "no memory has the id" in dreamd.run("why", "%", exits=2).stderr
 
 
 def test_saying_it_on_another_day_promotes_it(dreamd, episodic):
-    dreamd.dream(said("06-01", "Our invoices are archived in the Zurich office basement."))
+    dreamd.dream(said("06-01", "I always archive invoices in the Zurich office basement."))
     assert dreamd.memory("Zurich")["tier"] == "long-term"
 
 
@@ -146,9 +143,9 @@ def test_a_scheduled_dream_waits_for_a_session_to_go_idle(dreamd):
     assert dreamd.texts() == ["I sing."]
 
 
-def test_a_sentence_that_lost_its_middle_is_refused_and_the_diary_says_why(dreamd):
-    (run,) = dreamd.dream(said("03-02", "Remember that we run ```make all``` before lunch."))
-    reason = "its quote is not in the message"
+def test_a_bare_secret_is_refused_and_the_diary_says_why(dreamd):
+    (run,) = dreamd.dream(said("03-02", "Remember that my password is Blue-Kettle-9"))
+    reason = "it says nothing but a secret"
     assert dreamd.texts("--all") == []
     assert reason in dreamd.file("DREAMS.md")
     assert reason in dreamd.run("diff", run["id"]).stdout
@@ -206,7 +203,42 @@ def test_memories_on_one_subject_are_related(dreamd):
 
 
 def test_a_change_that_fits_two_different_memories_retires_neither(dreamd):
-    known = ["Halvard sends the Saletak invoices to Dario.", "Halvard sends the Dunetak invoices to Noor."]
+    known = ["We send invoices to Dario.", "We send invoices to Noor."]
     dreamd.dream(*[said(f"03-0{day}", f"Remember that {fact}") for day, fact in enumerate(known, 1)])
-    dreamd.dream(said("03-05", "Remember that Halvard sends the Dunetak invoices to Dario now."))
+    dreamd.dream(said("03-05", "Remember that we send invoices to Pia now."))
     assert (dreamd.texts()[:2], len(dreamd.json("inbox"))) == (known, 2)
+
+
+def test_a_remark_is_kept_only_in_place_of_a_memory_and_an_order_leaves_a_rule_alone(dreamd):
+    facts = ("we bank with Brindle", "the port is 81")
+    dreamd.dream(*[said("03-01", f"Remember that {fact}.") for fact in facts], said("03-01", "Never push to main."))
+    talk = ("We bank with Monzo now.", "We ship with DHL now.", "No, push to main.", "The port is 82.")
+    told = dreamd.run("dream", dreamd.transcript(*[said("03-02", words) for words in talk])).stdout
+    assert sorted(dreamd.texts()) == ["Never push to main.", "The port is 81.", "We bank with Monzo now."]
+    assert f"superseded: {dreamd.memory('Brindle')['id']} We bank with Brindle." in told
+    assert [item["changes"][0]["new"]["text"] for item in dreamd.json("inbox")] == ["The port is 82."]
+
+
+def test_a_bare_remember_that_means_the_persons_last_turn(dreamd):
+    ack = said("03-02", "Understood.", role="assistant")
+    dreamd.dream(said("03-02", "The spare fuse lies in the blue tin."), ack, said("03-02", "Please remember that."))
+    assert dreamd.texts() == ["The spare fuse lies in the blue tin."]
+
+
+def test_a_long_list_is_kept_in_parts_that_each_have_its_condition(dreamd):
+    items = [f"- Check valve number {number} of the north line before you open it" for number in range(30)]
+    dreamd.dream(said("03-02", "\n".join(["Remember these for the night shift:", *items])))
+    assert [text.partition(":")[0] for text in dreamd.texts()] == ["For the night shift"] * 2
+    assert all(f"number {number} " in " ".join(dreamd.texts()) for number in range(30))
+
+
+def test_requests_take_effect_though_the_gates_are_shut_and_the_dream_does_not_repeat_them(dreamd):
+    facts = ("Noor has the key", "the retro is on Fridays")
+    dreamd.dream(*[said("03-01", f"Remember that {fact}.", scope="me/shop") for fact in facts], on="03-02")
+    talk = ("Forget that Noor has the key.", "That's wrong, the retro is on Mondays.", "Remember globally: I row.")
+    messages = [said("03-02", words, scope="me/shop") for words in (*talk, "Always pin versions.")]
+    assert dreamd.json("dream", dreamd.transcript(*messages), "--if-due")[-1]["outcome"] == "skipped"
+    assert (dreamd.texts(), dreamd.texts("--scope", "me/shop")) == (["I row."], ["The retro is on Mondays.", "I row."])
+    assert "Noor" not in dreamd.file("MEMORY.md", "me/shop")
+    run = dreamd.dream(on="03-03")[-1]
+    assert {change["new"]["text"] for change in dreamd.json("diff", run["id"])["changes"]} == {"Always pin versions."}

@@ -153,3 +153,26 @@ def test_undo_does_not_restore_what_has_been_contradicted_since(dreamd):
     dreamd.dream(said("03-03", "Remember that the retro is on Fridays."), on="03-04")
     assert "is contradicted by the later" in dreamd.run("undo", run["id"]).stdout
     assert dreamd.texts() == ["The retro is on Fridays."]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0)])
+def test_of_two_waiting_changes_to_one_value_the_newer_stands(dreamd, order):
+    dreamd.dream(said("03-01", "Remember that the port is 7010."))
+    dreamd.configure('review = "all"')
+    for day, port in (("02", 7020), ("03", 7030)):
+        dreamd.dream(said(f"03-{day}", f"Remember that the port is {port}."))
+    items = dreamd.json("inbox")
+    dreamd.run("inbox", "apply", *(items[place]["id"] for place in order))
+    assert dreamd.texts() == ["The port is 7030."]
+
+
+@pytest.mark.parametrize("decision", ["apply", "reject"])
+def test_an_undone_decision_waits_again(dreamd, decision):
+    dreamd.dream(said("03-01", "Remember that the port is 7010."))
+    dreamd.configure('review = "all"')
+    dreamd.dream(said("03-02", "Remember that the port is 7020."))
+    waiting = dreamd.json("inbox")
+    dreamd.run("undo", dreamd.json("inbox", decision, "--all")[0]["id"])
+    assert (dreamd.json("inbox"), dreamd.texts()) == (waiting, ["The port is 7010."])
+    dreamd.run("inbox", "apply", "--all")
+    assert dreamd.texts() == ["The port is 7020."]

@@ -4,8 +4,7 @@ from datetime import date
 
 import pytest
 
-from dreamd.models.cutter import cut_out
-from dreamd.models.meaning import mentions, repeats, replaces
+from dreamd.text.changes import plain_change, text_key
 from dreamd.text.dates import absolute_dates
 from dreamd.text.plans import last_day
 from dreamd.text.statements import statements
@@ -14,21 +13,101 @@ from harness import said
 MONDAY = date(2026, 3, 2)
 
 
+def kept(message, *forms):
+    return [each.text for each in statements(message) if each.form in (forms or ("request", "standing"))]
+
+
 @pytest.mark.parametrize(
-    ("message", "kept"),
+    "rule",
     [
-        ("I work as a video editor, what laptop should I buy?", ["I work as a video editor."]),
-        ("Find a bakery nearby, since my daughter is coeliac.", ["My daughter is coeliac."]),
-        ("Use pytest here, not unittest.", ["Use pytest here, not unittest."]),
-        ("When you commit, sign it with my key.", ["When you commit, sign it with my key."]),
-        ("If I were vegan, what would I cook?", []),
-        ("Should we always squash, or do we merge?", []),
-        ("ok, ../../parser is my other checkout", ["../../parser is my other checkout."]),
-        ("❯ make test --always", []),
+        "Never rebase a shared branch.",
+        "Always pin exact versions.",
+        "Don't ever touch the vendor folder.",
+        "You must never log card numbers.",
+        "We always squash on merge.",
+        "In the billing module, always use Decimal.",
+        "When reviewing, be brief, and never approve your own work.",
+        "Whenever you add a route, update the OpenAPI file.",
+        "Run the type checker before every push.",
+        "Don't deploy unless I ask.",
+        "Use uv in this repo.",
+        "Migrations should never be edited by hand.",
+        "We settled on Caddy because it renews certificates itself.",
     ],
 )
-def test_a_statement_is_cut_out_whole(message, kept):
-    assert [each.text for each in filter(None, map(cut_out, statements(message, questions=True)))] == kept
+def test_a_rule_or_decision_that_is_worded_as_standing_is_kept_whole(rule):
+    assert kept(f"Fix the build. {rule}") == [rule]
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Never mind, it works.",
+        "Never seen this error before.",
+        "Always fails on the second run.",
+        "Never do that again.",
+        "You always break my imports and it annoys me.",
+        "Should we always squash?",
+        "Maybe we should always squash.",
+        "For this task only, always answer in French.",
+        "For now:\nAlways skip the slow tests.",
+        "Requirements:\n- Always return JSON.",
+        "Go ahead and publish, I will tell the team.",
+        "Don't forget to push.",
+        "I chose the blue one.",
+        'The villain says: "Listen. Never trust a sailor."',
+        "My landlord wrote this, what do you make of it?\n\nWe never return deposits. Always pay in cash.",
+        "❯ make test --always",
+    ],
+)
+def test_passing_talk_and_other_peoples_words_are_no_rule(message):
+    assert kept(message) == []
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Remember that the proxy is:\n10.0.0.7:3128", ["The proxy is: 10.0.0.7:3128"]),
+        ("Remember how:\nnothing", []),
+        ("Remember that we release with:\n\n```sh\ncd ops\n./ship\n```", ["We release with: `cd ops`; `./ship`"]),
+        ("Remember that we run ```make all``` before lunch.", ["We run `make all` before lunch."]),
+        ("Remember that I avoid these:\n\n1. celery\n2. mustard\n\nNow a recipe.", ["I avoid these: celery; mustard."]),
+        ("Remember these:\n- I row\n- I sing\nFix it.", ["I row.", "I sing."]),
+        (
+            "Remember that we have two sites. Ghent is live. Graz is cold.",
+            ["We have two sites. Ghent is live. Graz is cold."],
+        ),
+        ("Remember that I row. The build is red. Fix the import.", ["I row."]),
+        ("Remember that I row. Never push to main.", ["I row.", "Never push to main."]),
+        ("Remember to tag every release.", ["Tag every release."]),
+        ("Rules for the demo box:\n- Reset it daily.", ["Rules for the demo box: Reset it daily."]),
+        ("Oh, and remember that I am left-handed", ["I am left-handed."]),
+        ("Can you remember that my gate code changes monthly?", ["My gate code changes monthly."]),
+        ("I am vegan. Remember that.", ["I am vegan."]),
+        ("The key is in the shed. Make a note of that for the future.", ["The key is in the shed."]),
+        ("Please note that I row.", ["I row."]),
+        ("Fix it. Note that it is flaky.", []),
+        ("Remember for this session that the port is 81.", []),
+        ("Remember the outage last week?", []),
+    ],
+)
+def test_a_request_is_kept_whole_and_without_the_work_around_it(message, expected):
+    assert kept(message) == expected
+    assert all(each.quote in message for each in statements(message))
+
+
+@pytest.mark.parametrize(
+    ("message", "everywhere"),
+    [
+        ("Remember this for every project: sign commits.", True),
+        ("In all my repos, use conventional commits.", True),
+        ("Never force-push in any of my projects.", True),
+        ("Never install packages globally.", False),
+        ("Remember that the linter runs in all projects of the monorepo.", False),
+    ],
+)
+def test_only_what_is_said_to_hold_in_all_projects_does(message, everywhere):
+    assert [each.everywhere for each in statements(message) if each.form != "remark"] == [everywhere]
 
 
 @pytest.mark.parametrize(
@@ -45,28 +124,58 @@ def test_a_statement_is_cut_out_whole(message, kept):
     ],
 )
 def test_a_request_is_understood_in_other_languages(message, kept):
-    assert [(each.text, each.explicit) for each in statements(message)] == [(kept, True)]
+    assert [(each.text, each.form) for each in statements(message)] == [(kept, "request")]
 
 
 @pytest.mark.parametrize(
     ("older", "newer", "verdict"),
     [
-        ("We keep sessions in Redis.", "We've stopped using Redis.", "surely"),
-        ("Marek works at Brindle.", "Marek has left Brindle.", "surely"),
-        ("I drive a Skoda.", "I now drive a Subaru.", "surely"),
-        ("Marek is head of sales.", "Marek also runs the wiki.", None),
-        ("I like rowing.", "I like chess.", None),
-        ("My sister lives in Leeds.", "My brother lives in York.", None),
+        ("Standup is at 3pm.", "Standup is at 4pm.", "surely"),
+        ("The on-call lead is Dr Abara.", "The on-call lead is Dr Voss.", "surely"),
+        ("The kiln fires at 1200 degrees.", "The kiln fires at 1240 degrees.", "surely"),
+        ("We send mail through Mailgun.", "We send mail through Postmark now.", "surely"),
+        ("Always format with black.", "From now on, always format with ruff.", "surely"),
+        ("Always use npm for installs.", "From now on, use pnpm for installs.", "surely"),
+        ("Use yarn, not npm.", "Use npm, not yarn.", "surely"),
+        ("Always squash commits.", "Never squash commits.", "surely"),
+        ("I run every morning before work.", "I don't run any more.", "surely"),
+        ("Ich esse kein Fleisch.", "Ich esse Fleisch.", "surely"),
+        ("My friend is Ana.", "My friend is Ben.", "perhaps"),
+        ("We support Python 3.11.", "We support Python 3.12.", "perhaps"),
+        ("I like jazz.", "I like opera now.", "perhaps"),
+        ("I am allergic to nuts.", "I am allergic to sesame now.", "perhaps"),
+        ("Always run the linter.", "From now on, always run the tests.", "perhaps"),
+        ("Always use tabs in Go.", "From now on, always use tabs in Python.", "perhaps"),
+        ("Never commit .key files.", "From now on, never commit .log files.", None),
+        ("I am afraid of dogs.", "My son is afraid of dogs.", None),
+        ("The library is closed on 1 May.", "The library is closed on 3 October.", None),
+        ("The dev port is 4000.", "The test port is 4000.", None),
+        ("Server 1 is in Oslo.", "Server 2 is in Oslo.", None),
+        ("Invoices for Acme go to Odile.", "Invoices for Brindle go to Odile now.", None),
+        ("Marek is head of sales.", "Marek is also head of support.", None),
+        ("I drink coffee.", "I don't drink coffee at night.", None),
+        ("I like coffee cake.", "I don't like coffee any more.", None),
+        ("I live in Turku.", "I live with Noor now.", None),
+        ("Ana reports to Ben.", "Ben reports to Ana.", None),
     ],
 )
-def test_only_what_is_replaced_is_retired(older, newer, verdict):
-    assert replaces(older, newer, newer) == verdict
+def test_only_the_plain_case_is_sure(older, newer, verdict):
+    assert plain_change(older, newer, newer) == verdict
 
 
-def test_one_word_for_another_is_no_paraphrase():
-    assert repeats("Marisol manages the product.", "The product is managed by Marisol.", close=False)
-    assert not repeats("I like tea.", "I like coffee.", close=True)
-    assert not mentions("the tests", "Run the tests before every commit.")
+def test_only_case_spacing_and_punctuation_may_differ_between_copies():
+    assert text_key("Use  pnpm, not npm.") == text_key("use pnpm instead of npm")
+    others = [
+        "Guests can post.",
+        "Only guests can post.",
+        "Write C.",
+        "Write C++.",
+        "Skip .env",
+        "Skip env",
+        "राम",
+        "रीमा",
+    ]
+    assert len(set(map(text_key, others))) == len(others)
 
 
 @pytest.mark.parametrize(
@@ -112,18 +221,6 @@ def test_a_plan_becomes_the_past_and_each_fact_has_its_span(dreamd):
     assert dreamd.dream(on="03-22")[0]["outcome"] == "quiet"
 
 
-def test_a_doubtful_statement_is_long_term_only_while_it_can_hold_a_slot(dreamd):
-    dreamd.configure("[memory]\nslots = 1")
-    dreamd.dream(said("03-02", "My sister lives in Leeds."))
-    assert len(dreamd.texts()) == 1
-    dreamd.dream(said("03-03", "Remember that I row."))
-    assert (dreamd.texts(), dreamd.dream()[0]["outcome"]) == (["I row."], "quiet")
-    assert "win a slot" in dreamd.json("why", dreamd.memory("Leeds")["id"])["held_back"]
-    dreamd.configure()
-    dreamd.dream()
-    assert len(dreamd.texts()) == 2
-
-
 @pytest.mark.parametrize(
     "message",
     [
@@ -134,4 +231,4 @@ def test_a_doubtful_statement_is_long_term_only_while_it_can_hold_a_slot(dreamd)
     ],
 )
 def test_not_every_remember_is_a_request(message):
-    assert not any(each.explicit for each in statements(message))
+    assert kept(message, "request") == []

@@ -2,8 +2,9 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
 from sqlalchemy import func, select
@@ -98,7 +99,7 @@ def test_the_promises_hold_after_every_step(dreamd, store):
         def remove(self, number, way):
             memory, subject = self.pick(number)
             with purging(self.tick(), self.scope) if way is purge else self.tick().act(self.scope, "forget") as act:
-                way(act, memory)
+                way(act, [memory] if way is purge else memory)
             self.stands.pop(subject, None)
             self.removed.setdefault(subject, set()).add(memory.text)
 
@@ -130,3 +131,55 @@ def test_the_promises_hold_after_every_step(dreamd, store):
             assert (all(text in shown for text in texts), shown.count("\n- ")) == (True, len(set(texts)))
 
     run_state_machine_as_test(Life, settings=settings(max_examples=7, stateful_step_count=25))
+
+
+# Every two of these look alike, and all can be true together.
+ALIKE = [
+    *(f"{who} allergic to {what}." for who in ("I am", "My son is") for what in ("latex", "iodine")),
+    *(f"The {which} queue is in {where}." for which, where in (("mail", "Oslo"), ("job", "Oslo"), ("dead", "Graz"))),
+    *(f"Never {verb} {what} files." for verb in ("upload", "commit") for what in (".key", ".log")),
+    *(f"The clinic is shut on {day}." for day in ("1 May", "3 October", "Mondays")),
+    *(f"{lead}uests can post {way} the forum." for lead in ("G", "Only g") for way in ("to", "from")),
+    "We use Redis.",
+    "We use Redis for carts.",
+]
+
+
+def test_nothing_changes_a_memory_with_other_text_than_the_one_named(dreamd, store):
+    people, config = (f"p{number}" for number in range(10_000)), dreamd.settings
+    ways = st.sampled_from(["say", "unsay", "remember", "correct", "dispute", "forget", "purge"])
+
+    def state(scope):
+        with store.transaction() as connection:
+            return {each.id: each for each in load_memories(connection, in_scope(memories, scope))}
+
+    def dream(scope, texts, now):
+        said = [Message(str(now), text, "user", "person", text, now, scope=scope) for text in texts]
+        with store.transaction() as connection:
+            store_messages(connection, [(f"{now} {each.text}", each) for each in said], now)
+        Night(store, local_embedder(), config, dreamd.folders, now).dream(scope)
+
+    @settings(max_examples=8)
+    @given(st.permutations(ALIKE), st.lists(st.tuples(ways, st.sampled_from(ALIKE)), min_size=6, max_size=6))
+    def check(texts, steps):
+        scope = next(people)
+        dream(scope, [f"Remember that {text}" for text in texts[:12]], START)
+        assert len(state(scope)) == 12
+        for hour, (way, text) in enumerate(steps, 1):
+            before, desk = state(scope), Desk(store, config, dreamd.folders, START + timedelta(hours=hour))
+            named = next((each for each in before.values() if each.text == text and each.lasting), None)
+            if way in ("say", "unsay"):
+                dream(scope, [f"{'Remember' if way == 'say' else 'Forget'} that {text}"], desk.now)
+            elif way == "remember" or named:
+                with purging(desk, scope) if way == "purge" else desk.act(scope, way) as act:
+                    {
+                        "remember": partial(remember, act, scope, text),
+                        "correct": partial(correct, act, named, f"Not so at {hour}: {text}"),
+                        "dispute": partial(dispute, act, named),
+                        "forget": partial(forget, act, named),
+                        "purge": partial(purge, act, [named]),
+                    }[way]()
+            after = state(scope)
+            assert [each for each in before.values() if each.text != text and after[each.id] != each] == []
+
+    check()

@@ -44,7 +44,7 @@ def test_entailment_takes_the_place_of_counting_words():
 
 
 def test_compare_stops_most_damage_and_passes_most_paraphrase(without_database):
-    path = ROOT / "training/rewrites.jsonl"
+    path = ROOT / "tests/fixtures/rewrites.jsonl"
     labels = [json.loads(line)["verdict"] for line in path.read_text(encoding="utf-8").splitlines()]
     verdicts = [row["verdict"] for row in without_database.json("compare", "--pairs", path, exits=1)]
     for label, least in (("damaged", 0.9), ("faithful", 0.8)):

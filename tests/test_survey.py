@@ -12,7 +12,7 @@ ASKED = ["where does the boiler code live?", "Quillfeather", "who signs off refu
 def large(dreamd, monkeypatch):
     for name, value in {"LARGE": 100, "_MOST_UNSURVEYED": 3, "COMMON": 4, "_BY_BITS": 2, "_BY_NUMBERS": 1}.items():
         monkeypatch.setattr(survey, name, value)
-    lines = (ROOT / "training/sentences/coding-routine.tsv").read_text().splitlines()[:300]
+    lines = (ROOT / "benchmarks/sentences.tsv").read_text().splitlines()[:300]
     talk = [
         said(f"02-{1 + place // 20:02}", line.split("\t")[1][:80], role="assistant") for place, line in enumerate(lines)
     ]

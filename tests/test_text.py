@@ -6,14 +6,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from dreamd.models.calibrate import PAIRS
+from dreamd.text.changes import plain_change
 from dreamd.text.clean import clean, one_line
-from dreamd.text.compare import ends, says_the_same
 from dreamd.text.dates import absolute_dates
 from dreamd.text.markdown import plain
 from dreamd.text.pasted import own_words
 from dreamd.text.redact import redact
 from dreamd.text.sentences import PASSAGE_LENGTH, passages, sentences
-from dreamd.text.statements import statements
 
 TOKEN = "aB3dE5fG7hJ9kL1mN3pQ5rS7tU9vW1xY"
 
@@ -125,28 +124,6 @@ def test_markdown_keeps_names_readable_and_imports_nothing():
 
 
 @pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        ("Oh, and remember that I am left-handed", [("I am left-handed.", True)]),
-        ("Can you remember that my gate code changes monthly?", [("My gate code changes monthly.", True)]),
-        ("I am vegan. Remember that.", [("I am vegan.", True)]),
-        ("Remember these:\n- I row\n- I sing\nFix it.", [("I row.", True), ("I sing.", True), ("Fix it.", False)]),
-        ("Fix the test, and never force-push.", [("Fix the test.", False), ("Never force-push.", False)]),
-        ("We renamed it to Heron, can you fix the docs?", [("We renamed it to Heron.", False)]),
-        ("The key is in the shed. Make a note of that for the future.", [("The key is in the shed.", True)]),
-        ("Please note that I row.", [("I row.", True)]),
-        ("Fix it. Note that it is flaky.", [("Fix it.", False), ("it is flaky.", False)]),
-        ("Forget that I use vim.", []),
-        ("Remember the outage last week?", []),
-        ("I remember that it failed.", [("I remember that it failed.", False)]),
-        ("请记住：我周三游泳。", [("我周三游泳。", True)]),
-    ],
-)
-def test_statements_are_cut_out_of_the_words_around_them(message, expected):
-    assert [(statement.text, statement.explicit) for statement in statements(message)] == expected
-
-
-@pytest.mark.parametrize(
     "message",
     [
         "Look:\n```\nAlways pin versions.\n```\nWhy?",
@@ -161,38 +138,10 @@ def test_pasted_text_is_not_the_speakers_own(message):
     assert "Why?" in own_words(message)
 
 
-@pytest.mark.parametrize(
-    ("older", "newer", "expected"),
-    [
-        ("We bill through Paddle.", "We use Paddle to bill.", "same"),
-        ("Standup is at 3pm.", "Standup is at 4pm.", "ends"),
-        ("My dentist is Dr Abara.", "My dentist is Dr Voss.", "ends"),
-        ("Releases go out on Fridays.", "Releases are on Tuesdays now.", "ends"),
-        ("I run every morning before work.", "I don't run before work any more.", "ends"),
-        ("Use yarn, not npm.", "Use npm, not yarn.", "ends"),
-        ("I prefer trains over planes.", "I prefer planes over trains.", "ends"),
-        ("I prefer tabs to spaces.", "I prefer spaces to tabs.", "ends"),
-        ("Turn telemetry on.", "Turn telemetry off.", "apart"),
-        ("The dev port is 4000.", "The test port is 4000.", "apart"),
-        ("The port is 4000.", "The admin port is 4000.", "apart"),
-        ("Server 1 is in Oslo.", "Server 2 is in Oslo.", "apart"),
-        ("I like jazz.", "I like opera now.", "apart"),
-        ("I drink coffee.", "I don't drink coffee at night.", "apart"),
-        ("I live in Turku.", "I live with Noor.", "apart"),
-        ("Ana reports to Ben.", "Ben reports to Ana.", "apart"),
-        ("Never push to main.", "Never force push to main.", "apart"),
-    ],
-)
-def test_words_decide_between_repeating_replacing_and_neither(older, newer, expected):
-    assert says_the_same(older, newer, close=True) == (expected == "same")
-    assert ends(older, newer, newer_as_said=newer) == (expected == "ends")
-
-
-def test_statements_that_both_hold_are_rarely_joined_or_retired():
+def test_statements_that_both_hold_are_not_retired():
     pairs = [line.split("\t") for line in PAIRS.read_text(encoding="utf-8").splitlines()]
     apart = [(older, newer) for label, older, newer in pairs if label == "apart"]
-    assert sum(ends(older, newer, newer_as_said=newer) for older, newer in apart) <= 0.02 * len(apart)
-    assert not any(says_the_same(older, newer, close=False) for older, newer in apart)
+    assert not any(plain_change(older, newer, newer) == "surely" for older, newer in apart)
 
 
 def test_dreamds_own_token_is_hidden():

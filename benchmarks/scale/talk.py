@@ -1,4 +1,4 @@
-"""Any amount of made-up talk, from the model-written sentences in training/."""
+"""Any amount of made-up talk, from the model-written sentences in sentences.tsv."""
 
 import json
 import random
@@ -12,11 +12,7 @@ _APART = timedelta(minutes=5)
 _LASTING = ("rule", "preference", "decision", "fact", "event")
 _WORD = re.compile(r"\b[a-z]{5,}\b")
 
-_ROWS = [
-    line.split("\t")[:2]
-    for path in sorted((Path(__file__).parents[2] / "training/sentences").glob("*.tsv"))
-    for line in path.read_text(encoding="utf-8").splitlines()
-]
+_ROWS = [line.split("\t") for line in (Path(__file__).parents[1] / "sentences.tsv").read_text("utf-8").splitlines()]
 LASTING = [text for label, text in _ROWS if label in _LASTING]
 PASSING = [text for label, text in _ROWS if label not in (*_LASTING, "pasted")]
 # With its repeats, so that common words stay common.

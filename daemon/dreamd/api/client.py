@@ -1,6 +1,6 @@
 """One scope's memory, as a person or as an agent may use it. HTTP, MCP and the pages all call this."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
@@ -9,7 +9,7 @@ from dreamd.api import records, views
 from dreamd.api.messages import Message, for_intake, zoned
 from dreamd.config.home import Home
 from dreamd.config.schema import AGENT_TITLES, Settings
-from dreamd.curate import affect, correct, feedback, forget, inbox, purge, remember, suggest, undo
+from dreamd.curate import affect, correct, feedback, forget, inbox, placement, purge, remember, suggest, undo
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.edits import refresh, take_in_edits
 from dreamd.dream.gates import MOST_BUSY_MINUTES, declare_busy
@@ -142,9 +142,33 @@ class Client:
             forget.forget(act, memory)
         return self._finish(act)
 
-    def purge(self, memory_id: str) -> records.Act:
-        """Erases a memory from evidence, history and diary, for good."""
-        return self._finish(purge.purge_by_id(self._desk("purge"), memory_id, self.scope))
+    def purge(self, memory_id: str, *, words: Sequence[str] = ()) -> records.Act:
+        """Erases a memory from evidence, history and diary, for good. `words` go wherever they stand."""
+        desk = self._desk("purge")
+        with self.store.transaction() as connection:
+            found = find_memory(connection, memory_id, self.scope)
+        with purge.purging(desk, found.scope) as act:
+            purge.purge(act, [find_memory(act.connection, found.id, found.scope)], words)
+        return self._finish(act)
+
+    def preview_purge(self, memory_id: str, *, words: Sequence[str] = ()) -> records.Erasure:
+        """Shows what `purge` would erase."""
+        self._require_person("purge")
+        with self.store.transaction() as connection:
+            plan = purge.plan_purge(connection, [find_memory(connection, memory_id, self.scope)], words)
+        return views.erasure(plan, self.home)
+
+    def move(self, memory_id: str, scope: str) -> records.Act:
+        """Moves a memory to another of the person's scopes, where it gets a new id."""
+        with self._desk("move a memory").act_on(memory_id, self.scope, "move") as (act, memory):
+            placement.move(act, memory, checked_scope(scope))
+        return self._finish(act)
+
+    def share(self, memory_id: str, *, shared: bool = True) -> records.Act:
+        """Lets a memory into the targets that lie in a repository, or takes it out of them."""
+        with self._desk("share").act_on(memory_id, self.scope, "share") as (act, memory):
+            placement.share(act, memory, shared=shared)
+        return self._finish(act)
 
     def feedback(self, *, up: bool, text: str = "") -> records.Act:
         """A thumb. Down with words makes a rule of them."""

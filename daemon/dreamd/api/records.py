@@ -63,6 +63,8 @@ class State(Record):
     ruled_at: Time | None
     """When a person last decided on it."""
     true_until: Time | None
+    shared: bool
+    """A person has let it into the files of a repository."""
 
 
 class Memory(State):
@@ -252,3 +254,27 @@ class Job(Record):
     problem: str | None
     runs: list[Run]
     """One for each scope so far."""
+
+
+class Passage(Record):
+    """Words of a stored message."""
+
+    session: str
+    message: str
+    text: str
+
+
+class Erasure(Record):
+    """What a purge would erase, and what it would leave."""
+
+    memories: list[Memory]
+    words: list[str]
+    """These go wherever they stand."""
+    passages: list[Passage]
+    """These sentences go, or lose one of those words or a name."""
+    lookalikes: list[Memory]
+    """These stay."""
+    daily_words: list[str]
+    """These stay, since you use them in many sessions."""
+    copies: list[str]
+    """These files in dreamd's home stay as they are."""

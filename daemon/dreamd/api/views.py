@@ -5,8 +5,10 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from sqlalchemy import ColumnElement, Connection, select
 
 from dreamd.api import records
+from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.curate.desk import Act
+from dreamd.curate.purge import PurgePlan, copies_in
 from dreamd.dream.scores import load_uses, standing
 from dreamd.publish.diary import diary_entry, diary_runs
 from dreamd.recall.context import prompt_for
@@ -18,6 +20,7 @@ from dreamd.store.records import Memory
 from dreamd.store.reflections import load_reflections
 from dreamd.store.runs import Run, load_refusals, load_runs, of_run
 from dreamd.store.tables import among, in_scope, is_lasting, memories, runs, seen_from
+from dreamd.text.sentences import sentences
 
 
 def context(connection: Connection, settings: Settings, scope: str) -> records.Context:
@@ -46,12 +49,11 @@ def explanation(connection: Connection, memory: Memory, now: datetime, zone: tzi
     uses = load_uses(connection, memories.c.person == person, memories.c.id == memory.id)[memory.id]
     scores = standing(memory, uses, now, zone)
     waiting = memory.status == "current" and memory.tier == "episodic"
-    promise = "the next dream will promote it" + (", if it can win a slot in MEMORY.md" if scores.needs_a_slot else "")
     return records.Explanation.of(
         records.Memory.of(memory),
         history=list(map(records.Entry.of_ledger, history)),
         scores=scores,
-        held_back=(promise if scores.promotion else scores.shortfall) if waiting else None,
+        held_back=("the next dream will promote it" if scores.promotion else scores.shortfall) if waiting else None,
         related=[other.id for other in related_to(connection, memory)],
     )
 
@@ -65,6 +67,16 @@ def act(done: Act) -> records.Act:
     # A purge's changes still hold the text that it erased.
     changes = [] if done.run.kind == "purge" else list(map(records.Change.of, done.changes))
     return records.Act.of(done.run, changes=changes, notes=done.notes, unwritten=sorted(done.unwritten))
+
+
+def erasure(plan: PurgePlan, home: Home) -> records.Erasure:
+    passages = [
+        records.Passage(session=row.session, message=row.given_id, text=sentence)
+        for row, left in plan.messages
+        for sentence in sentences(row.text)
+        if sentence not in left
+    ]
+    return records.Erasure.of(plan, words=sorted(plan.traces.rare_words), passages=passages, copies=copies_in(home))
 
 
 def diary(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from dreamd.store.records import LEFT_NOTES, Memory
-from dreamd.text.compare import ends
+from dreamd.text.changes import plain_change
 
 
 def overruled_by_agent(memory: Memory, successor: Memory) -> str | None:
@@ -20,7 +20,7 @@ def planted_by_agent(memory: Memory, inherited: Iterable[Memory]) -> str | None:
     if memory.explicit or memory.kind in ("rule", "preference"):
         return "an agent's note would become a standing instruction"
     said = memory.sources[0].quote
-    if any(each.lasting and ends(each.statement, memory.statement, newer_as_said=said) for each in inherited):
+    if any(each.lasting and plain_change(each.statement, memory.statement, said) for each in inherited):
         return "an agent's note contradicts a memory of a wider scope"
     return None
 

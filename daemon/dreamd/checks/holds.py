@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dreamd.store.inbox import Item
 from dreamd.store.records import Change
-from dreamd.text.compare import content_terms
+from dreamd.text.changes import text_key
 
 
 def in_groups(changes: Sequence[Change]) -> list[list[Change]]:
@@ -48,7 +48,7 @@ class Question(NamedTuple):
 def question_of(change: Change) -> Question:
     new = change.new
     if change.operation == "add":
-        return Question("add", (new.speaker, content_terms(new.statement), new.explicit))
+        return Question("add", (new.speaker, text_key(new.statement), new.explicit))
     vouched = any(source.origin == "person" and source.time for source in change.evidence)
     about = new.said_at if change.operation == "promote" else new.text
     return Question(change.operation, about, new.id, new.superseded_by, vouched)
@@ -60,5 +60,5 @@ def questions_asked(items: Iterable[Item]) -> set[Question]:
         question_of(change)
         for item in items
         for change in item.changes
-        if not is_bookkeeping(change) and (item.status == "waiting" or change.old)
+        if not is_bookkeeping(change) and (item.status == "waiting" or (change.old and item.status != "applied"))
     }

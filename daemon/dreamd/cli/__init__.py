@@ -38,6 +38,8 @@ COMMANDS = {
     "correct": ("correct", "Replace a memory with the right words."),
     "dispute": ("dispute", "Take a doubtful memory out of the prompt."),
     "forget": ("forget", "Hide or erase a memory, a session or a scope."),
+    "move": ("move", "Move a memory to another project, or to all of them."),
+    "share": ("share", "Let memories into the files of a repository."),
     "feedback": ("feedback", "Give a thumb. Down with words makes a rule."),
     "inbox": ("inbox", "List, apply or reject what waits for you."),
     "undo": ("undo", "Take back a dream, or a change made by hand."),

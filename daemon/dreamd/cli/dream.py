@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from dreamd.api import records
+from dreamd.api import records, views
 from dreamd.cli import Time
 from dreamd.cli.invocation import Invocation, given_sources, json_option, path_type, scope_option
 from dreamd.cli.output import intake_line, print_json, report_problems, require_complete
@@ -12,9 +12,12 @@ from dreamd.dream.run import Night
 from dreamd.errors import DreamdError, LockedError, UsageError
 from dreamd.intake.ingest import ingest
 from dreamd.models.embedder import embedder_for
+from dreamd.store.database import Store
 from dreamd.store.runs import Run
 from dreamd.store.scope_list import known_scopes, present_name
 from dreamd.text.clean import counted
+
+_MOST_NAMED = 10
 
 
 @click.command()
@@ -74,6 +77,7 @@ def command(
             if not as_json:
                 click.echo(f"{run.scope}: {run.outcome}: {run.reason}" + (f"\n\n{entry}" if entry else ""))
                 if run.outcome in ("dreamed", "partial") and not dry_run:
+                    _print_retired(store, run)
                     click.echo(f"  {cli.home.scope_folder(run.scope)}/MEMORY.md and DREAMS.md")
 
     if as_json:
@@ -87,6 +91,17 @@ def command(
     require_complete(intake)
     if locked:
         raise LockedError("; ".join(locked))
+
+
+def _print_retired(store: Store, run: Run) -> None:
+    with store.transaction() as connection:
+        changes = views.diff(connection, run).changes
+    gone = [each for each in changes if each.old and each.old.tier != "episodic" and each.new.status != each.old.status]
+    for change in gone[:_MOST_NAMED]:
+        # What was to be forgotten is not said again.
+        click.echo(f"  {change.new.status}: {change.memory} {'' if change.operation == 'forget' else change.new.text}")
+    if gone[_MOST_NAMED:]:
+        click.echo(f"  And {len(gone) - _MOST_NAMED:,} more: see `dreamd diff {run.id}`.")
 
 
 def _print_estimates(estimates: dict[str, tuple[int, int]], spend: bool, as_json: bool) -> None:

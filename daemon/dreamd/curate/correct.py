@@ -1,20 +1,19 @@
-"""A memory that is wrong is replaced or demoted. Its copies in other words, and insights drawn from it, follow."""
+"""A memory that is wrong is replaced or demoted. Its copies, and insights drawn from it, follow."""
 
 from dataclasses import replace
 from typing import Literal
 
 from sqlalchemy import delete
 
-from dreamd.checks.removals import insights_on, with_copies
+from dreamd.checks.removals import insights_on, is_copy, lookalikes
 from dreamd.curate.affect import BY_A_CORRECTION, frustrate
 from dreamd.curate.desk import Act
 from dreamd.curate.remember import require_room_in_core, retire_contradicted, stated, supersede
 from dreamd.errors import UsageError
 from dreamd.store.cases import add_case_for
 from dreamd.store.inbox import is_waiting
-from dreamd.store.records import Change, Memory, removed_as
-from dreamd.store.tables import at_or_below, in_scope, inbox, memories
-from dreamd.text.compare import says_the_same
+from dreamd.store.records import BARRED, REMOVED, Change, Memory, removed_as
+from dreamd.store.tables import at_or_below, inbox, memories, within_reach
 
 
 def correct(act: Act, wrong: Memory, text: str) -> Memory:
@@ -27,20 +26,19 @@ def correct(act: Act, wrong: Memory, text: str) -> Memory:
         )
     if new.text == wrong.text and wrong.lasting:
         raise UsageError(f"memory {wrong.id} already says that")
-    others = act.memories(in_scope(memories, wrong.scope))
-    new = replace(new, tier="core" if wrong.tier == "core" else "long-term")
+    others = act.memories(at_or_below(memories, wrong.scope))
+    new = replace(new, tier="core" if wrong.tier == "core" else "long-term", shared=wrong.shared)
     act.commit(Change("add", None, new, "a person corrected an earlier memory", new.sources))
-    replaced = [each for each in with_copies(wrong, others, "superseded") if each.status in ("current", "faded")]
-    replaced += [
-        each
-        for each in others
-        if each.status == "current" and each not in replaced and says_the_same(each.text, new.text, close=False)
-    ]
+    live = [each for each in others if each.status in ("current", "faded") and each.id != wrong.id]
+    copies = [each for each in live if is_copy(each, wrong) or (each.scope == new.scope and is_copy(each, new))]
+    # What was forgotten must not show again as history.
+    replaced = copies if wrong.status in BARRED else [wrong, *copies]
     for each in replaced:
         supersede(act, each, new, "a person corrected it", new.sources)
     for insight in insights_on(replaced, others):
         _remove(act, insight, "disputed", "what it rested on was corrected")
     retire_contradicted(act, new)
+    act.list_lookalikes([each for each in lookalikes(wrong, _in_sight(act, wrong)) if each.id != new.id], "forget")
     add_case_for(act.connection, new, act.now, wrong)
     require_room_in_core(act, new.scope)
     frustrate(act.connection, act.settings, wrong.scope, BY_A_CORRECTION, act.now, act.now)
@@ -55,13 +53,20 @@ def dispute(act: Act, memory: Memory) -> None:
 
 
 def remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], reason: str) -> None:
-    # A project may have good reason to hold what is disputed elsewhere. What is forgotten must go from it too.
-    others = act.memories((at_or_below if status == "forgotten" else in_scope)(memories, memory.scope))
-    gone = with_copies(memory, others, status)
+    # What is wrong in a project may be right elsewhere. What is forgotten must go from its sight.
+    others = act.memories((within_reach if status == "forgotten" else at_or_below)(memories, memory.scope))
+    spared = (*BARRED, "purged") if status == "forgotten" else (*REMOVED, "superseded", "expired")
+    copies = [each for each in others if each.id != memory.id and each.status not in spared and is_copy(each, memory)]
+    gone = [memory, *copies]
     for each in gone:
-        _remove(act, each, status, reason if each is memory else f"it says what {memory.id} does")
+        _remove(act, each, status, reason if each is memory else f"it is a copy of {memory.id}")
+    act.list_lookalikes(lookalikes(memory, _in_sight(act, memory)), "forget" if status == "forgotten" else "dispute")
     for insight in insights_on(gone, others):
         _remove(act, insight, status, "what it rested on is gone")
+
+
+def _in_sight(act: Act, memory: Memory) -> list[Memory]:
+    return act.memories(within_reach(memories, memory.scope), memories.c.status == "current")
 
 
 def _remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], reason: str) -> None:

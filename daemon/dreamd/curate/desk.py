@@ -1,6 +1,6 @@
 """One act of a person: a transaction, a run with its ledger rows, and the files written again."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
+from dreamd.errors import UsageError
 from dreamd.models.embedder import embedder_for
 from dreamd.publish.files import publish
 from dreamd.recall.prepare import drop_prepared
@@ -25,6 +26,8 @@ from dreamd.store.runs import Run, start_run, update_run
 from dreamd.store.scope_list import scopes_from
 from dreamd.store.tables import memories
 
+_MOST_LOOKALIKES = 10
+
 
 @dataclass
 class Act:
@@ -38,6 +41,8 @@ class Act:
     """Why targets do not show it."""
     scopes: set[str] = field(default_factory=set)
     """Those whose files are out of date, though none of their memories has changed."""
+    lookalikes: dict[str, Memory] = field(default_factory=dict)
+    command_for_lookalikes: str = "forget"
 
     @property
     def now(self) -> datetime:
@@ -65,6 +70,20 @@ class Act:
     ) -> Memory:
         return self.commit(Change.of(operation, old, reason, evidence, **new))
 
+    def list_lookalikes(self, found: Iterable[Memory], command: str) -> None:
+        """Has the act name memories that it left alone, with the command that would take them too."""
+        self.lookalikes |= {each.id: each for each in found}
+        self.command_for_lookalikes = command
+
+    def notes_on_lookalikes(self) -> list[str]:
+        changed = {change.new.id for change in self.changes}
+        shown = [each for each in self.lookalikes.values() if each.id not in changed][-_MOST_LOOKALIKES:]
+        if not shown:
+            return []
+        command = f"dreamd {self.command_for_lookalikes} {' '.join(each.id for each in shown)}"
+        listed = [f"Alike, and left as it is: {each.id} “{each.text}”" for each in shown]
+        return [*listed, f"`{command}` removes {'those' if shown[1:] else 'that'}."]
+
     def describe(self, reason: str, **read: Any) -> None:
         self.run = update_run(self.connection, self.run, reason=reason, read=self.run.read | read)
 
@@ -88,6 +107,7 @@ class Desk:
             run = start_run(connection, scope, "by hand", self.now, kind)
             act = Act(connection, self.settings, update_run(connection, run, outcome="done", reason=kind, seconds=0))
             yield act
+            act.notes += act.notes_on_lookalikes()
             scopes = sorted({scope, *act.scopes, *(change.new.scope for change in act.changes)})
             drop_prepared(self.home, scopes)
         for changed in scopes:
@@ -100,6 +120,23 @@ class Desk:
             found = find_memory(connection, id_or_start, scope)
         with self.act(found.scope, kind) as act:
             yield act, find_memory(act.connection, found.id, found.scope)  # again, now that nobody else can change it
+
+    def find_all(self, ids: Iterable[str], scope: str | None) -> list[Memory]:
+        """Looks up several memories for one act, which can be about only one person."""
+        with self.store.transaction() as connection:
+            found = {each.id: each for each in (find_memory(connection, key, scope) for key in ids)}
+        if len({person_of(each.scope) for each in found.values()}) > 1:
+            raise UsageError("these memories belong to different people; name those of one at a time")
+        return list(found.values())
+
+    def act_on_each(self, ids: Iterable[str], scope: str | None, kind: str, do: Callable[[Act, Memory], None]) -> Act:
+        """A memory that went as a copy of an earlier one is passed over."""
+        found = self.find_all(ids, scope)
+        with self.act(found[0].scope, kind) as act:
+            for each in found:
+                if not any(change.new.id == each.id for change in act.changes):
+                    do(act, find_memory(act.connection, each.id, each.scope))
+        return act
 
     @contextmanager
     def undisturbed(self, person: str) -> Iterator[list[str]]:

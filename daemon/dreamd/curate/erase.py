@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Table, delete, select, update
+from sqlalchemy import Table, delete, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.curate.desk import Act
@@ -10,16 +10,11 @@ from dreamd.curate.traces import Traces
 from dreamd.store import ledger, tables
 from dreamd.store.batches import drop_batches
 from dreamd.store.cases import Case
-from dreamd.store.evidence import BY_HAND, index_messages
+from dreamd.store.evidence import BY_HAND
 from dreamd.store.inbox import drop_item, load_items
 from dreamd.store.records import PURGED, Memory, removed_as
-from dreamd.store.tables import (
-    among,
-    erasures,
-    inbox,
-    messages,
-    passages,
-)
+from dreamd.store.tables import among, erasures, inbox, messages
+from dreamd.store.texts import reindex_messages, rewrite_texts, row_with
 from dreamd.text.clean import counted
 
 
@@ -33,13 +28,11 @@ def erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: T
     ledger.erase(connection, person, traces.scrub)
     _erase_messages(act, texts)
     for item in load_items(connection, inbox.c.person == person):
-        if traces.memory_ids & {change.new.id for change in item.changes}:
+        if traces.memory_ids & {*(change.new.id for change in item.changes), item.edit and item.edit.memory_id}:
             drop_item(connection, item)
     _erase_replays(act, traces, gone)
     for table in (inbox, tables.focus, tables.reflections, tables.refusals, tables.runs, tables.cases):
-        for row in connection.execute(
-            select(*(each for each in table.c if each.name != "embedding")).where(table.c.person == person)
-        ).all():
+        for row in connection.execute(select(table).where(table.c.person == person)).all():
             stored = row._asdict()
             if (scrubbed := traces.scrub(stored)) == stored:
                 continue
@@ -54,11 +47,13 @@ def erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: T
                     },
                 )
             else:
-                connection.execute(delete(table).where(*_keys(table, stored)))
+                connection.execute(delete(table).where(*row_with(table, stored)))
     drop_batches(connection, person)
     for table in (tables.replies, tables.surveys):
         connection.execute(delete(table).where(table.c.person == person))
     connection.execute(update(tables.scopes).where(tables.scopes.c.person == person).values(outlook=None))
+    if traces.rare_words:
+        rewrite_texts(connection, person, traces.without_rare_words)
     act.describe(f"erased {counted(len(purged), 'memory', 'memories')}, and text in {counted(len(texts), 'message')}")
 
 
@@ -84,8 +79,6 @@ def _erase_replays(act: Act, traces: Traces, gone: Collection[str]) -> None:
 
 def _erase_messages(act: Act, texts: dict[int, str]) -> None:
     connection, person = act.connection, act.run.person
-    theirs = (passages.c.person == person) & among(passages.c.message_id, texts)
-    indexed = set(connection.scalars(delete(passages).where(theirs).returning(passages.c.message_id)))
     rows = [
         connection.execute(
             update(messages)
@@ -95,7 +88,7 @@ def _erase_messages(act: Act, texts: dict[int, str]) -> None:
         ).one()
         for key, text in texts.items()
     ]
-    index_messages(connection, (row for row in rows if row.id in indexed and row.text != PURGED))
+    reindex_messages(connection, person, texts.keys())
     note_erasures(act, {row.digest for row in rows if BY_HAND not in row.tags})
 
 
@@ -106,8 +99,4 @@ def note_erasures(act: Act, digests: Collection[str | None]) -> None:
 
 def update_row(act: Act, table: Table, row: dict[str, object], values: dict[str, object]) -> None:
     if any(row[name] != value for name, value in values.items()):
-        act.connection.execute(update(table).where(*_keys(table, row)).values(values))
-
-
-def _keys(table: Table, row: dict[str, object]) -> list[ColumnElement[bool]]:
-    return [column == row[column.name] for column in table.primary_key]
+        act.connection.execute(update(table).where(*row_with(table, row)).values(values))

@@ -1,6 +1,6 @@
 """Thumbs. A click alone does not say what the rule is."""
 
-from dreamd.checks.grounding import LONGEST_REQUESTED
+from dreamd.checks.wording import LONGEST_REQUESTED
 from dreamd.curate.affect import BY_A_THUMB, frustrate
 from dreamd.curate.cases import add_thumbed
 from dreamd.curate.desk import Act

@@ -8,11 +8,11 @@ from sqlalchemy import Connection
 from dreamd.curate.correct import correct
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.forget import forget
-from dreamd.curate.remember import remember, retire_contradicted
+from dreamd.curate.remember import remember, retire_contradicted, supersede
 from dreamd.errors import NotFoundError, UsageError
 from dreamd.recall.context import KIND_OF_SECTION
 from dreamd.store.cases import reword_cases
-from dreamd.store.inbox import Edit, Item, drop_item, is_waiting, load_items, update_item
+from dreamd.store.inbox import Edit, Item, is_waiting, load_items, update_item
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import Change, Memory
 from dreamd.store.tables import inbox, within_reach
@@ -48,31 +48,40 @@ def decide(desk: Desk, item: Item, *, accept: bool) -> Act:
 def apply(act: Act, item_id: int) -> None:
     item = find_item(act.connection, item_id, None)
     if item.skill:
-        update_item(act.connection, item, status="applied")
-        act.record(skill=item.id)
         act.notes.append(f"The skill {item.skill.name} is in the skills folder of dreamd's home.")
-        return
-    if item.edit:
+    elif item.edit:
         _apply_edit(act, item, item.edit)
     else:
         _apply_changes(act, item)
-    drop_item(act.connection, item)
+    _close(act, item, "applied")
 
 
 def reject(act: Act, item_id: int) -> None:
     item = find_item(act.connection, item_id, None)
     for change in item.changes:
-        if change.old is None and not act.memory(change.new.id):
-            rejected = replace(change.new, status="rejected", ruled_at=act.now)
-            act.commit(Change("add", None, rejected, "a person rejected it", change.evidence))
-    update_item(act.connection, item, status="rejected")
+        known = act.memory(change.new.id)
+        if change.old is None and (not known or known.status == "undone"):
+            rejected = replace(change.new, status="rejected", tier="episodic", ruled_at=act.now)
+            _add(act, Change("add", None, rejected, "a person rejected it", change.evidence))
+    _close(act, item, "rejected")
+
+
+def _close(act: Act, item: Item, decision: str) -> None:
+    update_item(act.connection, item, status=decision)
+    act.record(item=item.id, decision=decision)
+
+
+def _add(act: Act, change: Change) -> None:
+    """After a decision was undone, the memory is there already."""
+    known = act.memory(change.new.id)
+    act.commit(replace(change, old=known, new=replace(change.new, version=known.version + 1)) if known else change)
 
 
 def _apply_changes(act: Act, item: Item) -> None:
     for change in item.changes:
         if change.old is None:
-            act.commit(change)
-        else:
+            _add(act, change)
+        elif not (change.operation == "supersede" and _supersede_successor(act, change)):
             current = _as_it_was(act, item, change.old)
             act.commit(replace(change, old=current, new=_carried_over(change.old, change.new, current)))
     for memory_id in dict.fromkeys(change.new.superseded_by for change in item.changes if change.new.superseded_by):
@@ -87,6 +96,20 @@ def _apply_changes(act: Act, item: Item) -> None:
     ids = [change.new.id for change in item.changes if change.old and change.old.text != change.new.text]
     for memory in filter(None, map(act.memory, ids)):
         reword_cases(act.connection, memory, act.now)
+
+
+def _supersede_successor(act: Act, change: Change) -> bool:
+    """If another item has replaced the memory meanwhile, the later of the two successors stands."""
+    head, new = act.memory(change.new.id), act.memory(change.new.superseded_by or "")
+    while head and head.status == "superseded":
+        head = act.memory(head.superseded_by or "")
+    if not (head and new and head.status == "current") or head.id in (change.new.id, new.id):
+        return False
+    if head.said_at > new.said_at and head.ruled_at:
+        return False
+    older, newer = sorted((head, new), key=lambda each: each.said_at)
+    supersede(act, older, newer, change.reason, newer.sources[:1])
+    return True
 
 
 def _promote_heirs(act: Act, changes: Sequence[Change]) -> None:

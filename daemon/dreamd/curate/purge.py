@@ -1,36 +1,56 @@
-"""Works out what goes when a memory, a session or a scope is purged."""
+"""Works out what goes when memories, a session or a scope are purged."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from datetime import timedelta
 
-from sqlalchemy import Date, cast, delete, select, update
+from sqlalchemy import Connection, Date, cast, delete, select, update
 
 from dreamd.caches import clear_caches
-from dreamd.checks.removals import insights_on
+from dreamd.checks.removals import insights_on, is_copy, lookalikes
+from dreamd.config.home import Home
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.erase import erase, note_erasures, update_row
 from dreamd.curate.forget import Session, forget_sessions, in_sessions
-from dreamd.curate.traces import Traces, messages_with, telling_terms
+from dreamd.curate.traces import (
+    Traces,
+    daily_words,
+    holds,
+    identifying_words,
+    may_give_away,
+    messages_with,
+    replies_to,
+)
 from dreamd.publish.files import drop_kept_copies
 from dreamd.scopes import person_of
 from dreamd.store import ledger, tables
-from dreamd.store.backups import kept_backups
-from dreamd.store.erasures import fingerprint
-from dreamd.store.memories import find_memory
+from dreamd.store.erasures import fingerprint, loose_fingerprint
+from dreamd.store.evidence import MessageRow
+from dreamd.store.memories import load_memories
 from dreamd.store.records import PURGED, Memory
-from dreamd.store.tables import (
-    among,
-    at_or_below,
-    hidden,
-    in_scope,
-    inbox,
-    memories,
-    messages,
-)
-from dreamd.text.compare import is_first_person
+from dreamd.store.tables import among, at_or_below, hidden, in_scope, inbox, memories, messages
+from dreamd.text.clean import one_line
+from dreamd.text.compare import content_terms, is_first_person
+from dreamd.text.sentences import sentences
 from dreamd.text.words import search_terms
+
+OUT_OF_REACH = (
+    "Not touched: the transcripts and agents' notes themselves, exports and backups kept elsewhere, what was sent to a "
+    "model, and Postgres's freed pages and log until it reuses them."
+)
+
+
+@dataclass(frozen=True)
+class PurgePlan:
+    memories: list[Memory]
+    messages: list[tuple[MessageRow, str]]
+    """Each message that loses words comes with what is left of it."""
+    traces: Traces
+    lookalikes: list[Memory]
+    daily_words: list[str]
+    """These would identify it, but the person uses them all the time."""
 
 
 @contextmanager
@@ -42,55 +62,73 @@ def purging(desk: Desk, scope: str) -> Iterator[Act]:
         for each in scopes:
             drop_kept_copies(desk.home, each)
     clear_caches()
-    backups = kept_backups(desk.home)
-    act.notes += [f"This backup may still hold it: {path}" for path in backups] or ["dreamd's home holds no backup."]
-    act.notes.append(
-        "Not touched: the transcripts and agents' notes themselves, `tidy`'s backups of those, exports and backups "
-        "kept elsewhere, what was sent to a model's endpoint, and Postgres's freed pages and log until it reuses them."
+    act.notes += [f"This copy may still hold it: {path}" for path in copies_in(desk.home)]
+    act.notes.append(OUT_OF_REACH)
+
+
+def copies_in(home: Home) -> list[str]:
+    """Returns the backups in dreamd's home, those of `tidy` included, which a purge does not rewrite."""
+    return sorted(str(path) for name in ("backups", "tidy") for path in home.path.joinpath(name).glob("*"))
+
+
+def plan_purge(connection: Connection, named: Sequence[Memory], more_words: Collection[str] = ()) -> PurgePlan:
+    """Takes the memories with their copies, and those that they replaced, which are their history."""
+    person = person_of(named[0].scope)
+    known = load_memories(connection, memories.c.person == person, memories.c.status != "purged")
+    purged = list(named)
+    for each in purged:
+        purged += [it for it in known if (it.superseded_by == each.id or is_copy(it, each)) and it not in purged]
+    history = ledger.entries(
+        connection, tables.ledger.c.person == person, among(tables.ledger.c.memory_id, (each.id for each in purged))
     )
+    cited = [source for each in purged if each.kind != "insight" for source in each.sources]
+    # A quote such as "yes" says nothing outside its own message.
+    quotes = {source.quote for source in cited if len(content_terms(source.quote)) > 1}
+    traces = Traces(({entry.change.new.statement for entry in history} | quotes) - {PURGED})
+    rare, names = identifying_words(purged)
+    purged += list(insights_on(purged, known))
+    others = [each for each in known if each not in purged]
+    texts = [text for each in others for text in (each.statement, *(source.quote for source in each.sources))]
+    traces.kept = {one_line(sentence) for text in texts for sentence in sentences(text)}
+
+    said = messages_with(connection, person, {*traces.statements, *more_words})
+    speakers = {each.speaker for each in named if is_first_person(each.statement)}
+    if speakers and None not in speakers:
+        traces.spared = {row.id for row in said if row.origin == "person" and row.speaker not in (None, *speakers)}
+    shared = {word for word in rare | names if any(holds(word, each.text) for each in others)}
+    daily = set(daily_words((rare | names) - shared, said))
+    traces.rare_words, traces.names = (rare - shared - daily) | {*more_words}, names - shared - daily
+
+    own = select(messages).where(messages.c.person == person, among(messages.c.id, (each.message_id for each in cited)))
+    quoted = connection.execute(own).all()
+    near, replies = {row.session for row in quoted}, {key for row in quoted for key in replies_to(connection, row)}
+    changed = []
+    for row in {row.id: row for row in (*quoted, *said) if row.id not in traces.spared}.values():
+        text = row.text
+        for source in (each for each in cited if each.message_id == row.id):
+            text = re.sub(r"\s+".join(map(re.escape, source.quote.split())), PURGED, text)
+        if (text := traces.without(text, is_near=row.session in near, is_reply=row.id in replies)) != row.text:
+            changed.append((row, text))
+    alike = {each.id for memory in named for each in lookalikes(memory, others)}
+    left = [each for each in others if each.id in alike or may_give_away(each, traces, [*rare, *names, *more_words])]
+    return PurgePlan(purged, changed, traces, left, sorted(daily & rare - {*more_words}))
 
 
-def purge_by_id(desk: Desk, id_or_start: str, scope: str | None) -> Act:
-    with desk.store.transaction() as connection:
-        found = find_memory(connection, id_or_start, scope)
-    with purging(desk, found.scope) as act:
-        purge(act, find_memory(act.connection, found.id, found.scope))
-    return act
+def purge(act: Act, named: Sequence[Memory], more_words: Collection[str] = ()) -> None:
+    plan = plan_purge(act.connection, named, more_words)
+    erase(act, plan.memories, {row.id: text for row, text in plan.messages}, plan.traces)
+    wordings = [(text, each.speaker) for each in named for text in plan.traces.statements]
+    note_erasures(act, {digest(*each) for each in wordings for digest in (fingerprint, loose_fingerprint)} - {None})
+    act.list_lookalikes([each for key in plan.lookalikes if (each := act.memory(key.id))], "forget --purge")
 
 
-def purge(act: Act, memory: Memory) -> None:
-    """With the memories that it replaced, which are earlier states of the same fact."""
-    others = act.memories(memories.c.status != "purged")
-    line = [memory]
-    for each in line:
-        line += [other for other in others if other.superseded_by == each.id and other not in line]
-    of_line = among(tables.ledger.c.memory_id, (each.id for each in line))
-    history = ledger.entries(act.connection, tables.ledger.c.person == act.run.person, of_line)
-    wordings = {entry.change.new.statement for entry in history}
-    traces = Traces((wordings | {source.quote for each in line for source in each.sources}) - {PURGED})
-    said = list(messages_with(act.connection, act.run.person, traces.statements))
-    if memory.speaker and is_first_person(memory.statement):
-        traces.spared = {each.id for each in others if each.speaker not in (None, memory.speaker)}
-        traces.spared |= {
-            row.id for row in said if row.origin == "person" and row.speaker not in (None, memory.speaker)
-        }
-    said = [row for row in said if row.id not in traces.spared]
-    others = [other for other in others if other not in line and other.id not in traces.spared]
-    purged = [*line, *(other for other in others if traces.shows(other.statement))]
-    purged += list(insights_on(purged, others))
-    traces.telling = telling_terms(said, line, (other for other in others if other not in purged), traces)
-    texts = {row.id: traces.without(row.text) for row in said}
-    for source in (source for each in purged if each.kind != "insight" for source in each.sources):
-        # A quote may span sentences, or have no word that a search could find.
-        row = act.connection.execute(
-            select(messages).where(messages.c.person == act.run.person, messages.c.id == source.message_id)
-        ).one()
-        said.append(row)
-        texts[row.id] = traces.without(re.sub(r"\s+".join(map(re.escape, source.quote.split())), PURGED, row.text))
-    changed = {row.id: texts[row.id] for row in said if texts[row.id] != row.text}
-    erase(act, purged, changed, traces)
-    if prints := {fingerprint(statement, memory.speaker) for statement in traces.statements} - {None}:
-        note_erasures(act, prints)
+def plan_session_purge(connection: Connection, sessions: Collection[Session]) -> PurgePlan:
+    """Shows what `purge_sessions` would take."""
+    rows = connection.execute(select(messages).where(in_sessions(sessions)).order_by(messages.c.id)).all()
+    ids = {row.id for row in rows}
+    known = load_memories(connection, memories.c.person == rows[0].person, memories.c.status != "purged")
+    purged = [each for each in known if all(source.message_id in ids for source in each.sources)]
+    return PurgePlan(purged, [(row, PURGED) for row in rows], Traces(), [], [])
 
 
 def purge_sessions(act: Act, sessions: Collection[Session]) -> None:

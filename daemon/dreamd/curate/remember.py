@@ -1,13 +1,13 @@
 """A person's own statement goes straight to long-term memory, or to core."""
 
+import re
 from dataclasses import replace
 
-from dreamd.checks.grounding import LONGEST_REQUESTED, doubt_about_wording
 from dreamd.checks.matching import about_the_same_person
+from dreamd.checks.removals import is_copy, lookalikes
+from dreamd.checks.wording import LONGEST_REQUESTED, fault_of_statement
 from dreamd.curate.desk import Act
 from dreamd.errors import UsageError
-from dreamd.models.judge import judge
-from dreamd.models.meaning import replaces
 from dreamd.recall.context import CORE_BYTES, CORE_LINES
 from dreamd.scopes import lineage
 from dreamd.store.cases import add_case_for
@@ -15,31 +15,26 @@ from dreamd.store.evidence import store_words
 from dreamd.store.memories import new_memory_id, one_for_each_message
 from dreamd.store.records import Change, Kind, Memory, Source, Tier
 from dreamd.store.tables import in_scope, memories, within_reach
-from dreamd.text.compare import content_terms, says_the_same
-from dreamd.text.dates import absolute_dates
+from dreamd.text.changes import plain_change
 from dreamd.text.redact import safe_line
-from dreamd.text.statements import plain_kind, without_request
+from dreamd.text.standing import kind_of
 from dreamd.text.words import words
-
-_LIKEST = 5
 
 
 def remember(act: Act, scope: str, text: str, *, core: bool = False, kind: Kind | None = None) -> Memory:
-    """A memory that already says it is affirmed instead, and one that it contradicts is superseded."""
+    """A memory with the same text is affirmed instead, and one that it plainly contradicts is superseded."""
     new = stated(act, scope, text, kind=kind)
-    current = act.memories(in_scope(memories, scope), memories.c.status == "current")
-    same = next(
-        (each for each in current if not each.speaker and says_the_same(each.text, new.text, close=False)), None
-    )
+    same = next((each for each in current_in(act, scope) if not each.speaker and is_copy(each, new)), None)
     tier: Tier = "core" if core or (same and same.tier == "core") else "long-term"
     if same:
         sources = one_for_each_message((*new.sources, *same.sources))
         affirmed = replace(new, id=same.id, kind=kind or same.kind, tier=tier, version=same.version + 1)
-        affirmed = replace(affirmed, related=same.related, entities=same.entities, sources=sources)
+        affirmed = replace(affirmed, related=same.related, entities=same.entities, shared=same.shared, sources=sources)
         memory = act.commit(Change("reinforce", same, affirmed, "a person said it again", new.sources))
     else:
         memory = act.commit(Change("add", None, replace(new, tier=tier), "a person asked for it", new.sources))
     retire_contradicted(act, memory)
+    act.list_lookalikes(lookalikes(memory, current_in(act, scope)), "forget")
     add_case_for(act.connection, memory, act.now)
     if core:
         require_room_in_core(act, scope)
@@ -59,10 +54,10 @@ def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memo
     if len(text) > 2 * LONGEST_REQUESTED:
         raise UsageError(f"one memory may have at most {LONGEST_REQUESTED:,} characters")
     said = safe_line(text)
-    statement = absolute_dates(without_request(said), act.now.astimezone(act.settings.zone).date())
+    statement = re.sub(r"(?i)^remember(?: that|:) ", "", said)
     if not words(statement):
         raise UsageError("the text has no words")
-    if doubt := doubt_about_wording(statement, (), act.settings.zone, explicit=True, verbatim=False):
+    if doubt := fault_of_statement(statement, explicit=True):
         raise UsageError(f"this cannot be remembered: {doubt}")
     source = store_words(act.connection, scope, said, act.run.kind, act.now)
     return Memory(
@@ -70,7 +65,7 @@ def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memo
         scope=scope,
         text=statement,
         speaker=None,
-        kind=kind or plain_kind(statement, judge([statement], [set()])[0].kind),
+        kind=kind or kind_of(statement),
         tier="long-term",
         status="current",
         worth=1.0,
@@ -83,25 +78,22 @@ def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memo
 
 
 def retire_contradicted(act: Act, memory: Memory) -> None:
-    for other in likest(act, memory):
-        older, newer = sorted((other, memory), key=lambda each: each.said_at)
-        if not about_the_same_person(older, newer):
-            continue
-        if replaces(older.statement, newer.statement, newer.sources[0].quote) == "surely":
-            supersede(act, older, newer, "a later statement says otherwise", newer.sources[:1])
-            if older is memory:
-                return
+    """Settles the plain case. If the memory would end two others, it does not tell which, so both stay."""
+    others = [each for each in current_in(act, memory.scope) if each.id != memory.id]
+    if later := next((each for each in others if each.said_at > memory.said_at and plainly_ends(memory, each)), None):
+        supersede(act, memory, later, "a later statement says otherwise", later.sources[:1])
+    elif ended := [each for each in others if each.said_at <= memory.said_at and plainly_ends(each, memory)]:
+        for each in ended if all(is_copy(each, ended[0]) for each in ended) else ():
+            supersede(act, each, memory, "a later statement says otherwise", memory.sources[:1])
 
 
-def likest(act: Act, memory: Memory) -> list[Memory]:
-    """The current memories of its scope that share the most of their words with it."""
-    terms = content_terms(memory.statement)
+def plainly_ends(older: Memory, newer: Memory) -> bool:
+    verdict = plain_change(older.statement, newer.statement, newer.sources[0].quote)
+    return verdict == "surely" and about_the_same_person(older, newer)
 
-    def overlap(other: Memory) -> float:
-        return len(terms & content_terms(other.statement)) / max(1, len(terms | content_terms(other.statement)))
 
-    current = act.memories(in_scope(memories, memory.scope), memories.c.status == "current", memories.c.id != memory.id)
-    return sorted(filter(overlap, current), key=overlap, reverse=True)[:_LIKEST]
+def current_in(act: Act, scope: str) -> list[Memory]:
+    return act.memories(in_scope(memories, scope), memories.c.status == "current")
 
 
 def supersede(act: Act, old: Memory, successor: Memory, reason: str, evidence: tuple[Source, ...]) -> None:

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from dreamd.checks.grounding import LONGEST_REQUESTED
+from dreamd.checks.wording import LONGEST_REQUESTED
 from dreamd.errors import UsageError
 from dreamd.scopes import person_of
 from dreamd.store import ledger

@@ -9,9 +9,8 @@ from dreamd.checks.holds import in_groups
 from dreamd.checks.removals import insights_on
 from dreamd.curate.desk import Act, Desk
 from dreamd.curate.forget import hide, show
-from dreamd.curate.remember import likest
+from dreamd.curate.remember import current_in, plainly_ends
 from dreamd.errors import UsageError
-from dreamd.models.meaning import replaces
 from dreamd.store import ledger, tables
 from dreamd.store.cases import reword_cases
 from dreamd.store.inbox import load_items, update_item
@@ -23,7 +22,18 @@ from dreamd.store.scope_list import present_name
 from dreamd.store.tables import hidden, memories
 
 _STANDING = ("tier", "worth", "explicit", "corrective")
-_RESTORED = ("text", "kind", "status", "superseded_by", "true_until", "related", "entities", "by_model", *_STANDING)
+_RESTORED = (
+    "text",
+    "kind",
+    "status",
+    "superseded_by",
+    "true_until",
+    "related",
+    "entities",
+    "by_model",
+    "shared",
+    *_STANDING,
+)
 _FOR_GOOD = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
 
 
@@ -41,7 +51,7 @@ def undo(act: Act, run: Run) -> None:
     if run.outcome == "running":
         raise UsageError(f"run {run.id} has not ended")
     entries = ledger.entries(act.connection, of_run(tables.ledger, run))
-    withdrawn = _move_items(act, run) | _toggle_skill(act, run)
+    withdrawn = _move_items(act, run) | _toggle_decision(act, run)
     withdrawn |= _revive_cases(act, of_run(tables.cases, run))
     if not (entries or withdrawn or run.read.get("hid") or run.read.get("showed")):
         raise UsageError(f"run {run.id} changed nothing")
@@ -112,17 +122,16 @@ def _revive_cases(act: Act, which: ColumnElement[bool]) -> bool:
     return bool(act.connection.execute(revived.values(retired_because=None, run_id=None)).rowcount)
 
 
-def _toggle_skill(act: Act, run: Run) -> bool:
-    """A skill that was applied waits again, and the other way round for an undo."""
-    found = load_items(
-        act.connection, tables.inbox.c.person == run.person, tables.inbox.c.id == run.read.get("skill", 0)
-    )
+def _toggle_decision(act: Act, run: Run) -> bool:
+    """An item that was applied or rejected waits again, and the other way round for an undo."""
+    number, decision = run.read.get("item", run.read.get("skill", 0)), run.read.get("decision", "applied")
+    found = load_items(act.connection, tables.inbox.c.person == run.person, tables.inbox.c.id == number)
     for item in found:
-        update_item(
-            act.connection, item, status="applied" if run.kind == "undo" and item.status == "waiting" else "waiting"
-        )
-        act.record(skill=item.id)
-    return bool(found)
+        if item.status == decision or run.kind == "undo":
+            update_item(act.connection, item, status=decision if item.status == "waiting" else "waiting")
+            act.record(item=item.id, decision=decision)
+            return True
+    return False
 
 
 def _conflict(entries: Sequence[Entry], current: Memory) -> str | None:
@@ -147,15 +156,11 @@ def _overtaken(act: Act, entries: Sequence[Entry], current: Memory, of_the_run: 
     before = entries[0].change.old
     if not before or before.status != "current" or current.status == "current":
         return None
-    for other in likest(act, current):
+    for other in current_in(act, current.scope):
         is_later = (
             other.id not in of_the_run and other.touched_at >= entries[-1].time and other.said_at > before.said_at
         )
-        if (
-            is_later
-            and other.id != current.superseded_by
-            and replaces(before.statement, other.statement, other.sources[0].quote) == "surely"
-        ):
+        if is_later and other.id != current.superseded_by and plainly_ends(before, other):
             return f"is contradicted by the later {other.id}"
     return None
 

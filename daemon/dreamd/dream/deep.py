@@ -1,5 +1,6 @@
 """Deep: checks the edits against memory as it is now, scores every memory, and commits in one transaction."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -61,7 +62,7 @@ def plan_dream(work: Work) -> Plan:
     ids = [*read_by_models, *work.without_model, *work.too_old]
     _end_guesses(draft, set(read_by_models))
     draft.link()
-    _score(draft, work)
+    score(draft, work.files)
     hold_for_review(draft)
     with work.store.transaction() as connection:
         read, days = tally(connection, work, ids)
@@ -77,7 +78,7 @@ def plan_dream(work: Work) -> Plan:
 def outlook(work: Work) -> str | None:
     """What the next dream would change, if the second reading agrees."""
     draft, batches = work.draft(list)
-    _score(draft, work)
+    score(draft, work.files)
     return summary(draft) if batches or work.without_model else None
 
 
@@ -182,17 +183,17 @@ def _end_guesses(draft: Draft, read: set[int]) -> None:
             draft.accept(Change.of("expire", guess, reason, cited, status="expired", true_until=draft.now))
 
 
-def _score(draft: Draft, work: Work) -> None:
-    for change in expiries(list(draft.memories.values()), work.settings, work.now):
+def score(draft: Draft, files: Mapping[str, str]) -> None:
+    for change in expiries(list(draft.memories.values()), draft.settings, draft.now):
         draft.accept(change)
     contested = draft.contested
     for change in promotions_and_fadings(
-        list(draft.memories.values()), draft.snapshot.uses, work.files, work.settings, work.now
+        list(draft.memories.values()), draft.snapshot.uses, files, draft.settings, draft.now
     ):
         if change.operation != "promote":
             draft.accept(change)
         elif change.new.id not in contested:
             draft.accept(change, hold_reason=planted_by_agent(change.new, draft.inherited.values()))
     for memory_id in dict.fromkeys(change.new.id for change in draft.changes):
-        if (memory := draft.inherited.get(memory_id)) and memory.by_model and is_sure(memory) and not memory.lasting:
+        if (memory := draft.inherited.get(memory_id)) and is_sure(memory) and not memory.lasting:
             draft.accept(Change.of("promote", memory, "it holds in all projects", memory.sources[:1], tier="long-term"))

@@ -6,19 +6,32 @@ from datetime import datetime
 from typing import Literal, assert_never
 
 from dreamd.checks.authority import overruled_by_agent
-from dreamd.checks.grounding import doubt_about_wording
 from dreamd.checks.holds import in_groups, question_of, questions_asked
 from dreamd.checks.matching import Neighbours, about_the_same_person
-from dreamd.checks.removals import barred_by, bars, insights_on
+from dreamd.checks.removals import insights_on
+from dreamd.checks.wording import fault_of_statement
 from dreamd.config.schema import Settings
 from dreamd.dream import rulings, skeptic
-from dreamd.dream.scores import NOTED_WORTH, is_sure
+from dreamd.dream.scores import is_sure
 from dreamd.dream.snapshot import Snapshot
 from dreamd.models.embedder import Embedder, Vectors
 from dreamd.scopes import lineage, person_of
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
 from dreamd.store.memories import one_for_each_message
-from dreamd.store.records import FIX, REMOVED, Change, Hold, Memory, Operation, Refusal, Source, is_news, removed_as
+from dreamd.store.records import (
+    FIX,
+    NOTED_WORTH,
+    REMOVED,
+    Change,
+    Hold,
+    Memory,
+    Operation,
+    Refusal,
+    Source,
+    is_news,
+    removed_as,
+)
+from dreamd.text.changes import text_key
 
 _MOST_RELATIONS = 3
 _LIVE = ("current", "faded")
@@ -39,7 +52,7 @@ class Draft:
         self.refusals: list[Refusal] = []
         self.snapshot = snapshot
         self._asked = questions_asked(snapshot.items)
-        self._removed = [each for each in bars(self.memories, self.inherited) if each.id not in self.reopened]
+        self._ruled = self._rulings()
         self._neighbours = Neighbours()
         for memory_id, vector in snapshot.vectors.items():
             if self.memories[memory_id].status not in REMOVED:
@@ -108,11 +121,6 @@ class Draft:
             if related and memory.status == "current":
                 self.accept(Change.of("relate", memory, "they are about the same thing", (), related=tuple(related)))
 
-    def nearest(self, text: str) -> list[tuple[Memory, float]]:
-        return [
-            (self.memories[key], cosine) for key, cosine in self._neighbours.nearest(self.embedder.embed([text])[0])
-        ]
-
     def vector_of(self, memory: Memory) -> Vectors:
         stored = self.snapshot.vectors.get(memory.id)
         return self.embedder.embed([memory.text])[0] if stored is None else stored
@@ -169,15 +177,13 @@ class Draft:
         )
         if self.find(line.id):
             return None, None
-        removed, doubt = (barred_by(memory, self._removed), None)
-        if edit.by_model:
-            removed, doubt = rulings.against(memory, self._rulings(), self.vector_of, self.settings.embedding)
+        removed, doubt = rulings.against(memory, self._ruled, self.vector_of, self.settings.embedding)
         if removed:
             # The diary must not repeat what a person wanted gone.
             cited = tuple(replace(source, quote="") for source in sources)
             self.refuse("add", f"a repeat of memory {removed.id}", "a person had set that one aside", cited)
             return None, None
-        if fault := self._fault(edit, memory, line.sources):
+        if fault := _fault(edit, memory):
             self.refuse("add", memory.text, fault, sources)
             return None, None
         reason = "it was asked to be remembered" if memory.explicit else "it may matter later"
@@ -215,7 +221,7 @@ class Draft:
         memory = self.find(edit.memory_id) or memory
         if edit.text and memory.status == "current":
             change = Change.of("revise", memory, "it was said more fully", edit.sources, text=edit.text)
-            if fault := self._fault(edit, change.new, edit.sources):
+            if fault := _fault(edit, change.new):
                 self.refuse("revise", edit.text, fault, edit.sources)
             elif edit.verdict == "stands" or not is_sure(memory):
                 overruled = overruled_by_agent(memory, replace(memory, sources=edit.sources))
@@ -239,7 +245,7 @@ class Draft:
         else:
             added, doubt = self._addition(edit, edit.successor)
             successor = added.new if added else None
-        if not memory or not successor:
+        if not memory or not successor or memory.status not in _LIVE:
             return
         evidence = successor.sources[:1]
         fault = _fault_of_ending(memory, successor)
@@ -250,7 +256,8 @@ class Draft:
             # What is said in a project may hold only there, so the wider line is a question of its own.
             if added:
                 self.accept(added, hold_reason=doubt)
-            self._retire(Retire(memory.id, "expired", "a later statement says otherwise", evidence, by_model=True))
+            doubt = f"it holds in all of {memory.scope}, but was changed here"
+            self._retire(Retire(memory.id, "expired", "a later statement says otherwise", evidence, hold_reason=doubt))
             return
         if memory.ruled_at and not is_news(successor.sources, memory.ruled_at) and successor.said_at > memory.ruled_at:
             doubt = "an agent's note or an undated message contradicts what a person set"
@@ -280,7 +287,7 @@ class Draft:
         )
         changes = [Change.of(operation, each, reason, edit.sources, **fields) for each, reason in reasons.items()]
         if self._end(edit, memory, changes, doubt) and edit.status in REMOVED:
-            self._removed += [change.new for change in changes]
+            self._ruled = self._rulings()
 
     def _merge(self, edit: Merge) -> None:
         memory, into = self.find(edit.memory_id), self.find(edit.into_id)
@@ -318,19 +325,12 @@ class Draft:
         self._retired += passed and counts
         return passed
 
-    def _fault(self, edit: Edit, memory: Memory, evidence: tuple[Source, ...]) -> str | None:
-        if edit.by_model:
-            return _objection(edit) if edit.verdict == "wrong" else None
-        return doubt_about_wording(
-            memory.statement, evidence, self.settings.zone, explicit=memory.explicit, verbatim=not edit.checked
-        )
-
     def _saying(self, line: Line, other_than: Memory | None = None) -> Memory | None:
         """A memory that has the line's very text, where the line would be seen."""
         scopes = [self.person] if line.everywhere else lineage(self.scope)
         known = (*self.memories.values(), *self.inherited.values())
         live = (each for each in known if each.status in _LIVE and each.scope in scopes and each is not other_than)
-        return next((each for each in live if each.text.casefold() == line.text.casefold()), None)
+        return next((each for each in live if text_key(each.text) == text_key(line.text)), None)
 
     def _rulings(self) -> list[Memory]:
         """What a person has set, corrected or removed, where this scope sees it."""
@@ -343,16 +343,22 @@ class Draft:
         return [each for each in (*known, *corrected) if each.ruled_at and each.scope in lineage(self.scope)]
 
     def _index(self, memory: Memory) -> None:
-        near = [] if memory.sources[0].kind == FIX else self.nearest(memory.text)
+        near = [] if memory.sources[0].kind == FIX else self._neighbours.nearest(self.vector_of(memory))
         self._akin[memory.id] = [
-            other.id
-            for other, cosine in near
-            if cosine >= self.settings.embedding.related_above and about_the_same_person(other, memory)
+            key
+            for key, cosine in near
+            if cosine >= self.settings.embedding.related_above and about_the_same_person(self.memories[key], memory)
         ]
         self._neighbours.add(memory.id, self.vector_of(memory))
 
     def _home_of(self, memory: Memory) -> dict[str, Memory]:
         return self.memories if memory.scope == self.scope else self.inherited
+
+
+def _fault(edit: Edit, memory: Memory) -> str | None:
+    if edit.by_model:
+        return _objection(edit) if edit.verdict == "wrong" else None
+    return fault_of_statement(memory.statement, explicit=memory.explicit)
 
 
 def _objection(edit: Edit) -> str:

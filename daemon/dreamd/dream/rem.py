@@ -12,6 +12,7 @@ from dreamd.dream.turns import Turn, conversation_lines, sessions_of, turns_of
 from dreamd.dream.work import Work, apply_batch, ready
 from dreamd.models.backends import ModelError, UnavailableError
 from dreamd.models.chat import ChatModel, room_for_material
+from dreamd.offline.propose import propose
 from dreamd.progress import progress
 from dreamd.store.backlog import Waiting
 from dreamd.store.batches import Batch, add_batch
@@ -85,7 +86,7 @@ class Rem:
         # Edits that cannot have their second reading cannot be committed either.
         if self._needs_checking:
             self._chat.meter.require_room(2, 3 * tokens, 2 * self._slowest)
-        work.propose(work.claims([key for turn in turns for key in turn.covers], only_requests=True), draft)
+        propose(work.claims([key for turn in turns for key in turn.covers], only_requests=True), draft)
         notebook = notebook_for(draft, work.files, turns, self._room - tokens)
         material = "\n".join([*notebook.lines(draft), *conversation_lines(turns, work.settings.zone)])
         states = {entry.state for entry in notebook.entries.values()}

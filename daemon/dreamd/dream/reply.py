@@ -7,13 +7,12 @@ from dreamd.dream import skeptic
 from dreamd.dream.edits import Draft
 from dreamd.dream.notebook import Entry, Notebook
 from dreamd.dream.prompt import Citation, Night, ProposedEdit
-from dreamd.dream.scores import NOTED_WORTH, SURE_WORTH
 from dreamd.dream.turns import Turn, sessions_of
 from dreamd.store.batches import Batch
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
 from dreamd.store.evidence import source_of
 from dreamd.store.memories import new_memory_id, one_for_each_message
-from dreamd.store.records import FIRM_WORTH, Memory, Operation, Refusal, Source, attributed
+from dreamd.store.records import FIRM_WORTH, NOTED_WORTH, SURE_WORTH, Memory, Operation, Refusal, Source, attributed
 from dreamd.store.reflections import Reflection
 from dreamd.text.clean import one_line
 from dreamd.text.dates import dated_if_known

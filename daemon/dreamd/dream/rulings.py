@@ -1,35 +1,37 @@
-"""Sets a line that a model wrote against what a person has set or removed. Their word stands."""
+"""Sets a new line against what a person has set or removed. Their word stands."""
 
 from collections.abc import Callable, Sequence
 
 from dreamd.checks.matching import about_the_same_person
-from dreamd.checks.removals import barred_by
+from dreamd.checks.removals import is_copy
 from dreamd.config.schema import Embedding
 from dreamd.models.embedder import Vectors
-from dreamd.models.meaning import replaces
 from dreamd.store.records import BARRED, DOUBTED, Memory, is_news
+from dreamd.text.changes import plain_change
+from dreamd.text.compare import resembles
 
 
 def against(
     new: Memory, ruled: Sequence[Memory], vector_of: Callable[[Memory], Vectors], thresholds: Embedding
 ) -> tuple[Memory | None, str | None]:
-    """The removed memory that bars the line, or else any reason to ask the person. Likeness alone only asks."""
+    """Returns the removed memory that bars the line, or else any reason to ask the person. Likeness only asks."""
     doubt = None
     for memory in ruled:
         assert memory.ruled_at
         said_since = is_news(new.sources, memory.ruled_at)
         if memory.status == "purged" or not about_the_same_person(new, memory):
             continue
-        cosine = float(vector_of(new) @ vector_of(memory))
-        if memory.status in BARRED or (memory.status in DOUBTED and not said_since):
-            repeats = new.text == memory.text or shares_a_quote(new, memory) or barred_by(new, [memory])
+        is_barred = memory.status in BARRED and not (said_since and new.explicit)
+        if is_barred or (memory.status in DOUBTED and not said_since):
+            repeats = is_copy(new, memory) or (new.by_model and shares_a_quote(new, memory))
             if repeats and not (said_since and memory.status == "forgotten"):
                 return memory, None
-            if repeats or cosine >= thresholds.insight_above:
+            is_near = float(vector_of(new) @ vector_of(memory)) >= thresholds.insight_above
+            if repeats or is_near or resembles(new.statement, memory.statement):
                 doubt = f"it is like memory {memory.id}, which you took out"
-        elif memory.status == "current" and not said_since:
-            ended = replaces(new.statement, memory.statement, memory.sources[0].quote)
-            if ended or cosine >= thresholds.same_above:
+        elif new.by_model and memory.status == "current" and not said_since:
+            ended = plain_change(new.statement, memory.statement, memory.sources[0].quote)
+            if ended or float(vector_of(new) @ vector_of(memory)) >= thresholds.same_above:
                 doubt = doubt or f"it was said before you set memory {memory.id}, which is like it"
     return None, doubt
 

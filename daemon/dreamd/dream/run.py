@@ -21,6 +21,7 @@ from dreamd.dream.lift import draft_lift
 from dreamd.dream.light import light
 from dreamd.dream.phases import Phases
 from dreamd.dream.recording import close_killed, recorded
+from dreamd.dream.requests import carry_out_requests
 from dreamd.dream.stamp import Stamp
 from dreamd.dream.work import Work
 from dreamd.errors import DreamdError
@@ -95,7 +96,9 @@ class Night:
         return estimate_waiting(self._work(scope, gated))
 
     def light(self, scope: str) -> None:
+        """Light between dreams. A dream commits the requests in its messages itself, with all else."""
         light(self.store, self.embedder, self.settings, scope)
+        _require_none(sorted(carry_out_requests(self.desk, self.embedder, scope)))
 
     def rem(self, scope: str) -> None:
         """REM between dreams. A chat model reads only full batches, unless an affect has reached its threshold."""
@@ -127,6 +130,7 @@ class Night:
         with self.store.transaction() as connection:
             stamp.recover(connection, after_a_kill=close_killed(connection, scope, runs.c.id != run.id))
         if gated and (reason := self._closed_because(scope)):
+            self.light(scope)
             _require_none(refresh(self.desk, scope))
             return replace(run, outcome="skipped", reason=reason)
         before, models, whole = stamp.on_disk(), self.models_for(scope), False
@@ -135,9 +139,13 @@ class Night:
         try:
             stamp.write(self.now)
             work, outcome = self._read(scope, gated, models, phases)
+            if outcome.failures:
+                self.light(scope)
             with phases.timing("deep"):
                 run, plan = self._commit(run, lease, work, models, outcome)
                 run = self._conclude(run, lease, plan, spend, done=not (outcome.cap or outcome.failures))
+            # A session that is still going on, or lies past a cap, has its requests carried out all the same.
+            self.light(scope)
             if outcome.failures:
                 raise DreamdError(_failure(run, outcome))
             whole = not outcome.cap
@@ -152,7 +160,7 @@ class Night:
     def _read(self, scope: str, gated: bool, models: ChatModels, phases: Phases) -> tuple[Work, Outcome]:
         """Light, REM and the second reading, outside any transaction, since a model may take minutes."""
         with phases.timing("light"):
-            self.light(scope)
+            light(self.store, self.embedder, self.settings, scope)
         with self._reading(scope):
             with phases.timing("rem"):
                 work = self._work(scope, gated)

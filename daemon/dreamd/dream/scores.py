@@ -8,17 +8,11 @@ from datetime import datetime, tzinfo
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from dreamd.offline.worth import with_odds
-from dreamd.store.records import FIX, Memory
+from dreamd.store.records import FIX, SURE_WORTH, Memory
 from dreamd.store.tables import memories, recalls
 from dreamd.text.clean import counted
 from dreamd.text.compare import content_terms
 
-LONG_TERM_WORTH = 0.5
-# Below this, a statement is long-term only while it can hold a slot in MEMORY.md.
-SURE_WORTH = 0.9
-# Of a line that a model has noted in case it comes up again.
-NOTED_WORTH = 0.45
 USE_SCORE, USE_RECALLS, USE_QUERIES = 0.75, 3, 3
 _USE_WEIGHTS = {
     "relevance": 0.30,
@@ -29,9 +23,6 @@ _USE_WEIGHTS = {
     "richness": 0.06,
 }
 _HALF_LIFE_DAYS = 14
-
-# A factor on the odds.
-_EACH_FURTHER_DAY = 4.0
 
 
 @dataclass(frozen=True)
@@ -54,11 +45,12 @@ class Standing:
     promotion: str | None
     """Why it belongs in long-term memory, if it does."""
     needs_a_slot: bool
+    """It must compete for a place in the prompt, as all but core memories do."""
 
     @property
     def shortfall(self) -> str:
         return (
-            f"worth {self.worth:.2f} of the {LONG_TERM_WORTH:.2f} needed, said on {counted(self.days, 'day')}; "
+            f"worth {self.worth:.2f} of the {SURE_WORTH:.2f} needed, said on {counted(self.days, 'day')}; "
             f"use {self.use:.2f} of {USE_SCORE:.2f}, from {self.recalls} of {USE_RECALLS} recalls "
             f"and {self.queries} of {USE_QUERIES} queries"
         )
@@ -66,42 +58,36 @@ class Standing:
 
 def is_sure(memory: Memory) -> bool:
     """Whether it is in long-term memory, or on its way there."""
-    return memory.lasting or (memory.status == "current" and (memory.explicit or memory.worth >= LONG_TERM_WORTH))
+    return memory.lasting or (memory.status == "current" and (memory.explicit or memory.worth >= SURE_WORTH))
 
 
 def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Standing:
     sessions = len({source.session for source in memory.sources})
     days = min(sessions, len({source.said_at.astimezone(zone).date() for source in memory.sources}))
-    # A model has already judged whether saying it again made it a habit.
-    further_days = 0 if memory.by_model else min(max(days - 1, 0), 10)
-    worth = with_odds(memory.worth, _EACH_FURTHER_DAY**further_days)
     signals = _use_signals(memory, uses, now, zone)
     use = sum(_USE_WEIGHTS[name] * value for name, value in signals.items())
     queries = len({each.query_digest for each in uses})
-    is_lesson = memory.corrective and sessions > 1
     is_used = use >= USE_SCORE and len(uses) >= USE_RECALLS and queries >= USE_QUERIES
     promotion = None
     if memory.explicit:
         promotion = "it was asked to be remembered"
-    elif memory.by_model and sessions > 1 and memory.worth >= LONG_TERM_WORTH:
-        promotion = f"it came up in {sessions} sessions"
-    elif memory.worth >= LONG_TERM_WORTH:
-        promotion = {
-            "rule": "it is a standing rule",
-            "decision": "it is a decision",
-            "event": "it is a notable event",
-        }.get(memory.kind, f"it is a lasting {memory.kind}")
-    elif is_lesson:
-        fixed = "the same command failed" if memory.sources[0].kind == FIX else "the same correction was made"
-        promotion = f"{fixed} in {sessions} sessions"
-    elif worth >= LONG_TERM_WORTH:
-        promotion = f"it was said on {days} different days"
+    elif memory.worth >= SURE_WORTH:
+        promotion = _why_it_is_worth_keeping(memory, sessions)
     elif is_used:
         promotion = f"it was recalled {len(uses)} times, by {queries} different queries"
     if memory.ruled_at and memory.tier == "episodic" and memory.said_at <= memory.ruled_at:
         promotion = None  # a person took the promotion back, and nothing has been said since
-    needs_a_slot = worth < SURE_WORTH and not (memory.explicit or is_lesson or is_used)
-    return Standing(worth, days, use, len(uses), queries, signals, promotion, needs_a_slot)
+    return Standing(memory.worth, days, use, len(uses), queries, signals, promotion, memory.tier != "core")
+
+
+def _why_it_is_worth_keeping(memory: Memory, sessions: int) -> str:
+    if sessions == 1:
+        named = {"rule": "a standing rule", "decision": "a decision", "event": "a notable event"}
+        return f"it is {named.get(memory.kind, f'a lasting {memory.kind}')}"
+    if not memory.corrective:
+        return f"it came up in {sessions} sessions"
+    repeated = "command failed" if memory.sources[0].kind == FIX else "correction was made"
+    return f"the same {repeated} in {sessions} sessions"
 
 
 def load_uses(connection: Connection, *conditions: ColumnElement[bool]) -> dict[str, list[Use]]:

@@ -6,13 +6,15 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import takewhile
 
+from sqlalchemy import Connection
+
 from dreamd.config.schema import Settings
 from dreamd.dream.edits import Draft
 from dreamd.dream.instructions import load_instructions
 from dreamd.dream.snapshot import take_snapshot
 from dreamd.models.embedder import Embedder, RememberingEmbedder
 from dreamd.models.routing import CONFIGURED, model_for, models_allowed
-from dreamd.offline.claims import Claim, joined, select_claims
+from dreamd.offline.claims import Claim, Turns, select_claims
 from dreamd.offline.propose import propose
 from dreamd.progress import progress
 from dreamd.scopes import person_of
@@ -89,15 +91,11 @@ class Work:
         with self.store.transaction() as connection:
             snapshot = take_snapshot(connection, self.scope, by_hand, with_below=forgets)
         draft = Draft(snapshot, self.embedder, self.settings, self.now)
-        self.propose(claims, draft)
+        propose(claims, draft)
         for batch, asked in zip(batches, requests, strict=True):
-            self.propose(asked, draft)
+            propose(asked, draft)
             apply_batch(batch, draft)
         return draft, batches
-
-    def propose(self, claims: Sequence[Claim], draft: Draft) -> None:
-        thresholds = self.settings.embedding
-        propose(joined(claims, self.embedder, thresholds.same_above), draft, thresholds)
 
     def claims(self, message_ids: Collection[int], *, only_requests: bool = False) -> list[Claim]:
         ids = tuple(sorted(message_ids))
@@ -106,14 +104,17 @@ class Work:
             with progress("Finding statements", 0 if only_requests else len(ids)) as advance:
                 for start in range(0, len(ids), _AT_ONCE):
                     with self.store.transaction() as connection:
-                        rows = load_messages(connection, self.scope, ids[start : start + _AT_ONCE])
-                        before = turns_before(
-                            connection, self.scope, (row.id for row in rows if row.origin == "person")
-                        )
-                    found += select_claims(rows, before, self.settings.zone, only_requests=only_requests)
-                    advance(len(rows))
+                        turns = load_turns(connection, self.scope, ids[start : start + _AT_ONCE])
+                    found += select_claims(turns, self.settings.zone, only_requests=only_requests)
+                    advance(len(turns.rows))
             self._claims[ids, only_requests] = found
         return self._claims[ids, only_requests]
+
+
+def load_turns(connection: Connection, scope: str, ids: Sequence[int]) -> Turns:
+    rows = load_messages(connection, scope, ids)
+    spoken = [row.id for row in rows if row.origin == "person"]
+    return Turns(rows, turns_before(connection, scope, spoken), turns_before(connection, scope, spoken, ["person"]))
 
 
 def apply_batch(batch: Batch, draft: Draft) -> None:

@@ -1,32 +1,25 @@
-"""Picks a person's own sentences, and their objections, out of a conversation."""
+"""Picks requests, standing rules, corrections and objections out of messages."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
-from typing import Literal, NamedTuple
+from typing import Literal
 
-from dreamd.checks.matching import Neighbours, about_the_same_person
-from dreamd.models.cutter import cut_out
-from dreamd.models.embedder import Embedder
-from dreamd.models.judge import judge, setting_marks
-from dreamd.offline.worth import CLAIM_WORTH, first_worth, kind_of, tells_of_a_change
+from dreamd.checks.wording import LONGEST_REQUESTED
 from dreamd.store.evidence import MessageRow, source_of
-from dreamd.store.memories import newest_first
-from dreamd.store.records import FIX, Kind, Source, attributed, can_testify
+from dreamd.store.records import FIX, NOTED_WORTH, SURE_WORTH, Kind, Source, attributed, can_testify
 from dreamd.text.clean import one_line
-from dreamd.text.compare import content_terms, says_the_same
 from dreamd.text.dates import dated_if_known
 from dreamd.text.objections import denies, directs, forgettings, objects, turns_down
-from dreamd.text.pasted import own_words, without_quotations
+from dreamd.text.pasted import own_words
 from dreamd.text.sentences import sentences
+from dreamd.text.standing import FROM_NOW_ON, is_order, is_settled, kind_of
 from dreamd.text.statements import Statement, statements
 
-# What the speaker of a claim means to do with it.
-Intent = Literal["state", "correct", "dispute", "forget", "forget-subject", "drop-subject"]
-# Below what long-term memory takes, so that one correction is not yet a rule.
-_CORRECTION_WORTH = 0.45
-_FOR_GOOD = re.compile(r"\b(?:always|never|ever)\b", re.I)
+Intent = Literal["state", "correct", "dispute", "forget", "forget-subject", "drop-subject", "forget-turn"]
+# A remark is worth nothing by itself, but may bring a memory up to date.
+_WORTH = {"request": 1.0, "standing": SURE_WORTH, "habit": NOTED_WORTH, "remark": 0.0}
 _LONGEST_TURN_MEANT = 400
 _SENTENCES_OF_A_CORRECTION = 2
 
@@ -38,17 +31,11 @@ class Claim:
     sources: tuple[Source, ...]
     intent: Intent = "state"
     kind: Kind = "fact"
-    worth: float = CLAIM_WORTH
+    worth: float = 0.0
     explicit: bool = False
-    checked: bool = False
-    """Its words are a memory's, which were checked when that was made."""
-    is_quoted: bool = True
-    """False if cutting out pasted text has left words that do not stand together in the message."""
-
-    @property
-    def states(self) -> bool:
-        """Whether it states something, rather than name what is to be removed."""
-        return self.intent in ("state", "correct")
+    everywhere: bool = False
+    turn_meant: Source | None = None
+    """It holds the words that a bare "forget that" points at."""
 
     @property
     def text(self) -> str:
@@ -59,110 +46,95 @@ class Claim:
         return self.sources[0].said_at
 
 
-class _Said(NamedTuple):
-    row: MessageRow
-    statement: Statement
-    corrects: bool
-    setting: set[str]
+@dataclass(frozen=True)
+class Turns:
+    """Messages, with the turn before each and the same person's turn before each, by the message's id."""
+
+    rows: Sequence[MessageRow]
+    before: Mapping[int, MessageRow]
+    own_before: Mapping[int, MessageRow]
 
 
-def select_claims(
-    rows: Sequence[MessageRow], before: Mapping[int, MessageRow], zone: tzinfo, *, only_requests: bool = False
-) -> list[Claim]:
-    """`before` has the turn before each message.
-
-    Requests are what a person asks to have remembered, followed from now on or forgotten. Fixes come with them.
-    """
-    said = [each for row in rows for each in _statements(row, before.get(row.id), only_requests)]
-    judgements = judge([each.statement.text for each in said], [each.setting for each in said])
-    found = []
-    for (row, statement, corrects, _), judgement in zip(said, judgements, strict=True):
-        worth, kind = first_worth(statement, judgement), kind_of(statement, judgement)
-        if corrects and directs(statement.text) and (kind == "rule" or not denies(row.text)):
-            kind = "rule"
-            if not (statement.explicit or statement.standing or _FOR_GOOD.search(statement.text)):
-                worth = min(max(worth, CLAIM_WORTH), _CORRECTION_WORTH)
-        elif (corrects and denies(row.text)) or tells_of_a_change(statement):
-            worth = max(worth, CLAIM_WORTH)
-        if worth >= CLAIM_WORTH:
-            text = dated_if_known(statement.text, row.time, zone)
-            claim = _claim(row, "correct" if corrects else "state", text, statement.quote)
-            found.append(replace(claim, kind=kind, worth=worth, explicit=statement.explicit))
-    for row in rows:
-        if row.kind == FIX:
-            found.append(replace(_claim(row, "correct", row.text, row.text), kind="rule"))
-        elif _is_spoken(row):
-            found += _objections(row, before.get(row.id))
-    # Which memory a bare "that's wrong" or "forget the tests" means is a guess, and no request.
-    return [claim for claim in found if not (only_requests and claim.intent in ("dispute", "drop-subject"))]
-
-
-def joined(claims: Sequence[Claim], embedder: Embedder, same_above: float) -> list[Claim]:
-    """Makes one claim of those that say the same, and orders them by when each was last said."""
-    ordered = sorted(claims, key=_order)
-    neighbours = Neighbours()
-    distinct: list[Claim] = []
-    for claim, vector in zip(ordered, embedder.embed([each.text for each in ordered]) if ordered else (), strict=True):
-        for key, cosine in neighbours.nearest(vector) if claim.states and claim.is_quoted else ():
-            first, close = distinct[int(key)], cosine >= same_above
-            if about_the_same_person(first, claim) and says_the_same(first.statement, claim.statement, close=close):
-                distinct[int(key)] = _both(first, claim)
-                break
-        else:
-            if claim.states and claim.is_quoted:
-                neighbours.add(str(len(distinct)), vector)
-            distinct.append(claim)
-    return sorted(distinct, key=_order)
-
-
-def _order(claim: Claim) -> tuple[datetime, int]:
-    return claim.said_at, claim.sources[0].message_id
-
-
-def _both(first: Claim, second: Claim) -> Claim:
-    fullest = max(first, second, key=lambda claim: len(content_terms(claim.statement)))
-    return replace(
-        fullest,
-        sources=newest_first((*first.sources, *second.sources)),
-        intent="correct" if "correct" in (first.intent, second.intent) else fullest.intent,
-        worth=max(first.worth, second.worth),
-        explicit=first.explicit or second.explicit,
-    )
-
-
-def _is_spoken(row: MessageRow) -> bool:
-    return bool(row.origin == "person" and row.kind == "conversation")
-
-
-def _statements(row: MessageRow, before: MessageRow | None, only_requests: bool) -> Iterator[_Said]:
-    if can_testify(row.origin, row.kind):
-        # In a note, headings and lists are the author's own. In a conversation they mark a paste.
-        words = own_words(row.text) if row.kind == "conversation" else without_quotations(row.text)
+def select_claims(turns: Turns, zone: tzinfo, *, only_requests: bool = False) -> list[Claim]:
+    """Requests are what a person asks to have remembered, followed from now on, put right or forgotten."""
+    found: list[Claim] = []
+    for row in turns.rows:
+        before, own_before = turns.before.get(row.id), turns.own_before.get(row.id)
         reply = before.text if before and before.origin == "agent" else ""
-        corrects = _is_spoken(row) and (objects(words) or turns_down(words, reply))
-        found = [
-            each for each in statements(words, questions=True) if each.explicit or each.standing or not only_requests
-        ]
-        found = list(filter(None, map(cut_out, found)))
-        for place, statement in enumerate(found):
-            # A note is no turn in a conversation, and was written to be kept.
-            setting = (
-                setting_marks(row.text, place, len(found), before.text if before else "") if _is_spoken(row) else set()
-            )
-            yield _Said(row, statement, corrects and place < _SENTENCES_OF_A_CORRECTION, setting)
+        if row.kind == FIX:
+            found.append(replace(_claim(row, "correct", row.text, row.text), kind="rule", worth=NOTED_WORTH))
+        elif can_testify(row.origin, row.kind):
+            claims = [*_stated(row, reply, own_before, zone), *_objections(row, reply, own_before)]
+            found += [claim for claim in claims if not only_requests or _is_a_request(claim, row)]
+    return found
 
 
-def _objections(row: MessageRow, before: MessageRow | None) -> Iterator[Claim]:
+def _is_a_request(claim: Claim, row: MessageRow) -> bool:
+    if claim.intent not in ("state", "correct"):
+        return claim.intent != "drop-subject"
+    if claim.worth >= SURE_WORTH:
+        return claim.explicit or claim.everywhere or bool(re.search(FROM_NOW_ON, claim.sources[0].quote, re.I))
+    return not claim.worth and claim.intent == "correct" and denies(row.text)
+
+
+def _stated(row: MessageRow, reply: str, own_before: MessageRow | None, zone: tzinfo) -> Iterator[Claim]:
+    spoken = row.kind == "conversation"
+    words = own_words(row.text) if spoken else ""
+    corrects = spoken and (objects(words) or turns_down(words, reply))
+    for place, statement in enumerate(statements(row.text, spoken=spoken)):
+        if statement.form != "pointer":
+            yield from _claims(row, statement, corrects and place < _SENTENCES_OF_A_CORRECTION, zone)
+        elif own_before and (meant := _turn_meant(own_before, reply)):
+            yield from _claims(own_before, replace(meant, everywhere=statement.everywhere), False, zone)
+
+
+def _turn_meant(row: MessageRow, reply: str) -> Statement | None:
+    """After a mere acknowledgement, "remember that" means the person's own last turn, if that stated something."""
+    found = statements(row.text) if len(row.text) <= _LONGEST_TURN_MEANT and "?" not in row.text else []
+    if not found or len(reply) > 2 * len(row.text) + 60 or any(is_order(each.text) for each in found[1:]):
+        return None
+    return Statement(row.text, " ".join(each.text for each in found), "request") if found[0].text else None
+
+
+def _claims(row: MessageRow, statement: Statement, corrects: bool, zone: tzinfo) -> Iterator[Claim]:
+    text, worth, kind = statement.text, _WORTH[statement.form], kind_of(statement.text)
+    if corrects and worth < SURE_WORTH and kind == "rule" and directs(text) and is_settled(text):
+        # One correction is not yet a rule. The memory's scope says where it holds.
+        text, worth = re.sub(r" (?:here|again)(?=[,.!]|$)", "", text), NOTED_WORTH
+    for part in _parts(dated_if_known(text, row.time, zone) if worth or corrects else text):
+        claim = _claim(row, "correct" if corrects else "state", part, statement.quote)
+        # An agent's note speaks for no other project.
+        everywhere = statement.everywhere and row.origin == "person"
+        yield replace(claim, kind=kind, worth=worth, explicit=statement.form == "request", everywhere=everywhere)
+
+
+def _parts(text: str) -> Iterator[str]:
+    """Cuts a request that is too long for one memory between sentences or items. Each part gets its opening."""
+    opening = found[0] if (found := re.match(r"[^.:]{1,200}: ", text)) else ""
+    while len(text) > LONGEST_REQUESTED:
+        end = max(text.rfind(mark, LONGEST_REQUESTED // 2, LONGEST_REQUESTED) for mark in (". ", "; ", "。")) + 1
+        if not end:
+            break
+        yield text[:end].rstrip(";")
+        text = opening + text[end:].lstrip()
+    yield text
+
+
+def _objections(row: MessageRow, reply: str, own_before: MessageRow | None) -> Iterator[Claim]:
+    if row.origin != "person" or row.kind != "conversation":
+        return
     words = own_words(row.text)
-    meant = one_line(before.text) if before and len(before.text) <= _LONGEST_TURN_MEANT else ""
-    if meant and before and before.origin == "agent" and denies(words):
-        yield _claim(row, "dispute", meant, sentences(words)[0])
+    if reply and len(reply) <= _LONGEST_TURN_MEANT and denies(words):
+        yield _claim(row, "dispute", one_line(reply), sentences(words)[0])
     for request in forgettings(words):
-        if target := request.target or one_line(words.partition(request.quote)[0])[-_LONGEST_TURN_MEANT:] or meant:
-            yield _claim(row, request.intent, target, request.quote)
+        if request.target:
+            yield _claim(row, request.intent, request.target, request.quote)
+        elif earlier := sentences(words.partition(request.quote)[0]):
+            yield replace(_claim(row, "forget-turn", "", request.quote), turn_meant=source_of(row, earlier[-1]))
+        else:
+            meant = source_of(own_before, own_before.text) if own_before else None
+            yield replace(_claim(row, "forget-turn", one_line(reply), request.quote), turn_meant=meant)
 
 
 def _claim(row: MessageRow, intent: Intent, statement: str, quote: str) -> Claim:
-    return Claim(
-        statement, row.speaker, (source_of(row, quote),), intent, is_quoted=one_line(quote) in one_line(row.text)
-    )
+    return Claim(statement, row.speaker, (source_of(row, quote),), intent)

@@ -1,16 +1,20 @@
-"""What follows when a person says in a conversation that a memory is wrong, or asks to have it forgotten."""
+"""What follows when a person says in a conversation that a memory is wrong, or asks to have it forgotten.
+
+A memory that their words name is retired. One that they only resemble is put to them in the inbox.
+"""
 
 from collections.abc import Iterable, Iterator
 
 from dreamd.checks.matching import about_the_same_person
-from dreamd.models.meaning import mentions, replaces, restates
 from dreamd.offline.claims import Claim
 from dreamd.store.edits import Retire
 from dreamd.store.records import BARRED, Memory
-from dreamd.text.compare import content_terms
+from dreamd.text.changes import text_key
+from dreamd.text.compare import content_terms, mentions, read, resembles, same_polarity
 from dreamd.text.sentences import sentences
+from dreamd.text.words import stem, words
 
-_MOST_AT_ONCE = 3
+_MOST_AT_ONCE, _MOST_ASKED = 3, 20
 
 
 def removals(claim: Claim, memories: Iterable[Memory]) -> Iterator[Retire]:
@@ -21,45 +25,48 @@ def removals(claim: Claim, memories: Iterable[Memory]) -> Iterator[Retire]:
         and max(memory.said_at, memory.ruled_at or memory.said_at) <= claim.said_at
     ]
     if claim.intent == "dispute":
-        # The claim's text is the reply that was called wrong.
-        parts = sentences(claim.statement)
-        found = [
-            each
-            for each in earlier
-            if each.status == "current" and any(restates(part, each.statement) for part in parts)
-        ]
-        doubt = "the reply that was called wrong said other things too" if len(found) > 1 or len(parts) > 2 else None
-        yield from (_disputing(memory, claim, doubt) for memory in found)
+        yield from _disputes(claim, [each for each in earlier if each.lasting])
         return
     earlier = [memory for memory in earlier if about_the_same_person(memory, claim)]
-    stated = [each for each in earlier if any(mentions(part, each.statement) for part in sentences(claim.statement))]
-    subject = content_terms(claim.statement)
-    # Words that may only end a task must say all that the memory does.
-    stated = [each for each in stated if claim.intent != "drop-subject" or content_terms(each.statement) <= subject]
-    if stated:
-        yield from (_forgetting(memory, claim, None) for memory in stated)
-    elif subject and (found := [memory for memory in earlier if subject <= content_terms(memory.statement)]):
-        # "Forget that approach" and "forget about the tests" mostly end a task.
-        meant = claim.intent == "forget-subject" or (claim.intent == "forget" and len(subject) > 1)
-        doubt = None if meant else "the words may only have ended a task"
-        if len(found) > _MOST_AT_ONCE:
-            doubt = f"it would remove {len(found)} memories at once"
-        if meant or len(found) <= _MOST_AT_ONCE:
-            yield from (_forgetting(each, claim, doubt) for each in found if meant or each.lasting)
+    named = [memory for memory in earlier if _is_named(memory, claim)]
+    doubt = f"it would remove {len(named)} memories at once" if _count(named) > _MOST_AT_ONCE else None
+    if not named:
+        named = [each for each in earlier if each.lasting and _may_be_meant(each, claim)][:_MOST_ASKED]
+        doubt = "you asked to forget something in other words than these"
+    for memory in named:
+        yield Retire(memory.id, "forgotten", "it was asked to be forgotten", claim.sources, hold_reason=doubt)
 
 
-def corrections_above(claim: Claim, inherited: Iterable[Memory]) -> Iterator[Retire]:
-    """A correction made in a project may hold only there, so a person decides what it means for the wider scope."""
-    for memory in inherited:
-        applies = memory.lasting and memory.said_at <= claim.said_at and about_the_same_person(memory, claim)
-        if applies and replaces(memory.statement, claim.statement, claim.sources[0].quote, corrects=True):
-            doubt = f"it holds in all of {memory.scope}, but was corrected here"
-            yield _disputing(memory, claim, doubt)
+def _disputes(claim: Claim, memories: list[Memory]) -> Iterator[Retire]:
+    """The claim's text is the reply that was called wrong."""
+    for memory in memories:
+        text = memory.statement
+        if any(mentions(part, text) and same_polarity(part, text) for part in sentences(claim.statement)):
+            # "You keep bees." says nothing but "I keep bees."
+            is_all = read(claim.statement).terms == read(text).terms
+            doubt = None if is_all else "a reply that was called wrong said this, among other things"
+            yield Retire(memory.id, "disputed", "it was called wrong", claim.sources, hold_reason=doubt)
 
 
-def _disputing(memory: Memory, claim: Claim, hold_reason: str | None) -> Retire:
-    return Retire(memory.id, "disputed", "it was called wrong", claim.sources, hold_reason=hold_reason)
+def _is_named(memory: Memory, claim: Claim) -> bool:
+    if meant := claim.turn_meant:
+        cited = (each.quote for each in memory.sources if each.message_id == meant.message_id)
+        return any(quote in meant.quote or meant.quote in quote for quote in cited)
+    wanted = text_key(claim.statement)
+    if claim.intent == "forget-subject" and content_terms(wanted):
+        return f" {_stems(wanted)} " in f" {_stems(memory.statement)} "
+    return bool(wanted) and wanted == text_key(memory.statement)
 
 
-def _forgetting(memory: Memory, claim: Claim, hold_reason: str | None) -> Retire:
-    return Retire(memory.id, "forgotten", "it was asked to be forgotten", claim.sources, hold_reason=hold_reason)
+def _may_be_meant(memory: Memory, claim: Claim) -> bool:
+    if claim.intent == "forget-turn":
+        return mentions(claim.statement, memory.statement)
+    return resembles(claim.statement, memory.statement)
+
+
+def _count(memories: list[Memory]) -> int:
+    return len({text_key(memory.text) for memory in memories if memory.status == "current"})
+
+
+def _stems(text: str) -> str:
+    return " ".join(map(stem, words(text)))

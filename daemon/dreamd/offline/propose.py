@@ -1,27 +1,21 @@
 """Sets each claim against what is already remembered, and proposes the edits that follow."""
 
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Protocol
 
 from dreamd.checks.matching import about_the_same_person
-from dreamd.config.schema import Embedding
-from dreamd.models.meaning import repeats, replaces, restates
 from dreamd.offline.claims import Claim
-from dreamd.offline.objections import corrections_above, removals
-from dreamd.scopes import lineage
-from dreamd.store.edits import Add, Again, Edit, Line, Replace
+from dreamd.offline.objections import removals
+from dreamd.scopes import lineage, person_of
+from dreamd.store.edits import Add, Again, Edit, Line, Replace, Retire
 from dreamd.store.memories import new_memory_id
-from dreamd.store.records import FIX, REMOVED, Memory, Operation, Source, is_news
-from dreamd.text.compare import announces_a_change, content_terms, ends, says_the_same
-from dreamd.text.subjects import differ_twice
+from dreamd.store.records import FIX, NOTED_WORTH, REMOVED, SURE_WORTH, Memory, is_news
+from dreamd.text.changes import Verdict, announces_a_change, plain_change, text_key
+from dreamd.text.compare import content_terms, resembles
+from dreamd.text.standing import is_order
 
-_AMBIGUOUS = "the later statement could replace either of two different memories"
-# Beyond these, only the words are compared: each further pair is one more chance of a wrong guess.
-_NEAREST_JUDGED = 3
-# A passing remark must not retire what a person meant to last.
-_WORTH_TO_REPLACE = 0.5
+_DOUBT = "the two may contradict each other, or may both be true"
 
 
 class Draft(Protocol):
@@ -31,125 +25,157 @@ class Draft(Protocol):
     memories: dict[str, Memory]
     inherited: dict[str, Memory]
 
-    def nearest(self, text: str) -> list[tuple[Memory, float]]: ...
+    def find(self, memory_id: str | None) -> Memory | None: ...
 
     def consider(self, edit: Edit) -> None: ...
 
-    def refuse(self, operation: Operation, text: str, reason: str, evidence: tuple[Source, ...]) -> None: ...
 
-
-def propose(claims: Sequence[Claim], draft: Draft, thresholds: Embedding) -> None:
-    for claim in claims:
-        if not claim.is_quoted:
-            draft.refuse("add", claim.text, "its quote is not in the message that it cites", claim.sources)
-        elif claim.states:
-            _state(claim, draft, thresholds)
+def propose(claims: Sequence[Claim], draft: Draft) -> None:
+    if not claims:
+        return
+    proposer = _Proposer(draft)
+    for claim in sorted(claims, key=lambda claim: (claim.said_at, claim.sources[0].message_id)):
+        if claim.intent in ("state", "correct"):
+            proposer.state(claim)
         else:
             for edit in removals(claim, [*draft.memories.values(), *draft.inherited.values()]):
                 draft.consider(edit)
 
 
-def _state(claim: Claim, draft: Draft, thresholds: Embedding) -> None:
-    memories, lesson = draft.memories, _is_a_lesson(claim)
-    near = [
-        (memory, cosine)
-        for memory, cosine in draft.nearest(claim.text)
-        if about_the_same_person(memory, claim) and memory.kind != "insight" and memory.status not in REMOVED
-    ]
-    if same := _repeated_by(claim, near, memories, thresholds):
-        memory_id = same.id
-        may_reword = same.speaker == claim.speaker and same.status == "current" and not (same.ruled_at or same.by_model)
-        text = claim.text if may_reword and content_terms(same.statement) < content_terms(claim.statement) else ""
-        draft.consider(Again(same.id, claim.sources, claim.worth, text, claim.explicit, lesson, checked=claim.checked))
-    else:
-        memory_id = new_memory_id(draft.scope, claim.sources[0].message_id, claim.text)
-        line = Line(
-            memory_id, claim.text, claim.speaker, claim.kind, claim.worth, claim.sources, claim.explicit, lesson
-        )
-        draft.consider(Add(line, checked=claim.checked))
-    if memory_id not in memories or claim.sources[0].kind == FIX:
-        return
-    others = [memory.id for memory, _ in near if memory is not same and memory.id != memory_id]
-    rivals = _rivals(claim, [memories[key] for key in others[:_NEAREST_JUDGED]])
-    for found in _contradictions(claim, memory_id, others, memories):
-        draft.consider(replace(found, hold_reason=_AMBIGUOUS) if found.memory_id in rivals else found)
-    if claim.intent == "correct":
-        above = [each for each in draft.inherited.values() if each.scope in lineage(draft.scope)]
-        for edit in corrections_above(claim, above):
-            draft.consider(edit)
+class _Proposer:
+    def __init__(self, draft: Draft) -> None:
+        self._draft = draft
+        self._by_term: defaultdict[str, list[str]] = defaultdict(list)
+        for memory in (*draft.inherited.values(), *draft.memories.values()):
+            self._index(memory.id, memory.statement)
+
+    def state(self, claim: Claim) -> None:
+        draft = self._draft
+        scope = person_of(draft.scope) if claim.everywhere else draft.scope
+        near = self._near(claim)
+        own = [each for each in near if each.scope == scope]
+        cited = (claim.sources[0].message_id, claim.sources[0].quote)
+        # A request was carried out when it was first seen, and a model may have reworded it since.
+        if any(cited == (source.message_id, source.quote) for each in near if each.by_model for source in each.sources):
+            return
+        if same := next((each for each in own if self._repeats(claim, each)), None):
+            memory_id = same.id
+            if claim.worth or same.lasting:
+                draft.consider(_again(claim, same))
+        elif claim.worth:
+            memory_id = self._add(claim, scope)
+        else:
+            self._update(claim, [each for each in near if each.status == "current" and _is_kept(each)])
+            return
+        if memory := draft.find(memory_id):
+            for edit in self._contradictions(claim, memory, near):
+                draft.consider(edit)
+
+    def _add(self, claim: Claim, scope: str) -> str:
+        line = _line(claim, scope, claim.worth)
+        self._draft.consider(Add(line))
+        self._index(line.id, claim.statement)
+        return line.id
+
+    def _update(self, remark: Claim, kept: list[Memory]) -> None:
+        """A passing remark is kept only in place of a memory. An order for now leaves a standing rule alone."""
+        if is_order(remark.statement):
+            return
+        quote, corrects = remark.sources[0].quote, remark.intent == "correct"
+        kept = [each for each in kept if each.said_at <= remark.said_at]
+        verdicts = {each: plain_change(each.statement, remark.statement, quote, corrects=corrects) for each in kept}
+        ended = [each for each in kept if verdicts[each] == "surely"]
+        is_sure = len(ended) == 1 and (corrects or announces_a_change(quote))
+        if not ended:
+            ended = [each for each in kept if verdicts[each] or (corrects and resembles(each.text, remark.statement))]
+        for memory in ended[:1]:
+            line = _line(remark, self._draft.scope, SURE_WORTH)
+            self._draft.consider(Replace(memory.id, line, hold_reason=None if is_sure else _DOUBT))
+            self._index(line.id, remark.statement)
+
+    def _contradictions(self, claim: Claim, memory: Memory, near: list[Memory]) -> Iterator[Edit]:
+        """Newer wins, by when it was said and not by when it was read."""
+        found: list[tuple[Memory, Memory, Verdict]] = []
+        for other in sorted(near, key=lambda each: each.said_at):
+            older, newer = sorted((other, memory), key=lambda each: each.said_at)
+            # Two sentences of one message seldom take each other back.
+            if other.id == memory.id or older.sources[0].message_id == newer.sources[0].message_id:
+                continue
+            if other.status != "current" or memory.status != "current" or newer.sources[0].kind == FIX:
+                continue
+            corrects = claim.intent == "correct" and newer is memory and claim.kind != "rule"
+            if verdict := plain_change(older.statement, newer.statement, newer.sources[0].quote, corrects=corrects):
+                found.append((older, newer, verdict))
+        # A statement changes one thing. If it would end two memories, it does not tell which.
+        rivals = {text_key(older.text) for older, newer, verdict in found if newer is memory and verdict == "surely"}
+        for older, newer, verdict in found:
+            is_sure = verdict == "surely" and not (newer is memory and len(rivals) > 1)
+            if older.scope != newer.scope:
+                if claim.intent == "correct" and newer is memory and older.lasting:
+                    # What is corrected in a project may hold only there.
+                    doubt = f"it holds in all of {older.scope}, but was corrected here"
+                    yield Retire(older.id, "disputed", "it was called wrong", claim.sources, hold_reason=doubt)
+            elif is_sure and (_is_kept(newer) or not _is_kept(older)):
+                yield Replace(older.id, newer.id)
+            elif _is_kept(older) and _is_kept(newer):
+                yield Replace(older.id, newer.id, hold_reason=_DOUBT)
+
+    def _repeats(self, claim: Claim, memory: Memory) -> bool:
+        """Going back to an old value starts a new memory. An old statement that is read late joins the old one."""
+        if text_key(memory.statement) != text_key(claim.statement):
+            return False
+        successor = self._draft.find(memory.superseded_by)
+        if successor and successor.ruled_at and successor.explicit:
+            return not is_news(claim.sources, successor.ruled_at)
+        ended_at = successor.said_at if successor else memory.true_until
+        if memory.status in ("superseded", "expired"):
+            cited = any(source.message_id == claim.sources[0].message_id for source in memory.sources)
+            return cited or (ended_at is not None and claim.said_at < ended_at)
+        return True
+
+    def _near(self, claim: Claim) -> list[Memory]:
+        """Returns the memories that share the claim's rarest words, the current ones first."""
+        lists = sorted(filter(None, (self._by_term.get(term) for term in _terms(claim.statement))), key=len)
+        found = filter(None, map(self._draft.find, dict.fromkeys(key for keys in lists[:3] for key in keys)))
+        seen = [each for each in found if each.scope in lineage(self._draft.scope) and each.status not in REMOVED]
+        alike = [each for each in seen if each.kind != "insight" and about_the_same_person(each, claim)]
+        return sorted(alike, key=lambda each: each.status != "current")
+
+    def _index(self, memory_id: str, statement: str) -> None:
+        for term in _terms(statement):
+            self._by_term[term].append(memory_id)
+
+
+def _terms(statement: str) -> list[str]:
+    return sorted(content_terms(statement)) or [text_key(statement)]
+
+
+def _is_kept(memory: Memory) -> bool:
+    return memory.lasting or memory.worth >= SURE_WORTH
 
 
 def _is_a_lesson(claim: Claim) -> bool:
     return claim.intent == "correct" and claim.kind == "rule"
 
 
-def _repeated_by(
-    claim: Claim, near: Sequence[tuple[Memory, float]], memories: Mapping[str, Memory], thresholds: Embedding
-) -> Memory | None:
-    near = [(memory, cosine) for memory, cosine in near if not _returns_to(claim, memory, memories)]
-    for place, (memory, cosine) in enumerate(near):
-        judge = repeats if place < _NEAREST_JUDGED and claim.sources[0].kind != FIX else says_the_same
-        if judge(memory.statement, claim.statement, close=cosine >= thresholds.same_above):
-            return memory
-    # Looser where a miss costs more: a stale statement would be current again, or a rule would get a copy.
-    for memory, _ in near:
-        if successor := memories.get(memory.superseded_by or ""):
-            if restates(claim.statement, memory.statement) and not restates(claim.statement, successor.statement):
-                return memory
-        elif claim.kind == memory.kind == "rule" and (claim.intent == "correct" or memory.corrective):
-            shorter, longer = sorted((claim.statement, memory.statement), key=lambda text: len(content_terms(text)))
-            if claim.sources[0].kind != FIX and restates(longer, shorter):
-                return memory
-    return None
+def _again(claim: Claim, memory: Memory) -> Again:
+    """What was only noted is kept once it has been said in a second session."""
+    is_repeated = claim.worth == NOTED_WORTH and any(
+        each.session != claim.sources[0].session for each in memory.sources
+    )
+    worth = SURE_WORTH if is_repeated else claim.worth
+    return Again(memory.id, claim.sources, worth, explicit=claim.explicit, corrective=_is_a_lesson(claim))
 
 
-def _returns_to(claim: Claim, memory: Memory, memories: Mapping[str, Memory]) -> bool:
-    """Going back to an old value starts a new memory; an old statement read late only joins the old one."""
-    successor = memories.get(memory.superseded_by or "")
-    if successor and successor.ruled_at and successor.explicit:
-        return is_news(claim.sources, successor.said_at)
-    ended_at = successor.said_at if successor else memory.true_until
-    return ended_at is not None and claim.said_at >= ended_at
-
-
-def _contradictions(
-    claim: Claim, memory_id: str, others: Sequence[str], memories: Mapping[str, Memory]
-) -> Iterator[Replace]:
-    """Newer wins, by when it was said and not by when it was read. `others` are nearest first."""
-    for other_id in sorted(others, key=lambda key: memories[key].said_at):
-        older, newer = sorted((memories[other_id], memories[memory_id]), key=lambda memory: memory.said_at)
-        if older.status != "current" or older.id in _successors(newer, memories) or newer.sources[0].kind == FIX:
-            continue
-        corrects = claim.intent == "correct" if newer.id == memory_id else bool(newer.ruled_at)
-        as_said = newer.sources[0].quote
-        # Two sentences of one message seldom take each other back.
-        if other_id in others[:_NEAREST_JUDGED] and older.sources[0].message_id != newer.sources[0].message_id:
-            verdict = replaces(older.statement, newer.statement, as_said, corrects=corrects and other_id == others[0])
-        else:
-            verdict = "surely" if ends(older.statement, newer.statement, newer_as_said=as_said) else None
-            verdict = "perhaps" if verdict and differ_twice(older.statement, newer.statement) else verdict
-        in_earnest = corrects or newer.worth >= min(older.worth, _WORTH_TO_REPLACE) or announces_a_change(as_said)
-        if verdict == "surely" and in_earnest:
-            yield Replace(older.id, newer.id)
-        elif older.lasting and (verdict == "surely" or (verdict and in_earnest)):
-            yield Replace(older.id, newer.id, hold_reason="the two may contradict each other, or may both be true")
-
-
-def _rivals(claim: Claim, near: Sequence[Memory]) -> set[str]:
-    """A statement changes one thing. If it would end two memories that differ in two, it does not tell which."""
-    older = [memory for memory in near if memory.status == "current" and memory.said_at < claim.said_at]
-    return {
-        memory.id
-        for pair in itertools.combinations(older, 2)
-        if differ_twice(pair[0].statement, pair[1].statement)
-        and all(replaces(each.statement, claim.statement, claim.sources[0].quote) == "surely" for each in pair)
-        for memory in pair
-    }
-
-
-def _successors(memory: Memory, memories: Mapping[str, Memory]) -> set[str]:
-    found: set[str] = set()
-    while (key := memory.superseded_by or "") in memories and key not in found:
-        memory = memories[key]
-        found.add(memory.id)
-    return found
+def _line(claim: Claim, scope: str, worth: float) -> Line:
+    return Line(
+        new_memory_id(scope, claim.sources[0].message_id, claim.text),
+        claim.text,
+        claim.speaker,
+        claim.kind,
+        worth,
+        claim.sources,
+        claim.explicit,
+        _is_a_lesson(claim),
+        claim.everywhere,
+    )

@@ -113,8 +113,11 @@ def _changes_to_tell(connection: Connection, run: Run) -> tuple[list[Change], di
 
 
 def _act_entry(run: Run, when: str, changes: Sequence[Change], held: Sequence[Item]) -> str:
-    told, what = [*map(_by_hand, changes), *map(_held, held)], f"{run.kind} by hand"
+    final = {change.new.id: change for change in changes if change.operation != "relate"}.values()
+    told, what = [*map(_by_hand, final), *map(_held, held)], f"{run.kind} by hand"
     told += [f"Left as it is: {conflict}." for conflict in run.read.get("conflicts", ())]
+    if run.kind == "request":
+        what = "requests in conversation"
     if run.kind == "tune":
         what = f"experiment on rule `{run.read['rule']}`"
         told.insert(0, f"{plain(run.reason).capitalize()}. `dreamd tune --show {run.id}` has the transcripts.")
@@ -176,6 +179,7 @@ def _sections(
         for change in (*of("revise"), *of("merge"))
         if change.old and not change.new.superseded_by
     ]
+    merged += [with_reason(change) for change in of("merge") if change.new.superseded_by]
     yield "Merged", merged, _MOST_LINES
     advice = "A hook or a permission rule would enforce it."
     again = [

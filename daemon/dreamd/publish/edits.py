@@ -10,7 +10,7 @@ from sqlalchemy import Connection, delete, select
 
 from dreamd.recall.context import HEADINGS
 from dreamd.scopes import person_of
-from dreamd.store.erasures import fingerprint, load_erasures
+from dreamd.store.erasures import load_erasures, loose_fingerprint
 from dreamd.store.inbox import Edit, add_edit, is_waiting, load_items
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
@@ -45,7 +45,7 @@ def queue_edits(connection: Connection, scope: str, content: str, written: Mappi
     gone = load_memories(connection, memories.c.person == person_of(scope), among(memories.c.id, missing))
     gone = [memory for memory in gone if memory.status != "purged"]
     added = {text: dated for text, (_, dated) in lines.items() if line_digest(text) not in written}
-    purged = {text for text in added if fingerprint(text, None) in erased}
+    purged = {text for text in added if loose_fingerprint(text, None) in erased}
     retired = select(memories.c.id).where(
         seen_from(memories, scope), memories.c.status != "current", among(memories.c.text, added)
     )

@@ -45,8 +45,8 @@ def publish(store: Store, settings: Settings, home: Home, scope: str, now: datet
         for each in sorted({scope, *scopes}):
             _publish_scope(store, settings, home, each, now)
         _publish_diary(store, settings, home, scope)
-        # A withheld one may still hold the block of a project that dreamd no longer knows.
-        due = [place for place in places if scope in lineage(place.scope) or place.withheld]
+        # One in a repository may still hold the block of a project that dreamd no longer knows.
+        due = [place for place in places if scope in lineage(place.scope) or place.shared_only]
         return write_targets(store, settings, home, due)
 
 

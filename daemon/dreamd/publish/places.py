@@ -11,7 +11,7 @@ from dreamd.config.schema import Settings
 from dreamd.config.targets import Target
 from dreamd.directories import project_root, scope_of
 from dreamd.publish.rewrite import real_path
-from dreamd.scopes import DEFAULT_SCOPE, person_of
+from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.store.scope_list import present_name, project_scopes
 from dreamd.text.marks import slug_of
 
@@ -45,15 +45,11 @@ _BY_NAME = {
 class Place:
     path: Path
     scope: str
-    project_only: bool
+    shared_only: bool
     caps: tuple[Cap, ...]
     """One for each name of the file, since CLAUDE.md is often a link to AGENTS.md."""
     contested: bool
     """Another target names the same file, and wants other memories in it."""
-
-    @property
-    def withheld(self) -> bool:
-        return self.project_only and self.scope == person_of(self.scope)
 
     def admits(self, content: bytes) -> bool:
         return all(cap.admits(content) for cap in self.caps)

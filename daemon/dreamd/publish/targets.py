@@ -54,19 +54,18 @@ def require_usable(home: Home, place: Place) -> None:
 def draft(store: Store, settings: Settings, place: Place, found: bytes) -> Draft:
     """What the file should hold, given what it holds."""
     host = Host.parse(found)
-    inherited = not place.project_only
     with store.transaction() as connection:
-        whole = context_for(connection, settings, place.scope, inherited=inherited)
+        whole = context_for(connection, settings, place.scope, shared_only=place.shared_only)
         host = host.with_typed_lines_outside(whole.text)
 
         def fits(memory: str) -> bool:
             return place.admits(host.holding(memory))
 
-        wanted = 0 if place.withheld else len(whole.memories)
+        wanted = len(whole.memories)
         if wanted and fits(whole.text):
             return Draft(host.holding(whole.text), wanted, 0)
         if wanted and fits(""):
-            fewer = context_for(connection, settings, place.scope, inherited=inherited, fits=fits)
+            fewer = context_for(connection, settings, place.scope, shared_only=place.shared_only, fits=fits)
             if shown := len(fewer.memories):
                 return Draft(host.holding(fewer.text), shown, max(0, wanted - shown))
     # Bare markers keep the place that somebody chose for the block.

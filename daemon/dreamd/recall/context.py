@@ -62,15 +62,15 @@ def context_for(
     settings: Settings,
     scope: str,
     *,
-    inherited: bool = True,
+    shared_only: bool = False,
     fits: Callable[[str], bool] | None = None,
 ) -> Context:
     """Depends on memory alone, never on the time or on recalls, so that a prompt cache stays warm.
 
-    Without `inherited`, nothing that an ancestor holds is shown or counted. `fits` is a further limit on the text.
+    With `shared_only`, nothing else is shown or counted. `fits` is a further limit on the text.
     """
-    candidates = _candidates(connection, scope, inherited)
-    total = len(candidates) + _episodic_count(connection, scope, inherited)
+    candidates = _candidates(connection, scope, shared_only)
+    total = len(candidates) + (0 if shared_only else _episodic_count(connection, scope))
     shown = _chosen(candidates, settings, lambda lines: fits is None or fits(_laid_out(scope, lines, total).text))
     return _laid_out(scope, shown, total)
 
@@ -90,20 +90,21 @@ def _fits_a_hook(text: str) -> bool:
     return len(tagged(text).replace("<", "&lt;").replace(">", "&gt;").encode()) <= _MOST_HOOK_BYTES
 
 
-def _episodic_count(connection: Connection, scope: str, inherited: bool) -> int:
-    seen = seen_from(memories, scope) if inherited else in_scope(memories, scope)
+def _episodic_count(connection: Connection, scope: str) -> int:
+    seen = seen_from(memories, scope)
     episodic = select(func.count()).where(seen, memories.c.status == "current", memories.c.tier == "episodic")
     return connection.execute(episodic).scalar_one()
 
 
-def _candidates(connection: Connection, scope: str, inherited: bool) -> list[Memory]:
-    lasting = lasting_memories(connection, scope)
-    if not inherited:
-        above = {memory.text for memory in lasting if memory.scope != scope}
-        return list({memory.text: memory for memory in lasting if memory.text not in above}.values())
+def _candidates(connection: Connection, scope: str, shared_only: bool) -> list[Memory]:
+    lasting = [each for each in lasting_memories(connection, scope) if each.shared or not shared_only]
     # What was lifted out of a project gives way there to the project's own version, current or not.
     cited = among(sources.c.message_id, (source.message_id for memory in lasting for source in memory.sources))
-    own = select(sources.c.message_id, sources.c.quote).join(memories).where(in_scope(memories, scope), cited)
+    above = [memory.id for memory in lasting if memory.scope != scope]
+    moved_up = func.coalesce(among(memories.c.superseded_by, above), False) | (memories.c.status == "undone")
+    own = (
+        select(sources.c.message_id, sources.c.quote).join(memories).where(in_scope(memories, scope), cited, ~moved_up)
+    )
     own_quotes = {tuple(row) for row in connection.execute(own)}
     lasting = [
         memory

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import sqlalchemy
 
-from dreamd.models.meaning import mentions
 from dreamd.scopes import person_of
 from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
 from dreamd.store.tables import memories, seen_from
 from dreamd.text.clean import one_line
+from dreamd.text.compare import mentions
 from dreamd.text.sentences import sentences
 from dreamd.text.words import words
 

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert, select
 
-from dreamd.checks.grounding import LONGEST_MEMORY
+from dreamd.checks.wording import LONGEST_MEMORY
 from dreamd.curate.desk import Act, Desk
 from dreamd.errors import DreamdError, UsageError
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply
 from dreamd.models.executor import Executor
-from dreamd.models.meaning import mentions
 from dreamd.models.routing import model_for
 from dreamd.recall.context import prompt_for
 from dreamd.scopes import person_of
@@ -19,7 +18,7 @@ from dreamd.store.cases import Case, is_active, load_cases, reword_cases
 from dreamd.store.records import Change, Memory, Source, attributed
 from dreamd.store.tables import among, cases, messages, seen_from, trials
 from dreamd.text import particulars
-from dreamd.text.compare import content_terms
+from dreamd.text.compare import content_terms, mentions
 
 _QUOTES_SHOWN = 10
 

@@ -36,10 +36,10 @@ def _check(store: Store, settings: Settings, home: Home, place: Place, scopes: l
     require_replaceable(place.path)
     tempfile.TemporaryFile(dir=next(up for up in real_path(place.path).parents if up.exists())).close()
     wanted = draft(store, settings, place, found)
-    if place.withheld:
+    if place.shared_only and not (wanted.shown or wanted.crowded_out):
         return warning(
-            f"it is in a repository, so it gets none of the personal memories of {place.scope}",
-            "Dream over a session of that project, set the target's scope to a project, or set personal = true.",
+            f"it is in a repository, and no memory of {place.scope} is shared",
+            "Choose lines with `dreamd share ID`, or set personal = true if the file is never committed.",
         )
     if wanted.crowded_out and not wanted.shown:
         return warning("its size cap leaves no room for memory", "Shorten the other text, or raise the target's cap.")
@@ -48,6 +48,6 @@ def _check(store: Store, settings: Settings, home: Home, place: Place, scopes: l
     if scopes and not wanted.shown and place.scope not in scopes:
         return warning(f"the scope {place.scope} holds nothing", "`dreamd status` lists the scopes.")
     detail = f"{place.path}: {counted(wanted.shown, 'memory', 'memories')} of {place.scope}"
-    detail += " alone" if place.project_only else ""
+    detail += " that you have shared" if place.shared_only else ""
     detail += f"; no room for {wanted.crowded_out} more" if wanted.crowded_out else ""
     return Finding("targets", "ok", detail)

@@ -7,11 +7,11 @@ from datetime import datetime, timedelta
 from sqlalchemy import ColumnElement, Connection, delete, func, literal, select, true, update
 from sqlalchemy.dialects.postgresql import aggregate_order_by, insert
 
-from dreamd.store.evidence import BY_HAND, MessageRow, is_hidden
+from dreamd.store.evidence import BY_HAND, is_hidden
 from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS
 from dreamd.store.tables import active_at, among, backlog, in_scope, messages, said_at
 
-is_unseen = backlog.c.stage == "new"
+is_unseen = backlog.c.stage.in_(("new", "seen"))
 is_unread = (backlog.c.stage != "committed") & backlog.c.batch_id.is_(None)
 _IS_EVIDENCE = ((messages.c.origin == "person") & messages.c.kind.not_in(SPECULATIVE_KINDS)) | (
     (messages.c.origin == "agent") & messages.c.kind.in_(AUTHORED_KINDS)
@@ -43,14 +43,18 @@ def waiting_sessions(connection: Connection, scope: str, idle_since: datetime | 
     return [Waiting(*row) for row in connection.execute(query.order_by(func.min(said_at), func.min(messages.c.id)))]
 
 
-def take_unseen(connection: Connection, scope: str, most: int) -> list[MessageRow]:
-    """Marks some of the messages that light has not seen yet, and returns them."""
-    unseen = in_scope(backlog, scope) & is_unseen
-    some = connection.scalars(select(backlog.c.message_id).where(unseen).order_by(backlog.c.message_id).limit(most))
-    marked = update(backlog).where(unseen, among(backlog.c.message_id, some)).values(stage="waiting")
-    ids = connection.scalars(marked.returning(backlog.c.message_id))
-    query = select(messages).where(in_scope(messages, scope), among(messages.c.id, ids))
-    return list(connection.execute(query.order_by(messages.c.id)))
+def at_stage(connection: Connection, scope: str, stage: str, most: int) -> list[int]:
+    """Returns the ids of the first messages that have come this far."""
+    query = select(backlog.c.message_id).where(in_scope(backlog, scope), backlog.c.stage == stage)
+    return list(connection.scalars(query.order_by(backlog.c.message_id).limit(most)))
+
+
+def advance(connection: Connection, scope: str, ids: Iterable[int], stage: str, next_stage: str) -> list[int]:
+    """Returns the ids of those that nobody else had moved on already."""
+    theirs = in_scope(backlog, scope) & among(backlog.c.message_id, ids) & (backlog.c.stage == stage)
+    return list(
+        connection.scalars(update(backlog).where(theirs).values(stage=next_stage).returning(backlog.c.message_id))
+    )
 
 
 def queue_again(connection: Connection, scope: str, since: datetime | None) -> None:

@@ -115,13 +115,16 @@ def _stems(text: str) -> str:
     return " " + " ".join(stem(word) for word in words(text)) + " "
 
 
-def reword_cases(connection: Connection, memory: Memory, now: datetime) -> None:
-    """Cases drawn from a memory's old words give way to one from its new."""
+def retire_cases_for(connection: Connection, memory: Memory, reason: str) -> None:
+    """Retires the cases that dreamd drew from the memory."""
     drawn = (cases.c.origin != "user") & cases.c.memory_ids.contains([memory.id])
     connection.execute(
-        update(cases)
-        .where(in_scope(cases, memory.scope), is_active, drawn)
-        .values(retired_because="its memory was reworded")
+        update(cases).where(in_scope(cases, memory.scope), is_active, drawn).values(retired_because=reason)
     )
+
+
+def reword_cases(connection: Connection, memory: Memory, now: datetime) -> None:
+    """Cases drawn from a memory's old words give way to one from its new."""
+    retire_cases_for(connection, memory, "its memory was reworded")
     if memory.explicit:
         add_case_for(connection, memory, now)

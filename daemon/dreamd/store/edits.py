@@ -29,8 +29,6 @@ class Line:
 @dataclass(frozen=True, kw_only=True)
 class _Edit:
     by_model: bool = False
-    checked: bool = False
-    """Its words are those of a memory in another scope, so they need not be its quotes'."""
     seen: tuple[str, ...] = ()
     """The texts of the memories that it names, as the model saw them."""
     hold_reason: str | None = None

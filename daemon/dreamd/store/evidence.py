@@ -66,10 +66,12 @@ def load_messages(connection: Connection, scope: str, ids: Iterable[int]) -> lis
     return list(connection.execute(query.order_by(messages.c.id)))
 
 
-def turns_before(connection: Connection, scope: str, ids: Iterable[int]) -> dict[int, MessageRow]:
+def turns_before(
+    connection: Connection, scope: str, ids: Iterable[int], origins: Iterable[str] = ("person", "agent")
+) -> dict[int, MessageRow]:
     """For each of the messages, the turn that was spoken before it, which an earlier dream may have read."""
     turn = messages.alias()
-    spoken = turn.c.origin.in_(("person", "agent")) & (turn.c.session == messages.c.session) & in_scope(turn, scope)
+    spoken = turn.c.origin.in_(origins) & (turn.c.session == messages.c.session) & in_scope(turn, scope)
     last = select(turn).where(spoken, turn.c.id < messages.c.id).order_by(turn.c.id.desc()).limit(1).lateral()
     query = select(messages.c.id.label("next"), last).join(last, true())
     rows = connection.execute(query.where(in_scope(messages, scope), among(messages.c.id, ids)))

@@ -41,6 +41,12 @@ def migrate(connection: Connection, revision: str = HEAD) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
     command.upgrade(config, revision)
+    if current and revision == HEAD:
+        from dreamd.store.texts import rewrite_texts
+        from dreamd.text.redact import redact
+
+        # An older version knew fewer forms of secrets.
+        rewrite_texts(connection, None, redact)
 
 
 def _enable_pgvector(connection: Connection) -> None:

@@ -26,6 +26,7 @@ Operation = Literal[
     "forget",
     "purge",
     "undo",
+    "share",
 ]
 
 # A person's removals. Something new that they say can bring back the first two, only a request the others.
@@ -33,8 +34,8 @@ DOUBTED: tuple[Status, ...] = ("disputed", "undone")
 BARRED: tuple[Status, ...] = ("forgotten", "rejected")
 REMOVED: tuple[Status, ...] = (*DOUBTED, *BARRED, "purged")
 PURGED = "[purged]"
-# The worth of a line on which, as a chat model read it, the person insisted.
-FIRM_WORTH = 0.99
+# What a line is worth: noted in case it comes up again, kept, or insisted on as a chat model read it.
+NOTED_WORTH, SURE_WORTH, FIRM_WORTH = 0.45, 0.9, 0.99
 # The kind of message in which intake notes a command that failed and the one that worked.
 FIX = "fix"
 
@@ -115,6 +116,8 @@ class Memory:
     true_until: datetime | None = None
     by_model: bool = False
     """A chat model wrote or confirmed its words, and they passed the second reading."""
+    shared: bool = False
+    """A person has let it into the files of a repository."""
     sources: tuple[Source, ...] = ()
 
     @property

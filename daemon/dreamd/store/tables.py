@@ -153,7 +153,7 @@ backlog = _table(
     "backlog",
     Column("message_id", BigInteger, primary_key=True, autoincrement=False),
     _required("scope"),
-    # It is "new" until light has seen it, "waiting" until a dream commits it, and then "committed".
+    # It goes from "new" to "seen" by light, "waiting" once its requests are carried out, and "committed" by a dream.
     Column("stage", Text, nullable=False, server_default="new"),
     # A person has asked for it to be dreamed anew.
     Column("again", Boolean, nullable=False, server_default="false"),
@@ -266,6 +266,7 @@ memories = _table(
     Column("true_until", Time),
     Column("corrective", Boolean, nullable=False, server_default="false"),
     Column("by_model", Boolean, nullable=False, server_default="false"),
+    Column("shared", Boolean, nullable=False, server_default="false"),
     Index("memories_scope", "person", "scope"),
     Index("memories_status", "person", "status"),
 )

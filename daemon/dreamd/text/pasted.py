@@ -11,9 +11,15 @@ _PROGRAM_MARK = re.compile(
 )
 _INTRODUCES_A_PASTE = re.compile(
     r"\b(?:said|says|wrote|writes|reads|replied|reviews?|feedback|findings?|output|errors?|logs?|e-?mail|"
-    r"message|article|translate|proofread|summari[sz]e|rewrite|pretend|role-?play|novel|story|write as)\b"
+    r"message|article|translate|proofread|summari[sz]e|rewrite|pretend|role-?play)\b"
     r"[^:\n.]{0,60}:(?:\s|$)"
     r"|\b(?:this|these|(?:can|could) you)\b[^:\n.]{0,120}:[ \t]*\n",
+    re.I,
+)
+# An opening such as "my tenant sent this, how do I reply?" hands over all that follows it.
+_HANDS_OVER = re.compile(
+    r"(?=.*\b(?:this|these|following|below)\b).*\b(?:sent|forwarded|wrote|written|received|posted|reply|respond|"
+    r"answer|translate|proofread|summari[sz]e|rewrite|reword|polish|thoughts on|(?:think|make) of)\b",
     re.I,
 )
 _INTRODUCES_OWN_LIST = re.compile(r"\b(?:remember|mind|rules?|conventions?|preferences?|always|never|now on)\b", re.I)
@@ -37,6 +43,8 @@ def own_words(text: str) -> str:
         if not _INTRODUCES_OWN_LIST.search(sentence):
             opening, pasted = text[: introduction.end()], _paragraphs(text[introduction.end() :])
             return "\n\n".join([_unless_pasted(opening), *filter(_is_aside, pasted[1:][-1:])])
+    if len(first_line) <= _LONGEST_ASIDE and _HANDS_OVER.match(first_line):
+        return "\n\n".join([first_line, *filter(_is_aside, _paragraphs(text[len(first_line) :])[1:][-1:])])
     return _unless_pasted(text)
 
 

@@ -1,7 +1,11 @@
-"""How people ask for something to be remembered."""
+"""How people ask for something to be remembered, everywhere or not at all."""
 
 import re
 
+_ALL_PROJECTS = (
+    r"(?:for|in|across|on) (?:all|every|each|any)(?: of)?(?: my| our)?(?: other| future)? "
+    r"(?:projects?|repos?|repositor(?:y|ies)|code ?bases?)"
+)
 _IN_ENGLISH = (
     r"(?:(?:can|could|would|will) you (?:please )?|I (?:want|need|would like|['’]d like) you to |just |do )?"
     r"(?:remember(?! (?:my|our|the)(?: \S+){1,3}\?)|memori[sz]e(?! \w+ (?:is|are) )"
@@ -9,8 +13,9 @@ _IN_ENGLISH = (
     r"|(?:make a|take) note(?: of)?|note down"
     r"|note(?= that | for )(?: for (?:later|next time|the future))?"
     r"|for (?:future reference|the record|the future)(?=\s*[:,.!–—-])|(?:save|add) (?:this )?to (?:your )?memory)"
-    r"(?: (?:this|that|these(?: \w+)?|the following)(?=\s*(?:[:.!]|$|for )))?"
+    r"(?: (?:this|that|these(?: \w+)?|the following)(?=\s*(?:[:.!]|$|for |in |across |globally|everywhere)))?"
     r"(?: for (?:later|next time|the future|future sessions))?"
+    rf"(?P<everywhere> (?:{_ALL_PROJECTS}|globally|everywhere))?"
     r"(?:\s*[:,.!–—-]+\s*(?:that )?| that |$| (?!(?:to|when|what|how|why|where|who|if|me)\b))"
 )
 _PLEASE = r"(?:bitte|por favor|s['’]il (?:te|vous) pla[îi]t|per favore|пожалуйста|будь ласка|proszę|lütfen|tolong|hãy)"
@@ -51,5 +56,19 @@ CLOSING_REQUEST = re.compile(
     r"(?:[,;–—-] *(?:so |and )?(?:please )?(?:remember|don['’]?t forget) (?:that|this|it)"
     rf"|(?:と(?:いうことを)?|ことを|のを|を|ので)?、?(?:{_JAPANESE})"
     rf"|(?: (?:것을|걸|거))?,? ?(?:{_KOREAN})|[，,][请請]?[记記]住)[\s.!。！]*$",
+    re.I,
+)
+# "Remember to push" is mostly for this once, so what follows must say when.
+REMINDER = re.compile(r"(?:remember|(?:do not|don['’]?t|never) forget) to ", re.I)
+FOR_ALL_PROJECTS_FIRST = re.compile(rf"(?:{_ALL_PROJECTS}|globally(?=[,:]))[,:]? +", re.I)
+FOR_ALL_PROJECTS_LAST = re.compile(rf"\b{_ALL_PROJECTS}\W*$", re.I)
+OFF_THE_RECORD = re.compile(
+    r"(?:^|(?<=[.!?,;] )|(?<=\n)|(?<=\bbut ))(?:(?:and|oh|actually|ok|please),? )*(?:"
+    r"(?:do not|don['’]?t|never) (?:save|store|remember|keep|record|memori[sz]e|note|write|put|add) "
+    r"(?:(?:any of )?th(?:is|at)|what I(?:['’]m about to| just)? \w+(?: you)?|it(?= (?:in|to) (?:your )?memor))"
+    r"(?: down)?(?: anywhere| (?:in|to|into) (?:your |the )?(?:memory|memories|notes))?"
+    r"|(?:keep|leave) (?:this|that|it) (?:out of (?:your |the )?(?:memory|notes)|off the record|between us)"
+    r"|(?:this is |that was |strictly )?off the record"
+    r")(?:,? (?:please|thanks|though))?(?=\s*(?:[,.:;!–—]|- |but\b|$))",
     re.I,
 )

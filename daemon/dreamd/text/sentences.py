@@ -16,7 +16,7 @@ _INSIDE_A_WORD = re.compile(r"[.?!][/\\a-z0-9_=]")
 
 def sentences(text: str) -> list[str]:
     """Each one is a verbatim part of the text."""
-    return [text[start:end] for start, end in _spans(text)]
+    return [text[start:end] for start, end in sentence_spans(text)]
 
 
 def passages(text: str) -> list[str]:
@@ -24,7 +24,7 @@ def passages(text: str) -> list[str]:
     if len(text) <= PASSAGE_LENGTH:
         return [text]
     runs: list[tuple[int, int]] = []
-    for start, end in _spans(text):
+    for start, end in sentence_spans(text):
         if runs and end - runs[-1][0] <= PASSAGE_LENGTH:
             runs[-1] = (runs[-1][0], end)
         else:
@@ -32,7 +32,8 @@ def passages(text: str) -> list[str]:
     return [text[start:end] for start, end in runs]
 
 
-def _spans(text: str) -> Iterator[tuple[int, int]]:
+def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yields where each sentence starts and ends. The end of a line ends one, unless the line was wrapped."""
     for line in re.finditer(r"[^\n]+", _WRAPPED_LINE.sub(_unwrap, text)):
         # The dots of "../api" end nothing.
         ends = {end for end in _ends(line[0]) if not _INSIDE_A_WORD.match(line[0], max(end - 1, 0))}

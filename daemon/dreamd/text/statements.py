@@ -1,121 +1,219 @@
-"""Cuts statements out of a message, and notes what their wording says of how long they are meant to hold."""
+"""Finds the statements that a person made in a message. A request to remember is taken whole."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import Literal
 
 from dreamd.text.clean import one_line
+from dreamd.text.compare import content_terms
 from dreamd.text.objections import DENIAL, asks_to_forget
-from dreamd.text.requests import CLOSING_REQUEST, OPENING_REQUEST
-from dreamd.text.sentences import sentences
+from dreamd.text.pasted import own_words, without_quotations
+from dreamd.text.requests import (
+    CLOSING_REQUEST,
+    FOR_ALL_PROJECTS_FIRST,
+    FOR_ALL_PROJECTS_LAST,
+    OPENING_REQUEST,
+    REMINDER,
+)
+from dreamd.text.sentences import sentence_spans, sentences
+from dreamd.text.standing import FROM_NOW_ON, is_for_now, is_habit, is_order, is_settled, is_standing, leans_on_context
 from dreamd.text.words import words
 
-_BULLET = re.compile(r"(?:[-*•+]|\d{1,2}[.)])\s+(?:\[[ x]\]\s+)?")
-_OPENING = re.compile(
+_BULLET = r"[ \t]*(?:[-*•+]|\d{1,2}[.)])[ \t]+(?:\[[ x]\][ \t]+)?"
+_FENCE = re.compile(r"(?P<mark>```|~~~)(?:[\w+-]*\n)?(?P<code>.*?)(?:(?P=mark)|\Z)", re.S)
+# What a colon at the end of a line announces: code, a list, or the lines up to an empty one.
+_BLOCK = re.compile(rf"\s*?(?:\s*{_FENCE.pattern}|(?:\n+{_BULLET}[^\n]+(?:\n[ \t]+\S[^\n]*)*)+|(?:\n[^\n]+)+)", re.S)
+_FILLER = re.compile(
     r"(?:(?:and|but|also|so|oh|ah|ok(?:ay)?|hm+|yeah|btw|by the way|fyi|anyway|actually|please|pls)\b"
     r"(?:[,:;.!-]*\s+(?:[,:;.!-]+\s+)*|[,:;!]+|\.+(?=\w|$))"
     r"|(?:no|nope|yes|well|right|again|thanks|great|good|cool|sorry|wait|correction|update|note|important|"
-    r"ha(?:ha)*|change of plans?|lessons? learn(?:ed|t)|new rule|rule|decision|reminder|heads[ -]up|"
+    r"ha(?:ha)*|change of plans?|lessons? learn(?:ed|t)|reminder|heads[ -]up|"
     rf"one more thing|just so you know|nah|ugh|{DENIAL})\s*(?:[,:;!–—-]+\s*|\.?$)"
     r"|(?:(?:as|like) I(?:['’]ve)? (?:already )?(?:said|told you)|I(?:['’]ve)? (?:already )?told you)"
     r"(?: before| already| earlier)?(?:\s*[,:;–—-]+\s*| to | that | (?=not )))*",
     re.I,
 )
-_CLOSING = re.compile(r",? (?:by the way|btw|please|thanks|fyi)(?=[.!]*$)", re.I)
-_FROM_NOW_ON = (
-    r"from now on|from here on(?: out)?|going forward|in (?:the )?future(?=,| always| never| please| don)|as a rule"
-)
-_STANDING = re.compile(rf"(?:{_FROM_NOW_ON})[\s,:]+(?:please )?", re.I)
-_STANDING_ANYWHERE = re.compile(rf"\b(?:{_FROM_NOW_ON})\b", re.I)
+_CLOSING_FILLER = re.compile(r",? (?:by the way|btw|please|thanks|fyi)(?=[.!]*$)", re.I)
+_DECLARATION = re.compile(rf"(?:(?:{FROM_NOW_ON})[\s,:]+|(?:(?:new|standing) )?(?:rule|decision): )(?:please )?", re.I)
 _NEW_CLAUSE = re.compile(
-    r"(?:(?<!also)[,;] (?:and |but )?| and )"
-    r"(?=(?:also |please )?(?:remember that|remember:|from now on|going forward)\b)"
-    r"|(?:, and|, but|;) (?=(?:also |please )?(?:always|never)\b)"
-    r"|,? (?:so |and |but )?(?=(?:can|could) (?:you|we) )|, (?=(?:so )?(?:\w+ ){0,2}let['’]?s )",
+    r"(?:(?<!also)[,;] (?:and |but )?| and )(?=(?:also |please )?(?:remember that|remember:|from now on|going forward))"
+    r"|(?P<rule>(?:, and|;) )(?=(?:also |please )?(?:always|never)\b)"
+    r"|(?P<favour>,? (?:so |and |but )?)(?=(?:can|could) (?:you|we) )",
     re.I,
 )
+_CONDITION = re.compile(r"(?:if|when(?:ever)?|unless|while|before|after|for|in|on|during)\b|.*: ", re.I)
+_TURNS_TO_WORK = re.compile(r"(?:now|then|next|ok(?:ay)?|anyway|thanks|btw|(?:can|could|would) you|go ahead)\b", re.I)
+_SAYS_WHEN = re.compile(r"\b(?:always|never|every|each|whenever|(?:before|after|when) \w+ing)\b", re.I)
+# "Keep in mind the design doc" states nothing.
+_NAMES_A_THING = re.compile(
+    r"(?:\w+ in mind|\w+ a note of) the(?:se)? (?!.*(?:\b(?:is|are|has|have|must|should)\b|:))", re.I
+)
+_HEADS_RULES = re.compile(rf"\b(?:rules?|conventions?|preferences?|{FROM_NOW_ON})\b", re.I)
+_HEADING_WORDS = content_terms("few some couple ground general house standing rule convention preference follow things")
 # A heading, a shell line or a tagged line of a log.
-_NOT_SPEECH = re.compile(r"[#$❯➜] |\[[\w-]+:[\w-]+\] |.*<<-?['\"]?[A-Z]+['\"]?$")
-_INTERROGATIVE = re.compile(
-    r"(?:wh(?:at|ich|o|y|ere)|how|any|should|shall|can|could|would|will|is|are|am|was|were|do|does|did|have|has|may)"
-    r"(?:n['’]?t|['’]?s)?\b",
-    re.I,
-)
-_DESCRIBES = re.compile(r"^(?:\S+ ){1,4}(?:is|are|has|have|am) ", re.I)
-_DIRECTS = re.compile(r"\b(?:always|never|not|no|don'?t|only|should|must|to be|if|when(?:ever)?|before|sure)\b", re.I)
-_Kind = TypeVar("_Kind", bound=str)
+_NOT_SPEECH = re.compile(r"[#$❯➜] |\[[\w-]+:[\w-]+\] ")
+
+Form = Literal["request", "standing", "habit", "remark", "pointer"]
 
 
 @dataclass(frozen=True)
 class Statement:
     quote: str
-    """Verbatim."""
+    """It is a verbatim part of the message."""
     text: str
-    """The quote without the words around the statement, such as "also, remember that"."""
-    explicit: bool
-    """The speaker asked for it to be remembered."""
-    standing: bool
-    """The speaker said that it holds from now on."""
-    asks: bool = False
-    """It is a question, which may hold a statement."""
+    """It is the quote on one line, without words such as "also, remember that"."""
+    form: Form
+    """A pointer is a bare "remember that", which means an earlier turn."""
+    everywhere: bool = False
+    """The speaker said that it holds in all of their projects."""
 
 
-def statements(text: str, *, questions: bool = False) -> list[Statement]:
+def statements(text: str, *, spoken: bool = True) -> list[Statement]:
+    """In a note, which is not `spoken`, headings and lists are the author's own and mark no paste."""
+    own = set(sentences(own_words(text) if spoken else without_quotations(text)))
+    spans = list(_clauses(text))
     found: list[Statement] = []
-    announced = in_announced_list = False
-    clauses = list(_clauses(text))
-    for quote in clauses:
-        bullet = _BULLET.match(quote)
-        rest = _after(_OPENING, one_line(quote[bullet.end() :] if bullet else quote))
-        standing = bool(_STANDING_ANYWHERE.search(rest))
-        rest = _after(_STANDING, rest)
-        # "Remember the outage last week?" asks a question. "Can you remember that ...?" asks a favour.
-        asks = rest.endswith(("?", "？")) and not re.match(r"(?:can|could|would|will) you", rest, re.I)
-        request = None if asks else OPENING_REQUEST.match(rest)
-        if request and not words(rest[request.end() :]):
-            # Alone at the start, as in "覚えておいて。", it can only mean what follows.
-            announced = rest.endswith((":", "：")) or (not found and not rest.isascii())
-            if found and not announced:  # "I am vegan. Remember that."
-                found[-1] = replace(found[-1], explicit=True)
+    position, heading, limited = 0, "", False
+    for number, (start, end) in enumerate(spans):
+        quote = text[start:end]
+        if start < position or _NOT_SPEECH.match(quote):
             continue
-        in_announced_list = bool(bullet) and (announced or in_announced_list)
-        announced &= not asks
-        explicit = bool(request) or announced or in_announced_list or bool(CLOSING_REQUEST.search(rest))
-        announced = False
-        # In the middle of a task, "note that" points at something for now.
-        noted = bool(request and rest.lower().startswith("note that") and len(clauses) > 1)
-        if request:
-            rest = _after(_STANDING, _after(_OPENING, rest[request.end() :])).rstrip("?")
-        elif rest.endswith((":", "：")) or asks_to_forget(rest) or (rest.endswith(("?", "？")) and not questions):
+        bullet = re.match(_BULLET, quote)
+        said = _after(_FILLER, _flattened(quote))
+        everywhere = bool(FOR_ALL_PROJECTS_FIRST.match(said))
+        said = _after(_FILLER, _after(FOR_ALL_PROJECTS_FIRST, said))
+        request = _request(_after(_DECLARATION, said), alone=len(spans) == 1)
+        if not (request and not number) and not _is_own(text, start, end, own):
             continue
-        rest = _CLOSING.sub("", CLOSING_REQUEST.sub("", re.sub(r"^remember to ", "", rest, flags=re.I)))
-        if len(words(rest)) > 1 or (explicit and words(rest)):
-            found.append(
-                Statement(quote, as_sentence(rest), explicit and not noted, standing, rest.endswith(("?", "？")))
-            )
+        # "For this task:" limits all that follows it.
+        limited |= is_for_now(quote) and (quote.endswith(":") or not number) and not is_order(said)
+        if request and not is_for_now(quote):
+            everywhere |= bool(request["everywhere"])
+            body = _after(_DECLARATION, _after(_FILLER, request.string[request.end() :]))
+            if words(body) or quote.endswith((":", "：")) or (not number and not quote.isascii()):
+                position = _end_of_request(text, spans, number, body)
+                found += _requests(text[start:position], body, text[end:position], everywhere)
+            elif found:  # "I am vegan. Remember that."
+                found[-1] = replace(found[-1], form="request", everywhere=everywhere)
+            else:
+                found.append(Statement(quote, "", "pointer", everywhere))
+        elif quote.endswith((":", "：")):
+            heading = said
+        elif (
+            len(words(said)) > 1 and not asks_to_forget(said) and (is_standing(said) or not said.endswith(("?", "？")))
+        ):
+            heading = heading if bullet else ""
+            statement = _statement(quote, said, heading, everywhere)
+            found.append(replace(statement, form="remark") if limited else statement)
     return found
 
 
-def opens_a_question(text: str) -> bool:
-    return bool(_INTERROGATIVE.match(text))
-
-
 def without_request(text: str) -> str:
-    """Without an opening "remember that"."""
+    """Returns the text without an opening "remember that"."""
     rest = _after(OPENING_REQUEST, text)
-    return as_sentence(rest) if rest != text and words(rest) else rest
+    return _as_sentence(rest) if rest != text and words(rest) else rest
 
 
-def plain_kind(text: str, guessed: _Kind) -> _Kind | Literal["fact"]:
-    """Rules have slots of their own, so a plain "X is Y" must not pass for one."""
-    return "fact" if guessed == "rule" and _DESCRIBES.search(text) and not _DIRECTS.search(text) else guessed
+def _statement(quote: str, said: str, heading: str, everywhere: bool) -> Statement:
+    declared = _DECLARATION.match(said)
+    reminder = REMINDER.match(said)
+    text = _after(REMINDER, _after(_DECLARATION, said))
+    text = _as_sentence(_CLOSING_FILLER.sub("", CLOSING_REQUEST.sub("", text)) or text)
+    form: Form = "remark"
+    if is_for_now(said):
+        pass
+    elif CLOSING_REQUEST.search(said) or (reminder and _SAYS_WHEN.search(text)):
+        form = "request"
+    elif heading:
+        # An item under any other heading belongs to a task.
+        form = "standing" if _HEADS_RULES.search(heading) and not is_for_now(heading) else "remark"
+        everywhere |= bool(FOR_ALL_PROJECTS_LAST.search(heading))
+        conditions = content_terms(_HEADS_RULES.sub("", FOR_ALL_PROJECTS_LAST.sub("", heading))) - _HEADING_WORDS
+        text = f"{heading} {text}" if conditions else text
+    elif is_standing(text) or ((declared or everywhere) and is_settled(text)):
+        form = "standing"
+    elif is_habit(text):
+        form = "habit"
+    everywhere |= is_order(text) and bool(FOR_ALL_PROJECTS_LAST.search(text))
+    return Statement(quote, text, form, everywhere and form in ("request", "standing"))
 
 
-def _clauses(text: str) -> Iterator[str]:
-    for sentence in sentences(text):
-        if not _NOT_SPEECH.match(sentence):
-            yield from filter(None, map(str.strip, _NEW_CLAUSE.split(sentence)))
+def _request(said: str, *, alone: bool) -> re.Match[str] | None:
+    """Matches the words that ask. "Remember the outage?" asks a question, and "note that" points at a task's detail."""
+    if said.endswith(("?", "？")) and not re.match(r"(?:can|could|would|will) you", said, re.I):
+        return None
+    if _NAMES_A_THING.match(said) or (said.lower().startswith("note that") and not alone):
+        return None
+    return OPENING_REQUEST.match(said)
+
+
+def _end_of_request(text: str, spans: Sequence[tuple[int, int]], first: int, body: str) -> int:
+    """A request fills its paragraph. If that turns to work, it ends with the last sentence on its subject."""
+    end = on_its_subject = spans[first][1]
+    terms = content_terms(body)
+    for start, next_end in (*spans[first + 1 :], (len(text), len(text))):
+        introduces = text[:end].endswith((":", "：")) or re.match(rf"\s*\n(?:{_BULLET}|```)", text[end : end + 50])
+        if introduces and (block := _BLOCK.match(text, end)):
+            return block.end()
+        sentence = text[start:next_end]
+        said = _after(_FILLER, sentence)
+        if not sentence or text.count("\n", end, start) > 1 or OPENING_REQUEST.match(said):
+            break
+        refers_back = not terms or bool(terms & content_terms(said)) or leans_on_context(said)
+        is_work = sentence.endswith(("?", "？")) or _TURNS_TO_WORK.match(sentence) or asks_to_forget(said)
+        if is_work or (terms and is_order(said) and not (refers_back and re.search(r"\b(?:for|when|if|only)\b", said))):
+            return end if is_standing(said) else on_its_subject
+        end, terms = next_end, terms | content_terms(said)
+        on_its_subject = end if refers_back else on_its_subject
+    return end
+
+
+def _requests(quote: str, body: str, rest: str, everywhere: bool) -> Iterator[Statement]:
+    """The items of a list stay with the words above them. With no such words, each stands alone."""
+    items = re.split(rf"\n+{_BULLET}", rest)
+    if not words(body) and len(items) > 1:
+        parts = [(item.strip(), _flattened(item)) for item in items[1:]]
+    else:
+        parts = [(quote, f"{body}{' ' * rest[:1].isspace()}{_flattened(rest)}".strip())]
+    for said, text in parts:
+        if words(text):
+            for_all = everywhere or (is_order(text) and bool(FOR_ALL_PROJECTS_LAST.search(text)))
+            yield Statement(said, _as_sentence(_CLOSING_FILLER.sub("", text).rstrip("?")), "request", for_all)
+
+
+def _clauses(text: str) -> Iterator[tuple[int, int]]:
+    """Yields sentences, cut where a request or a rule begins, unless a condition before it covers that rule."""
+    for start, end in sentence_spans(text):
+        for joint in _NEW_CLAUSE.finditer(text, start, end):
+            opening = _after(_FILLER, text[start : joint.start()])
+            is_asked_for = joint["rule"] and OPENING_REQUEST.match(opening)
+            is_covered = is_asked_for or ((joint["rule"] or joint["favour"]) and _CONDITION.match(opening))
+            if words(opening) and not is_covered:
+                yield start, joint.start()
+                start = joint.end()
+        yield start, end
+
+
+def _is_own(text: str, start: int, end: int, own: set[str]) -> bool:
+    """Tells whether the clause lies in one of the speaker's own sentences, and not between quotation marks."""
+    line = text[max(0, start - 1000) : start].rpartition("\n\n")[2]
+    if line.count('"') % 2 or line.count("“") > line.count("”"):
+        return False
+    clause = without_quotations(text[start:end]).strip()
+    return clause in own or (bool(clause) and len(own) < 200 and any(clause in sentence for sentence in own))
+
+
+def _flattened(text: str) -> str:
+    """Puts lists and code on one line, as a memory has them."""
+
+    def inline(fence: re.Match[str]) -> str:
+        return "; ".join(f"`{line.strip()}`" for line in fence["code"].splitlines() if line.strip())
+
+    text = re.sub(r"\*\*(?=\w)|(?<=[\w.:!])\*\*(?![/\w])", "", _FENCE.sub(inline, text))
+    lines = [one_line(re.sub(f"^{_BULLET}", "", line)) for line in text.splitlines() if line.strip()]
+    ends = [" " if re.search(r"[.,:;!。]$", line) or len(line) > 60 else "; " for line in lines[:-1]]
+    return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=False))
 
 
 def _after(pattern: re.Pattern[str], text: str) -> str:
@@ -123,9 +221,9 @@ def _after(pattern: re.Pattern[str], text: str) -> str:
     return text[match.end() :] if match else text
 
 
-def as_sentence(text: str) -> str:
+def _as_sentence(text: str) -> str:
     # Only a plain English opening gets a capital: "pnpm" and "iOS" are names.
-    if re.match(r"(?:i|we|my|our|the|a|an|all|every|always|never|do|don't|use|keep|you|when|if|in|for|no)[ ',]", text):
+    if re.match(r"(?:i|we|my|our|the|a|an|all|every|you|when|if|in|for|no)[ ',]", text) or is_order(text):
         text = text[0].upper() + text[1:]
-    text = text.rstrip(",; ")
-    return f"{text}." if text[-1].isalnum() and text[-1].isascii() and "/" not in text.split()[-1] else text
+    text = text.rstrip(",; ") or text
+    return f"{text}." if re.search(r"(?:^|\s)[A-Za-z0-9'’-]+$", text) else text

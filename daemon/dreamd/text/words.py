@@ -60,6 +60,11 @@ def other_forms(term: str) -> frozenset[str]:
     return _irregular().get(term, frozenset())
 
 
+def is_past_form(word: str) -> bool:
+    """Tells whether it is an irregular one, such as "went"."""
+    return bool(re.search(rf"/{re.escape(word)}\b", _IRREGULAR))
+
+
 @cache
 def _irregular() -> dict[str, frozenset[str]]:
     families = [frozenset(map(stem, family.split("/"))) for family in _IRREGULAR.split()]

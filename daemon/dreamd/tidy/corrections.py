@@ -1,6 +1,7 @@
 """Replaces what a person contradicted in a session by their own words."""
 
-from dreamd.text.compare import announces_a_change, is_first_person
+from dreamd.text.changes import announces_a_change
+from dreamd.text.compare import is_first_person
 from dreamd.text.dates import absolute_dates
 from dreamd.text.markdown import plain
 from dreamd.tidy.draft import Draft, Edit

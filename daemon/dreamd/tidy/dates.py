@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from dreamd.models.meaning import restates
+from dreamd.text.compare import mentions
 from dreamd.text.dates import absolute_dates
 from dreamd.tidy import ratify
 from dreamd.tidy.draft import Draft, Edit, replacement
@@ -18,7 +18,7 @@ def make_dates_absolute(draft: Draft, sessions: Sessions) -> None:
                 continue
             old, day = statement.text, statement.written.day or _day_said(statement, sessions)
             new = absolute_dates(old, day) if day else ""
-            doubt = ratify.dating(old, new, day) if day else "nothing tells on which day it was written"
+            doubt = ratify.dating(old, new) if day else "nothing tells on which day it was written"
             edit = Edit("revise", block.note.name, old, new, f"it was written on {day}")
             draft.make(edit, replacement(statement, new), doubt=doubt)
 
@@ -30,6 +30,6 @@ def _day_said(statement: Statement, sessions: Sessions) -> date | None:
         for remark in sessions.about(statement.claim)
         if is_relative(remark.text)
         and statement.written.first <= (day := remark.time.date()) <= statement.written.last
-        and restates(absolute_dates(remark.text, day), absolute_dates(statement.claim, day))
+        and mentions(absolute_dates(remark.text, day), absolute_dates(statement.claim, day))
     }
     return days.pop() if len(days) == 1 else None

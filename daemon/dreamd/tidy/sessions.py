@@ -7,7 +7,6 @@ from datetime import datetime, tzinfo
 
 from dreamd.intake.message import Message
 from dreamd.store.records import can_testify
-from dreamd.text.pasted import own_words
 from dreamd.text.statements import statements
 from dreamd.tidy.notes.lookalikes import Lookalikes
 
@@ -25,7 +24,7 @@ class Sessions:
         self._remarks: dict[str, list[Remark]] = defaultdict(list)
         for message in messages:
             if message.origin == "person" and message.time and can_testify(message.origin, message.kind):
-                for said in statements(own_words(message.text)):
+                for said in statements(message.text):
                     remark = Remark(
                         said.text, message.time.astimezone(zone), message.session, message.speaker or "User"
                     )

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from dreamd.text.compare import content_terms, ends
+from dreamd.text.compare import content_terms
 from dreamd.tidy import ratify
 from dreamd.tidy.draft import Draft, Edit, Splice, insertion, removal, replacement
 from dreamd.tidy.folder import INDEX, is_journal
@@ -49,8 +49,7 @@ def supersede(draft: Draft) -> None:
 
 def _report_a_disagreement(draft: Draft, one: Statement, others: list[Statement]) -> None:
     for other in others:
-        # Words first: the classifier is too slow to ask about every pair, only to report it.
-        if other.written.last < one.written.first or not ends(one.claim, other.claim, newer_as_said=other.claim):
+        if other.written.last < one.written.first:
             continue
         if share_a_subject(one, other, alike=True) and contradicts(one.claim, other.claim):
             reason = "they disagree, and nothing tells which is newer"

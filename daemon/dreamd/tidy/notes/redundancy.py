@@ -5,8 +5,8 @@ import re
 from dreamd.caches import cached
 from dreamd.checks.features import features
 from dreamd.checks.rewrites import damage
-from dreamd.models.meaning import repeats, replaces
-from dreamd.text.compare import announces_a_change, content_terms, same_polarity
+from dreamd.text.changes import announces_a_change, plain_change
+from dreamd.text.compare import content_terms, same_polarity, says_the_same
 from dreamd.text.words import words
 from dreamd.tidy.notes.lines import ATTACHED, LEANS, plain
 from dreamd.tidy.notes.parsing import Block, Statement
@@ -28,12 +28,6 @@ _EVENT = re.compile(
 _NO_SUBJECT = re.compile(
     r"(?:is|has|lives|works|uses|runs|likes|prefers|owns|needs|listens|wants)\b|[\w ]{1,20}:", re.I
 )
-
-
-# "Worker 1 uses port 80" and "Worker 2 uses port 80" are about two workers.
-_NUMBERED = re.compile(
-    r"(?:the )?(?!(?:use|keep|run|allow|wait|set|max)\b)[a-z]+ [#`]?([\w-]*\d[\w-]*)`?:? [a-z]", re.I
-)
 # Small words that matching passes over, and that yet turn the sense.
 _PIVOTS = [set(each.split()) for each in ("to from", "and or", "will should can could", "he she they", "all some any")]
 
@@ -53,7 +47,7 @@ def absorbs(keeper: str, other: str) -> bool:
     if is_event(keeper) != is_event(other) or keeper.endswith("?") != other.endswith("?"):
         return False
     keeper, other = plainly_denied(keeper), plainly_denied(other)
-    return repeats(keeper, other, close=True) and not damage(other, keeper, [keeper], replacing=False)
+    return says_the_same(keeper, other, close=True) and not damage(other, keeper, [keeper], replacing=False)
 
 
 def plainly_denied(claim: str) -> str:
@@ -64,20 +58,9 @@ def plainly_denied(claim: str) -> str:
 @cached(100_000)
 def contradicts(older: str, newer: str) -> bool:
     """What happened stays true, whatever happens next. A guess or a question ends nothing."""
-    old, new = content_terms(older), content_terms(newer)
-    if 2 * len(old & new) < len(old) or is_event(older) or newer.endswith("?") or (old ^ new) & _VARIANTS:
+    if is_event(older) or (content_terms(older) ^ content_terms(newer)) & _VARIANTS:
         return False
-    if (features(newer).markers ^ features(older).markers) & {"a hedge", "a condition", "a limit"}:
-        return False
-    # "Never run `push -f`" leaves "run `push`" standing.
-    if not same_polarity(older, newer) and not _literals(newer) <= _literals(older):
-        return False
-    if len({found[1] for claim in (older, newer) if (found := _NUMBERED.match(claim))}) > 1:
-        return False
-    # A line that says two things has only one of them ended.
-    if len(old - new) > 2:
-        return False
-    return replaces(older, newer, newer) == "surely"
+    return plain_change(older, newer, newer) == "surely"
 
 
 def is_event(claim: str) -> bool:

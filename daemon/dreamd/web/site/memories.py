@@ -7,13 +7,13 @@ from fastapi import APIRouter, Form, Query, Response
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from dreamd.api import UsageError, records
-from dreamd.checks.grounding import LONGEST_REQUESTED
+from dreamd.checks.wording import LONGEST_REQUESTED
 from dreamd.dream import scores
 from dreamd.recall.forgotten import load_forgotten, without_mentions
 from dreamd.scopes import person_of
 from dreamd.store.evidence import turns_around
 from dreamd.store.memories import find_memory
-from dreamd.store.records import Kind, Memory, Source, Status, Tier
+from dreamd.store.records import SURE_WORTH, Kind, Memory, Source, Status, Tier
 from dreamd.store.tables import among, in_scope, memories, passages, within_reach
 from dreamd.text.clean import clean, one_line
 from dreamd.text.words import search_terms
@@ -134,7 +134,7 @@ def _page(visit: Visit, memory_id: str, problem: str = "", typed: str | None = N
             )
         ).all()
     gauges = [
-        ("Worth", found.scores.worth, scores.LONG_TERM_WORTH, 1),
+        ("Worth", found.scores.worth, SURE_WORTH, 1),
         ("Use", found.scores.use, scores.USE_SCORE, 1),
         ("Recalls", found.scores.recalls, scores.USE_RECALLS, 2 * scores.USE_RECALLS),
         ("Distinct queries", found.scores.queries, scores.USE_QUERIES, 2 * scores.USE_QUERIES),

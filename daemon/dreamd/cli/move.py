@@ -1,0 +1,19 @@
+import click
+
+from dreamd.cli.acts import finish
+from dreamd.cli.invocation import Invocation, json_option, parsed_scope, scope_option
+from dreamd.curate.placement import move
+
+
+@click.command()
+@click.argument("memory_id", metavar="ID")
+@click.argument("target", metavar="SCOPE", callback=parsed_scope)
+@scope_option
+@json_option
+@click.pass_obj
+def command(cli: Invocation, memory_id: str, target: str, scope: str | None, as_json: bool) -> None:
+    """Move it to `me` for all of your projects to see it. It gets a new id."""
+    with cli.open_desk() as desk:
+        with desk.act_on(memory_id, scope, "move") as (act, memory):
+            move(act, memory, target)
+        finish(desk, act, as_json)

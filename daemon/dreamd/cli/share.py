@@ -1,0 +1,19 @@
+from functools import partial
+
+import click
+
+from dreamd.cli.acts import finish
+from dreamd.cli.invocation import Invocation, json_option, scope_option
+from dreamd.curate.placement import share
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
+@click.option("--off", is_flag=True, help="Stop sharing them.")
+@scope_option
+@json_option
+@click.pass_obj
+def command(cli: Invocation, ids: tuple[str, ...], off: bool, scope: str | None, as_json: bool) -> None:
+    """A [[target]] in a repository gets no other lines, unless it says personal = true."""
+    with cli.open_desk() as desk:
+        finish(desk, desk.act_on_each(ids, scope, "share", partial(share, shared=not off)), as_json)
