@@ -248,7 +248,7 @@ def report(program: str, home: Path) -> None:
         heading(str(path.relative_to(home)))
         print(path.read_text(encoding="utf-8"))
     heading(f"dreamd diary {DIARY_DAY}")
-    dreamd(program, home, "diary", DIARY_DAY)
+    dreamd(program, home, "diary", DIARY_DAY, "--scope", "me")
 
 
 def heading(text: str) -> None:

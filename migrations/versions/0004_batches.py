@@ -26,6 +26,12 @@ def upgrade() -> None:
     op.add_column("backlog", sa.Column("again", sa.Boolean(), server_default="false", nullable=False))
     op.add_column("backlog", sa.Column("batch_id", sa.BigInteger(), nullable=True))
 
+    op.drop_constraint("projects_pkey", "projects")
+    op.add_column("projects", sa.Column("id", sa.BigInteger(), sa.Identity(always=False), nullable=False))
+    op.create_primary_key("projects_pkey", "projects", ["person", "id"])
+    for name in ("root", "remote", "stamp"):
+        op.add_column("projects", sa.Column(name, sa.Text(), server_default="", nullable=False))
+
     # A waiting claim is not an edit, so REM reads its message again.
     op.execute("UPDATE backlog SET stage = 'waiting' WHERE extracted")
     op.drop_column("backlog", "extracted")

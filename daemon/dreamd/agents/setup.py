@@ -71,7 +71,9 @@ class Setup:
                 yield SourceReport(path, files, "partly", [])  # somebody chose those parts
             else:
                 # A project that is kept from one agent's history is not meant to come in through another's.
-                exclude = sorted({as_written(folder) for source in configured for folder in source.exclude})
+                exclude = sorted(
+                    {as_written(each).replace("$", "$$") for source in configured for each in source.exclude}
+                )
                 if not self.dry_run:
                     self._add_source(path, exclude)
                 yield SourceReport(path, files, "missing" if self.dry_run else "added", exclude)

@@ -37,5 +37,4 @@ def connect(
         client = Client(store, settings, folders, DEFAULT_SCOPE, None if agent is None else checked_name(agent))
         with store.transaction() as connection:
             register_writer(connection, client.clock())
-            scope = scope or Projects.load(connection, settings.project).known(Path.cwd())
-        yield client.within(scope)
+        yield client.within(scope or Projects(settings.project, store).working_scope())

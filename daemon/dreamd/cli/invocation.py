@@ -64,8 +64,8 @@ class Invocation:
         from dreamd.intake.projects import Projects
         from dreamd.store.scope_list import present_name
 
+        scope = given or Projects(self.settings.project, store).working_scope()
         with store.transaction() as connection:
-            scope = given or Projects.load(connection, self.settings.project).known(Path.cwd())
             return present_name(connection, scope)
 
     def scope(self, store: "Store", given: str | None) -> str:

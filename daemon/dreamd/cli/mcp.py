@@ -8,6 +8,7 @@ from dreamd.api import Client, connect
 from dreamd.cli.invocation import Invocation, scope_option
 from dreamd.intake.projects import Projects
 from dreamd.mcp.tools import mcp_server
+from dreamd.recall.prepare import prepare_contexts
 from dreamd.store.tokens import checked_name
 
 
@@ -30,9 +31,8 @@ def command(cli: Invocation, agent: str, scope: str | None) -> None:
 
 
 def _project(client: Client) -> str:
-    """A new project gets its scope now, or the agent's notes on it would be shown in every other."""
-    with client.store.transaction() as connection:
-        projects = Projects.load(connection, client.settings.project)
-        scope = client.scope if "/" in client.scope else projects.assign(str(Path.cwd()))
-        projects.save(connection)
+    """A plain folder gets its scope now too, or the agent's notes on it would be shown in every other."""
+    scope = Projects(client.settings.project, client.store).assign(str(Path.cwd()))
+    if scope != client.scope:
+        prepare_contexts(client.store, client.settings, client.home)
     return scope

@@ -3,6 +3,7 @@
 import os
 from datetime import UTC, datetime
 from pathlib import Path
+from string import Template
 from typing import Annotated
 
 from cronsim import CronSim, CronSimError
@@ -18,6 +19,17 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return Path(os.path.normpath(folder / os.path.expanduser(path)))  # noqa: PTH111 (Path's raises on an unknown user)
 
 
+def _expanded(path: Path) -> Path:
+    try:
+        # An empty variable would turn "$CLIENTS/acme" into another path, so it counts as unset.
+        text = Template(str(path)).substitute({name: value for name, value in os.environ.items() if value})
+    except KeyError as error:
+        raise ValueError(f"the variable {error.args[0]} in {path} is not set") from None
+    except ValueError:
+        raise ValueError(f"{path} has a $ that starts no variable; write $$ for the sign itself") from None
+    return Path("/**", text) if text.startswith("*") else Path(text)
+
+
 def _cron(text: str) -> str:
     expression = _CRON_NAMES.get(text.lower(), text)
     if len(expression.split()) != 5:
@@ -31,6 +43,7 @@ def _cron(text: str) -> str:
 
 Cron = Annotated[str, AfterValidator(_cron)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
+PathPattern = Annotated[Path, AfterValidator(_expanded), AfterValidator(_beside_config)]
 Scope = Annotated[str, AfterValidator(parse_scope)]
 HttpAddress = Annotated[str, Field(pattern=r"^https?://\S+$")]
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)

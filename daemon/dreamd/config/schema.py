@@ -15,7 +15,7 @@ from pydantic import (
 )
 
 from dreamd.config.cluster import Cluster
-from dreamd.config.fields import AnyCase, ConfigPath, Cron, HttpAddress, Scope, Table
+from dreamd.config.fields import AnyCase, ConfigPath, Cron, HttpAddress, PathPattern, Scope, Table
 from dreamd.config.targets import Target
 from dreamd.config.tidy import Tidy
 
@@ -42,8 +42,9 @@ class Source(Table):
     )
     """Read every Markdown file here as your own writing, of this type unless it names one. Default: only those whose
     front matter names a type, and agents' notes."""
-    exclude: list[ConfigPath] = Field([], examples=[["~/src/client-work"]])
-    """Projects and folders to leave out: sessions that worked in or below them, and files that lie there."""
+    exclude: list[PathPattern] = Field([], examples=[["~/src/client-work", "~/src/*-private"]])
+    """Projects and folders to leave out: sessions that worked in or below them or in their worktrees and clones, and
+    files that lie there. Takes *, ?, ** and $VARIABLE."""
     exclude_external: bool = False
     """Leave out sessions in which the agent searched the web or fetched from it."""
 

@@ -72,7 +72,7 @@ def _wanted(transcript: Transcript, rules: Rules) -> Iterator[Message]:
         for _ in messages_in(replace(transcript, report=lambda _: None), rules.markdown):
             pass
     for message in messages_in(transcript, rules.markdown):
-        if message.session not in external and not (message.directory and rules.excludes(message.directory)):
+        if message.session not in external and not rules.excludes(message):
             yield message
 
 

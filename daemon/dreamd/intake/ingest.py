@@ -18,11 +18,12 @@ from sqlalchemy.dialects.postgresql import insert
 from dreamd import __version__
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
+from dreamd.intake.exclusions import unmatched_exclusions
 from dreamd.intake.files import read_file
 from dreamd.intake.folders import find_files, holds_files
 from dreamd.intake.formats import is_database
 from dreamd.intake.message import Message, Problem
-from dreamd.intake.projects import Projects
+from dreamd.intake.projects import Projects, as_first_filed
 from dreamd.intake.rules import NO_RULES, Rulebook, Rules
 from dreamd.progress import progress
 from dreamd.recall.prepare import prepare_contexts
@@ -76,7 +77,7 @@ def read_sources(
     """What `ingest` would take into an empty store, perhaps only from the files that have changed lately."""
     projects = Projects(settings.project)
     seen = set()
-    found, held = _files(sources, settings, home, intake)
+    found, held = _files(sources, settings, home, projects, intake)
     for file in found:
         if changed_since and _is_older(file.path, changed_since):
             continue
@@ -90,9 +91,10 @@ def read_sources(
 def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Home, now: datetime) -> Intake:
     """Each file is one transaction. Vectors come later, so evidence is safe even while the embedder is down."""
     intake = Intake()
-    found, held = _files(sources, settings, home, intake)
+    projects = Projects(settings.project, store)
+    projects.catch_up(home)
+    found, held = _files(sources, settings, home, projects, intake)
     with store.transaction() as connection:
-        projects = Projects.load(connection, settings.project)
         known = {row.path_digest: row.fingerprint for row in connection.execute(select(tables.files))}
     with progress("Reading", len(found)) as advance:
         for file in found:
@@ -111,14 +113,16 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
             with store.transaction() as connection:
                 filed = _filed(file, settings, projects, intake)
                 while batch := list(itertools.islice(filed, _BATCH)):
+                    batch = batch if file.source.scope else as_first_filed(connection, batch)
                     intake.messages_new += store_messages(connection, batch, now)
-                projects.save(connection)
                 # A file that gave only trouble is not marked as read, so it never passes for "nothing new".
                 if len(intake.failures) == failures and (intake.messages_found > messages or intake.skipped == skipped):
                     row = insert(tables.files).values(person=DEFAULT_SCOPE, path_digest=key, fingerprint=fingerprint)
                     update = {"fingerprint": fingerprint}
                     connection.execute(row.on_conflict_do_update(constraint=tables.files.primary_key, set_=update))
     _report_silent(held, intake)
+    for pattern in unmatched_exclusions(settings.source, projects):
+        structlog.get_logger().warning("an exclusion matches no folder and no session", exclude=pattern)
     prepare_contexts(store, settings, home)
     structlog.get_logger().info("ingested", files=intake.files_read, new=intake.messages_new, skipped=intake.skipped)
     return intake
@@ -190,10 +194,10 @@ def _name_agents(connection: Connection, rows: Sequence[dict[str, Any]]) -> None
 
 
 def _files(
-    sources: Sequence[Source], settings: Settings, home: Home, intake: Intake
+    sources: Sequence[Source], settings: Settings, home: Home, projects: Projects, intake: Intake
 ) -> tuple[list[_File], dict[Path, list[_File]]]:
     """All files, and those at each source's path. A file that two sources hold belongs to the first."""
-    rulebook = Rulebook([*sources, *settings.source])
+    rulebook = Rulebook([*sources, *settings.source], projects)
     found: dict[Path, _File] = {}
     held: dict[Path, list[_File]] = {}
     for source in sources:
@@ -213,9 +217,7 @@ def _filed(file: _File, settings: Settings, projects: Projects, intake: Intake) 
     for digest, message in read_file(file.path, settings.zone, intake.report, file.rules):
         intake.messages_found += 1
         file.silent = False
-        named = file.source.scope or message.scope
-        chosen = named or (message.directory and projects.assign(message.directory)) or DEFAULT_SCOPE
-        yield digest, message.but(scope=chosen)
+        yield digest, message.but(scope=file.source.scope or message.scope or projects.scope_of(message))
 
 
 def _report_silent(held: dict[Path, list[_File]], intake: Intake) -> None:

@@ -25,6 +25,10 @@ class Message:
     """Whether a copy may have its lines wrapped in other places."""
     agent: str | None = None
     """The program that recorded it, by its name in `chat.agent`."""
+    moved_to: str | None = None
+    """The working directory when it was said, which may no longer be the one that the session started in."""
+    remote: str = ""
+    """The git remote of `directory`, as `checkouts.remote_key` gives it."""
 
     def but(self, **changes: Any) -> "Message":
         """As `dataclasses.replace`, which takes longer than parsing the message did."""

@@ -1,67 +1,147 @@
-"""Takes working directories to scopes."""
+"""Takes working directories to scopes, and keeps what it learns of them in the store."""
 
 import hashlib
 import itertools
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from sqlalchemy import Connection
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection, select
 
+from dreamd.checkouts import Checkout, checkout_at, family_of, is_home, real_path
+from dreamd.config.home import Home
 from dreamd.config.schema import Project
-from dreamd.directories import nearest, project_root, scope_of
-from dreamd.scopes import DEFAULT_SCOPE
-from dreamd.store.scope_list import project_scopes
-from dreamd.store.tables import projects
+from dreamd.directories import ProjectMap
+from dreamd.intake.message import Message
+from dreamd.recall.prepared import noted_checkouts
+from dreamd.scopes import DEFAULT_SCOPE, LONGEST_SCOPE, person_of
+from dreamd.store.database import Store
+from dreamd.store.scope_list import add_checkout, known_checkouts, lock_checkouts, renamed_scopes
+from dreamd.store.tables import among, messages, scopes
+from dreamd.text.clean import clean
 
-_A_HOME = re.compile(r"(?:[A-Za-z]:)?(?:/(?:home|Users)/[^/]+|/root|/tmp|/)?")
+_LONGEST_PATH = 500
 
 
 class Projects:
-    def __init__(self, overrides: Sequence[Project], stored: dict[str, str] | None = None) -> None:
-        self._overrides = {str(project.path): project.scope for project in overrides}
-        self._scopes = stored or {}
-        self._unsaved: dict[str, str] = {}
-        self._assigned: dict[str, str] = {}
+    """Without a store, it knows only what it has been asked about."""
 
-    @classmethod
-    def load(cls, connection: Connection, overrides: Sequence[Project]) -> "Projects":
-        return cls(overrides, project_scopes(connection))
+    def __init__(self, overrides: Sequence[Project], store: Store | None = None) -> None:
+        self.map = ProjectMap({}, {str(project.path): project.scope for project in overrides})
+        self._store = store
+        self._surveyed = False
+        self._scopes: dict[tuple[str, str | None, str], str] = {}
+        if store:
+            with store.transaction() as connection:
+                self.map.known = known_checkouts(connection)
 
-    def save(self, connection: Connection) -> None:
-        for directory, scope in self._unsaved.items():
-            row = insert(projects).values(person=DEFAULT_SCOPE, directory=directory, scope=scope)
-            connection.execute(row.on_conflict_do_nothing())
-        self._unsaved.clear()
+    def working_scope(self) -> str:
+        """The scope of a command. A repository is a project from its first use, and a plain folder is not."""
+        directory = str(Path.cwd())
+        if (checkout := self.map.locate(directory)).is_repository:
+            self.learn(checkout)
+        return self.map.scope_of(directory) or DEFAULT_SCOPE
 
-    def assign(self, directory: str) -> str:
+    def scope_of(self, message: Message) -> str:
+        """That of the session's directory, unless the session has gone on to another project."""
+        if not message.directory:
+            return DEFAULT_SCOPE
+        if (key := (message.directory, message.moved_to, message.remote)) not in self._scopes:
+            start, later = tidy_path(message.directory), tidy_path(message.moved_to or message.directory)
+            scope = self.assign(start, message.remote)
+            self._scopes[key] = self.assign(later) if later != start and self._has_moved(start, later) else scope
+        return self._scopes[key]
+
+    def assign(self, directory: str, remote: str = "") -> str:
         """The scope of a session's directory, which gets a new one if it is a new project."""
-        if directory not in self._assigned:
-            self._assigned[directory] = self._assign(directory)
-        return self._assigned[directory]
+        checkout = self.map.locate(directory, remote)
+        if not is_home(checkout.directory):
+            self.learn(checkout)
+        return self.map.scope_of(directory, remote) or DEFAULT_SCOPE
 
-    def _assign(self, directory: str) -> str:
-        directory = str(PurePosixPath(directory.replace("\\", "/")))
-        if directory not in self._scopes:
-            root = project_root(directory)
-            if _A_HOME.fullmatch(root) or root == str(Path.home()):
-                return nearest(self._overrides, directory) or DEFAULT_SCOPE
-            scope = nearest(self._overrides, root) or self._scopes.get(root) or self._unused_scope(root)
-            # The directory is kept as well as its root, because a worktree may be gone by the next reading.
-            self._unsaved |= {root: scope, directory: scope}
-            self._scopes |= self._unsaved
-        return nearest(self._overrides, directory) or self._scopes[directory]
+    def catch_up(self, home: Home) -> None:
+        """Takes in what the hooks have seen, and what has become of the known checkouts."""
+        for note, checkout in noted_checkouts(home):
+            self.learn(checkout)
+            if self._store and not self._store.keeps_nothing:
+                note.unlink(missing_ok=True)
+        self._survey()
 
-    def known(self, directory: Path) -> str:
-        """The scope for a command run in this directory."""
-        return scope_of(directory, self._scopes, self._overrides)
+    def learn(self, checkout: Checkout) -> None:
+        """Gives it the scope of its project, which may be a new one."""
+        if checkout in self.map.known:
+            return
+        if not self._surveyed and not self.map.find(checkout):
+            self._survey()
+        new = [each for each in family_of(checkout) if each not in self.map.known]
+        if not self._store:
+            self.map.known |= dict.fromkeys(new, self.map.find(checkout) or self._unused_scope(checkout, ()))
+            return
+        with self._store.transaction() as connection:
+            # Two processes must not give one name to two projects. A dry run would hold the lock to its end.
+            if not self._store.keeps_nothing:
+                lock_checkouts(connection)
+            self.map.known = known_checkouts(connection)
+            scope = self.map.find(checkout) or self._unused_scope(checkout, renamed_scopes(connection))
+            for each in new:
+                add_checkout(connection, each, scope)
+            self.map.known = known_checkouts(connection)
 
-    def _unused_scope(self, root: str) -> str:
-        letters = unicodedata.normalize("NFKD", PurePosixPath(root).name).encode("ascii", "ignore").decode().lower()
-        name = re.sub(r"[^a-z0-9._-]+|\.(?=md)", "-", letters).strip(".-")[:80]
-        name = name or f"project-{hashlib.sha256(root.encode()).hexdigest()[:6]}"
-        taken = {*self._scopes.values(), *self._overrides.values()}
+    def _has_moved(self, start: str, later: str) -> bool:
+        """An agent also wanders into subfolders, submodules and scratch folders, which is no move."""
+        first, second = self.map.locate(start), self.map.locate(later)
+        is_below = PurePosixPath(real_path(later)).is_relative_to(first.directory)
+        if second.is_repository:
+            return not (is_below and first.is_repository)
+        is_above = PurePosixPath(first.directory).is_relative_to(second.directory)
+        return (is_home(first.directory) or not (is_below or is_above)) and bool(self.map.find(second))
+
+    def _survey(self) -> None:
+        """A known folder may have got a remote or worktrees since, by which other folders will be recognised."""
+        self._surveyed = True
+        for directory in dict.fromkeys([*(each.main for each in self.map.known), *self.map.overrides]):
+            if (seen := checkout_at(directory)) and seen.directory == real_path(directory):
+                for each in family_of(seen):
+                    self.learn(each)
+
+    def _unused_scope(self, checkout: Checkout, retired: Iterable[str]) -> str:
+        name = _name_of(checkout)
+        # A plain folder may be a part of the project above it or a project of its own. A scope below serves both.
+        parent = DEFAULT_SCOPE if checkout.is_repository else self.map.above(checkout)
+        if len(f"{parent}/{name}-9999") > LONGEST_SCOPE:
+            parent = DEFAULT_SCOPE
+        taken = {*self.map.known.values(), *self.map.overrides.values(), *retired}
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
-        return next(scope for name in names if (scope := f"{DEFAULT_SCOPE}/{name}") not in taken)
+        return next(scope for name in names if (scope := f"{parent}/{name}") not in taken)
+
+
+def as_first_filed(connection: Connection, batch: Sequence[tuple[str, Message]]) -> list[tuple[str, Message]]:
+    """A message that is read again keeps its scope, whatever has become of its directory."""
+    placed = [message for _, message in batch if message.directory]
+    if not placed:
+        return list(batch)
+    query = select(messages.c.session, messages.c.digest, messages.c.scope).where(
+        among(messages.c.person, {person_of(message.scope or DEFAULT_SCOPE) for message in placed}),
+        messages.c.scope.in_(select(scopes.c.scope)),
+        among(messages.c.session, {message.session for message in placed}),
+        among(messages.c.digest, [digest for digest, _ in batch]),
+    )
+    filed = {(row.session, row.digest): row.scope for row in connection.execute(query)}
+    return [(digest, each.but(scope=filed.get((each.session, digest), each.scope))) for digest, each in batch]
+
+
+def tidy_path(directory: str) -> str:
+    """A directory as a transcript gives it, made fit for the disk and the store."""
+    return str(PurePosixPath(clean(directory)[:_LONGEST_PATH].replace("\\", "/")))
+
+
+def _name_of(checkout: Checkout) -> str:
+    # A folder that is gone may have been a worktree, which is called after its task.
+    named = checkout.root or checkout.remote.partition("@")[0] or checkout.directory
+    folder = PurePosixPath(re.sub(r"/?\.(?:git|bare)$", "", named)).name
+    if re.fullmatch("[0-9a-f]{64}", folder):
+        folder = ""
+    letters = unicodedata.normalize("NFKD", folder).encode("ascii", "ignore").decode().lower()
+    name = re.sub(r"[^a-z0-9._-]+|\.(?=md)", "-", letters).strip(".-")[:80]
+    return name or f"project-{hashlib.sha256(checkout.main.encode()).hexdigest()[:6]}"

@@ -1,7 +1,6 @@
 """What a target may show, and how much: both follow from where its file lies and who reads it."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,11 +8,10 @@ from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
 from dreamd.config.targets import Target
-from dreamd.directories import project_root, scope_of
+from dreamd.directories import ProjectMap, project_root
 from dreamd.publish.rewrite import real_path
 from dreamd.scopes import DEFAULT_SCOPE, person_of
-from dreamd.store.scope_list import present_name, project_scopes
-from dreamd.text.marks import slug_of
+from dreamd.store.scope_list import known_checkouts, present_name
 
 
 @dataclass(frozen=True)
@@ -63,8 +61,7 @@ def places_of(connection: Connection, settings: Settings) -> list[Place]:
     """One for each file, however many targets name it."""
     if not settings.target:
         return []
-    stored = project_scopes(connection)
-    overrides = {str(project.path): project.scope for project in settings.project}
+    projects = ProjectMap(known_checkouts(connection), {str(each.path): each.scope for each in settings.project})
     by_file: dict[Path, list[Target]] = {}
     for target in settings.target:
         by_file.setdefault(real_path(target.path), []).append(target)
@@ -72,7 +69,7 @@ def places_of(connection: Connection, settings: Settings) -> list[Place]:
     for real, targets in by_file.items():
         wishes = [
             (
-                present_name(connection, target.scope or _default_scope(target.path, stored, overrides)),
+                present_name(connection, target.scope or _default_scope(target.path, projects)),
                 is_in_repository(target.path) and not target.personal,
             )
             for target in targets
@@ -88,17 +85,15 @@ def is_in_repository(path: Path) -> bool:
     return any(os.path.lexists(folder / ".git") for folder in folders)
 
 
-def _default_scope(path: Path, stored: Mapping[str, str], overrides: Mapping[str, str]) -> str:
+def _default_scope(path: Path, projects: ProjectMap) -> str:
     if _is_claude_index(path):
-        slug = path.parent.parent.name
-        directory = next((each for each in sorted({*stored, *overrides}) if slug_of(each) == slug), None)
-        return scope_of(Path(directory), stored, overrides) if directory else DEFAULT_SCOPE
+        return projects.scope_of(projects.resolve(path.parent.parent.name)) or DEFAULT_SCOPE
     real = real_path(path)
     folders = [path.parent, real.parent]
     named_root, real_root = (real_path(Path(project_root(str(folder)))) for folder in folders)
     if named_root != real_root and is_in_repository(real):
         folders = [real.parent]  # a link must not carry one project's memories into another's repository
-    scopes = (scope_of(folder, stored, overrides) for folder in folders)
+    scopes = (projects.scope_of(str(folder)) or DEFAULT_SCOPE for folder in folders)
     return next((scope for scope in scopes if scope != DEFAULT_SCOPE), DEFAULT_SCOPE)
 
 

@@ -3,6 +3,7 @@
 import json
 import shutil
 from collections.abc import Iterable
+from dataclasses import astuple
 from pathlib import Path
 
 from filelock import FileLock
@@ -13,7 +14,7 @@ from dreamd.recall.context import prompt_for
 from dreamd.recall.prepared import file_of, prepared_folder
 from dreamd.scopes import DEFAULT_SCOPE, lineage
 from dreamd.store.database import Store
-from dreamd.store.scope_list import known_scopes, project_scopes, renamed_scopes
+from dreamd.store.scope_list import known_checkouts, known_scopes, renamed_scopes
 
 
 def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str | None = None) -> None:
@@ -26,7 +27,7 @@ def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str 
             if other != folder:
                 shutil.rmtree(other)
         overrides = {str(project.path): project.scope for project in settings.project}
-        stored = project_scopes(connection)
+        stored = known_checkouts(connection)
         scopes = (DEFAULT_SCOPE, *known_scopes(connection), *overrides.values(), *stored.values())
         wanted = {file_of(scope): scope for scope in scopes}
         # Dropped first, so that a failure further on leaves a slow answer and not a stale one.
@@ -38,7 +39,7 @@ def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str 
             if not (folder / name).exists():
                 _write(folder / name, prompt_for(connection, settings, scope).text)
         names = {
-            "stored": stored,
+            "checkouts": [(astuple(checkout), scope) for checkout, scope in stored.items()],
             "overrides": overrides,
             "renamed": renamed_scopes(connection),
         }

@@ -3,11 +3,16 @@
 Only the embedded store has them: nobody on another host can change it. This module imports nothing heavy.
 """
 
+import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import astuple
 from pathlib import Path
 
+from dreamd.checkouts import Checkout
 from dreamd.config.home import Home
-from dreamd.directories import scope_of
+from dreamd.directories import ProjectMap
 from dreamd.scopes import flat_name
 
 
@@ -29,7 +34,33 @@ def prepared_context(home: Home, fingerprint: str, scope: str | None) -> str | N
     folder = prepared_folder(home, fingerprint)
     try:
         names = json.loads((folder / "scopes.json").read_bytes())
-        scope = scope or scope_of(Path.cwd(), names["stored"], names["overrides"])
+        if not scope:
+            known = {Checkout(*fields): scope for fields, scope in names["checkouts"]}
+            if not (scope := _working_scope(home, ProjectMap(known, names["overrides"]))):
+                return None
         return (folder / file_of(names["renamed"].get(scope, scope))).read_bytes().decode() or None
-    except (OSError, ValueError):
+    except (OSError, ValueError, KeyError):
         return None
+
+
+def noted_checkouts(home: Home) -> Iterator[tuple[Path, Checkout]]:
+    """Those that only a hook has seen, each with the file that says so."""
+    for note in sorted(_notes_folder(home).glob("*.json")):
+        with suppress(OSError, ValueError):
+            yield note, Checkout(*json.loads(note.read_bytes()))
+
+
+def _working_scope(home: Home, projects: ProjectMap) -> str | None:
+    directory = str(Path.cwd())
+    checkout = projects.locate(directory)
+    if checkout.is_repository and checkout not in projects.known:
+        # A worktree may be removed before its session is read, and then nothing else tells whose it was.
+        note = json.dumps(astuple(checkout)).encode()
+        with suppress(OSError):
+            _notes_folder(home).mkdir(exist_ok=True)
+            (_notes_folder(home) / f"{hashlib.sha256(note).hexdigest()[:16]}.json").write_bytes(note)
+    return projects.scope_of(directory)
+
+
+def _notes_folder(home: Home) -> Path:
+    return home.postgres / "checkouts"

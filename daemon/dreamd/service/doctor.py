@@ -13,9 +13,11 @@ from dreamd.dream.prompt import reading_prompt
 from dreamd.dream.skeptic import find_quote
 from dreamd.dream.turns import as_json_line
 from dreamd.errors import DreamdError
+from dreamd.intake.exclusions import unmatched_exclusions
 from dreamd.intake.files import read_file
 from dreamd.intake.folders import find_files
 from dreamd.intake.message import Problem
+from dreamd.intake.projects import Projects
 from dreamd.intake.rules import Rulebook
 from dreamd.models.budget import Meter
 from dreamd.models.embedder import EndpointEmbedder, embedder_for, local_embedder
@@ -45,6 +47,7 @@ def examine(settings: Settings, home: Home, now: datetime) -> Iterator[Finding]:
             yield Finding(
                 "database", "ok", "the external server answers" if settings.database.url else "embedded, and it answers"
             )
+            yield from _exclusions(store, settings)
             yield _models(store, settings)
             models = ChatModels(
                 settings.chat, home, store, Meter(store, settings.budget, DEFAULT_SCOPE, now), DEFAULT_SCOPE
@@ -69,7 +72,7 @@ def _sources(settings: Settings, home: Home) -> Iterator[Finding]:
         )
     for source in settings.source:
         problems: list[Problem] = []
-        rules = Rulebook(settings.source).rules_for(source.path)
+        rules = Rulebook(settings.source, Projects(settings.project)).rules_for(source.path)
         files = find_files(source.path, home.own_folders, problems.append, all_markdown=rules.markdown is not None)
         tried = files[-_FILES_TRIED:]
         gives_messages = any(next(read_file(path, settings.zone, problems.append, rules), None) for path in tried)
@@ -84,6 +87,12 @@ def _sources(settings: Settings, home: Home) -> Iterator[Finding]:
                 f"no message in the {counted(len(tried), 'file')} tried" if files else "no transcripts"
             )
             yield Finding("sources", "warning", detail, "`dreamd read` on that path shows what is skipped and why.")
+
+
+def _exclusions(store: Store, settings: Settings) -> Iterator[Finding]:
+    for pattern in unmatched_exclusions(settings.source, Projects(settings.project, store)):
+        detail = f"the exclusion {pattern} matches no folder and no session read so far"
+        yield Finding("sources", "warning", detail, "Correct it in `exclude`, or remove it.")
 
 
 def _models(store: Store, settings: Settings) -> Finding:

@@ -1,7 +1,10 @@
-from sqlalchemy import Connection, select
+from dataclasses import asdict
+
+from sqlalchemy import Connection, delete, func, select
 from sqlalchemy.dialects.postgresql import insert
 
-from dreamd.scopes import person_of
+from dreamd.checkouts import Checkout
+from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store.tables import at_or_below, projects, renames, scopes
 
 
@@ -25,9 +28,22 @@ def renamed_scopes(connection: Connection) -> dict[str, str]:
     return {row.old: row.new for row in connection.execute(select(renames))}
 
 
-def project_scopes(connection: Connection) -> dict[str, str]:
-    """The scope of each working directory seen so far."""
-    return {row.directory: row.scope for row in connection.execute(select(projects))}
+def known_checkouts(connection: Connection) -> dict[Checkout, str]:
+    """The scope of each, oldest first."""
+    rows = connection.execute(select(projects).order_by(projects.c.id))
+    return {Checkout(row.directory, row.root, row.remote, row.stamp): row.scope for row in rows}
+
+
+def lock_checkouts(connection: Connection) -> None:
+    """Until the transaction ends."""
+    connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("dreamd projects"))))
+
+
+def add_checkout(connection: Connection, checkout: Checkout, scope: str) -> None:
+    if checkout.root:
+        # A former remote is dropped, or the next project cloned from the same template would join this one.
+        connection.execute(delete(projects).filter_by(directory=checkout.directory, scope=scope))
+    connection.execute(insert(projects).values(person=DEFAULT_SCOPE, scope=scope, **asdict(checkout)))
 
 
 def add_scope(connection: Connection, scope: str) -> None:

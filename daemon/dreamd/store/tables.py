@@ -98,8 +98,14 @@ leases = _table(
 
 busy = _table("busy", Column("scope", Text, primary_key=True), _required("until", Time))
 
-# Working directories and repositories, and the scope of each.
-projects = _table("projects", Column("directory", Text, primary_key=True), _required("scope"))
+# Each checkout or plain folder that was worked in, and its scope. One directory may have held several in turn.
+projects = _table(
+    "projects",
+    _serial(),
+    _required("directory"),
+    _required("scope"),
+    *(Column(name, Text, nullable=False, server_default="") for name in ("root", "remote", "stamp")),
+)
 
 # Files already read, so that an unchanged one is not opened again.
 files = _table("files", Column("path_digest", Text, primary_key=True), _required("fingerprint"))

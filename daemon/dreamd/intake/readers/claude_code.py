@@ -75,6 +75,7 @@ def read(transcript: Transcript) -> list[Message]:
                 text=text,
                 time=transcript.time(record.get("timestamp")),
                 directory=directory and str(directory),
+                moved_to=str(record.get("cwd") or ""),
                 identity=uuid,
                 agent="claude-code",
             )

@@ -2,6 +2,7 @@
 
 import re
 
+from dreamd.checkouts import remote_key
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import texts_of, wrapped_in
 from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
@@ -36,7 +37,7 @@ def recognises(record: Record) -> bool:
 def read(transcript: Transcript) -> list[Message]:
     messages: list[Message] = []
     header: Record = {}
-    first_thread = turn = ""
+    first_thread = turn = moved_to = remote = ""
     prompts = 0
     fixes = Fixes()
     noted: list[Message] = []
@@ -46,10 +47,12 @@ def read(transcript: Transcript) -> list[Message]:
             if kind == "session_meta" or (kind is None and "id" in record):
                 # A fork replays its ancestors' headers after its own, the oldest last.
                 header, first_thread = header or dict(payload), str(payload["id"])
+                remote = remote_key(git.get("repository_url")) if isinstance(git := header.get("git"), dict) else ""
                 if _is_machine_thread(header):
                     return []
             elif kind == "turn_context" or payload.get("type") == "task_started":
                 turn = str(payload.get("turn_id") or "")
+                moved_to = str(payload.get("cwd") or moved_to)
             elif payload.get("type") == "thread_rolled_back" and payload["num_turns"] > 0:
                 starts = [index for index, message in enumerate(messages) if message.role == "user"]
                 del messages[min(starts[-payload["num_turns"] :], default=len(messages)) :]
@@ -82,6 +85,8 @@ def read(transcript: Transcript) -> list[Message]:
                     text=text,
                     time=transcript.time(record.get("timestamp") or header.get("timestamp")),
                     directory=header.get("cwd") and str(header["cwd"]),
+                    moved_to=moved_to,
+                    remote=remote,
                     # A fork's copies get new times, but keep their turn ids and their order.
                     identity=turn if unique_turn else f"{first_thread or session}:{prompts}",
                     agent="codex",

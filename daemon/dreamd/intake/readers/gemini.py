@@ -53,7 +53,7 @@ def read(transcript: Transcript) -> list[Message]:
     if header.get("kind") == "subagent":
         return []
     session = _session(header, transcript)
-    directory = _project(transcript.path, header.get("projectHash")) or directory
+    directory = _project(transcript.path, header.get("projectHash")) or directory or str(header.get("projectHash", ""))
     messages = []
     # Compression drops old turns from a snapshot and gives the others new ids, so the log is the better witness.
     for given_id, (number, entry) in (logged or snapshot).items():
