@@ -71,7 +71,7 @@ def _postgres_of(dream: Command, victim: str) -> list[psutil.Process]:
     try:
         found = [each for each in process.children(recursive=True) if each.name() == "postgres"]
         if victim == "postmaster":
-            return [each for each in found if each.ppid() == dream.pid]
+            return [each for each in found if each.parent() not in found]
         if victim == "backend":
             return [each for each in found if "[local]" in " ".join(each.cmdline())][:1]
         return found

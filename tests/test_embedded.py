@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import subprocess
 
@@ -7,6 +8,7 @@ import pytest
 from sqlalchemy import NullPool, create_engine, text
 
 from dreamd.api import connect
+from dreamd.errors import DreamdError
 from dreamd.store.embedded import EmbeddedServer
 from harness import EXECUTABLE, Dreamd, said, wait_for
 
@@ -18,6 +20,17 @@ def ask(server, statement):
 
 def pid_file(home):
     return home / "postgres/data/postmaster.pid"
+
+
+def postmaster(home):
+    return psutil.Process(int(pid_file(home).read_text().split()[0]))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 @pytest.mark.parametrize("name", ["pg", "a, 'deep' $home " + "x" * 100])
@@ -42,18 +55,20 @@ def test_commands_that_start_together_share_one_new_server(tmp_path):
 
 
 @pytest.mark.parametrize("server_too", [False, True])
-def test_it_is_usable_after_sigkill(tmp_path, server_too):
+def test_it_stops_and_is_usable_after_sigkill(tmp_path, server_too):
     dreamd = Dreamd(tmp_path / "home", None)
     dreamd.dream(said("03-02", "Remember that I row."))
     argv = [EXECUTABLE, "--home", dreamd.home, "recall", "-"]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as command:
         command.stdin.write(b"row\n")
         assert b"I row" in command.stdout.readline()
-        (server,) = psutil.Process(command.pid).children()
+        server = postmaster(dreamd.home)
+        if server_too:
+            server.send_signal(signal.SIGKILL)
         command.kill()
+    wait_for(lambda: has_ended(server), "the server to end")
+    assert pid_file(dreamd.home).exists() == server_too
     if server_too:
-        server.send_signal(signal.SIGKILL)
-        wait_for(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE, "the server to die")
         # As after a reboot, the PID now belongs to something else.
         pid_file(dreamd.home).write_text(
             pid_file(dreamd.home).read_text().replace(str(server.pid), str(os.getpid()), 1)
@@ -64,7 +79,38 @@ def test_it_is_usable_after_sigkill(tmp_path, server_too):
 
 def test_a_process_that_outlives_the_server_starts_it_again(tmp_path):
     with connect(tmp_path, scope="me") as client:
-        server = psutil.Process(int(pid_file(tmp_path).read_text().split()[0]))
+        server = postmaster(tmp_path)
         server.kill()
-        wait_for(lambda: server.status() == psutil.STATUS_ZOMBIE, "the server to die")
+        wait_for(lambda: has_ended(server), "the server to die")
         assert client.memories() == []
+
+
+def test_a_copy_gets_its_own_server_and_a_moved_folder_keeps_its_data(tmp_path):
+    first, copy, moved, deep = (tmp_path / name for name in ("first", "copy", "moved", "x" * 100))
+    first.mkdir()
+    started = "SELECT pg_postmaster_start_time()"
+    with EmbeddedServer(first) as original:
+        since = ask(original, started)
+        shutil.copytree(first, copy, ignore=shutil.ignore_patterns(".s.PGSQL.5432"))
+        with EmbeddedServer(copy) as other:
+            assert ask(other, "SHOW data_directory") == str(copy / "data")
+        first.rename(moved)
+        with pytest.raises(DreamdError, match="moved"):
+            original.url()
+        with EmbeddedServer(moved) as same:
+            assert ask(same, started) == since
+        moved.rename(deep)
+        with EmbeddedServer(deep) as restarted:
+            assert ask(restarted, "SHOW data_directory") == str(deep / "data")
+    wait_for(lambda: not (deep / "data/postmaster.pid").exists(), "the server to stop")
+    assert not first.exists()
+
+
+def test_restore_says_how_to_get_past_a_store_that_does_not_start(without_database):
+    dreamd = without_database
+    dreamd.run("remember", "I row.")
+    backup = dreamd.json("backup")["path"]
+    (dreamd.home / "postgres/data/global/pg_control").write_bytes(b"")
+    assert f"move {dreamd.home}/postgres aside" in dreamd.run("restore", backup, "--replace", exits=1).stderr
+    (dreamd.home / "postgres").rename(dreamd.home / "damaged")
+    assert dreamd.json("restore", backup, "--replace")["scopes"] == ["me"]
