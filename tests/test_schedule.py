@@ -96,8 +96,7 @@ def test_a_year_with_downtime_has_one_dream_a_night(dreamd, store, zone, hour, n
 
     runs = dreamd.sql("SELECT started_at, outcome FROM runs WHERE kind = 'dream' AND outcome <> 'skipped'")
     asleep = [date(2027, 2, day) for day in (10, 11, 12)] + [date(2027, 7, day) for day in range(2, 15)]
-    # The catch-up at 09:00 on 13 February leaves too few hours for the night after.
-    expected = set(days) - set(asleep) - {date(2027, 2, 14)}
+    expected = set(days) - set(asleep)
     assert Counter(time.astimezone(zone).date() for time, _ in runs) == dict.fromkeys(expected, 1)
     assert {outcome for _, outcome in runs} == {"quiet"}
 
@@ -109,6 +108,24 @@ def test_each_phase_keeps_its_own_cron_and_catches_up_once(dreamd, store):
         *(["light"], [], ["light"], ["light", "me"], []),
         *(["light", "rem"], ["light", "me", "rem", "lift"]),
     ]
+
+
+def test_a_late_catch_up_costs_no_night_even_where_the_stamp_is_lost(dreamd, store):
+    dreamd.configure(f"{RARELY}[gates]\nmin_sessions = 0")
+    dreamd.run("ingest", dreamd.transcript(said("03-01", "hi")))
+    for time in ("03-01 12:00", "03-02 21:00"):
+        look(dreamd, store, at(f"2026-{time}"))
+    (dreamd.home / "memory/me/.last-dream").unlink()
+    look(dreamd, store, at("2026-03-03 03:00"))
+    assert [run["outcome"] for run in dreamd.json("runs")] == ["quiet", "quiet"]
+
+
+def test_reading_and_retries_go_on_after_the_clock_goes_back(dreamd, store):
+    dreamd.run("ingest", dreamd.transcript(said("03-01", "hi")))
+    for time in ("02:00", "13:00"):
+        look(dreamd, store, at(f"2026-03-02 {time}"), lambda job, _: job.scope and Failure("no"))
+    looks = [look(dreamd, store, at(f"2026-03-02 {time}"), lambda *_: None) for time in ("12:59", "03:10", "03:30")]
+    assert looks == [[], ["me"], ["light"]]
 
 
 def test_a_failing_scope_backs_off_and_does_not_stop_the_rest(dreamd, store):

@@ -1,4 +1,5 @@
 import json
+from urllib.parse import quote
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -6,6 +7,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from dreamd.recall import vectors
+from dreamd.store.database import connection_options
 from dreamd.store.migrate import HEAD, migrations_folder
 from dreamd.store.tables import metadata
 from harness import ROOT, Dreamd, said
@@ -37,6 +39,21 @@ def test_a_server_that_is_down_is_named_without_its_password(without_database, t
     error = without_database.run("list", exits=1).stderr
     assert str(tmp_path) in error
     assert "hush" not in error
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_a_database_that_cannot_hold_unicode_is_refused(tmp_path, new_database, encoding):
+    url = new_database(f"template0 ENCODING '{encoding}' LOCALE_PROVIDER libc LOCALE 'C'")
+    assert f"encoding is {encoding}" in Dreamd(tmp_path / "home", url).run("list", exits=1).stderr
+
+
+def test_a_url_may_name_several_hosts_and_any_password(dreamd, tmp_path, monkeypatch):
+    hosts = ",".join(f"{quote(str(folder), safe='')}:5432" for folder in (tmp_path, dreamd.url.query["host"]))
+    monkeypatch.setenv("DREAMD_DATABASE__URL", f"postgresql://dreamd:a/b%40@{hosts}/{dreamd.url.database}")
+    assert dreamd.json("list") == []
+    assert connection_options("postgres://me@work:a/b%40@h")["password"] == "a/b@"
+    monkeypatch.setenv("DREAMD_DATABASE__URL", "postgresql:///x?hush=1")
+    assert "hush" not in dreamd.run("list", exits=2).stderr
 
 
 def test_a_newer_store_is_refused(dreamd):

@@ -21,6 +21,7 @@ def upgrade() -> None:
     op.add_column("messages", sa.Column("agent", sa.Text(), nullable=True))
     op.add_column("memories", sa.Column("by_model", sa.Boolean(), server_default="false", nullable=False))
     op.add_column("reflections", sa.Column("handover", sa.Text(), server_default="", nullable=False))
+    op.add_column("runs", sa.Column("scheduled_at", sa.DateTime(timezone=True), nullable=True))
     op.add_column("setbacks", sa.Column("batch_size", sa.Integer(), server_default="1", nullable=False))
     op.add_column("backlog", sa.Column("stage", sa.Text(), server_default="new", nullable=False))
     op.add_column("backlog", sa.Column("again", sa.Boolean(), server_default="false", nullable=False))

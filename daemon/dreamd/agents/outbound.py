@@ -4,9 +4,10 @@ import ipaddress
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import urlsplit
 
 from dreamd.config.schema import AGENT_TITLES, LOCAL_MODEL, Settings
+from dreamd.store.database import connection_options
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ def flows(settings: Settings) -> Iterator[Flow]:
     if settings.embedding.base_url:
         yield _to_address("embedding.base_url", f"{talk}, and recall queries", settings.embedding.base_url)
     if settings.database.url:
-        yield _to_address("database.url", "All that dreamd stores", settings.database.url.get_secret_value())
+        options = connection_options(settings.database.url.get_secret_value())
+        yield _to_hosts("database.url", "All that dreamd stores", options.get("hostaddr") or options.get("host"))
     outcomes = "The outcome and scope of each dream, without memory text"
     if settings.notify.webhook:
         yield _to_address("notify.webhook", outcomes, settings.notify.webhook.get_secret_value())
@@ -56,12 +58,14 @@ def _to_program(setting: str, what: str, argv: list[str]) -> Flow:
 
 def _to_address(setting: str, what: str, url: str) -> Flow:
     try:
-        parts = urlsplit(url)
-        query = parse_qs(parts.query) if setting == "database.url" else {}
-        host = ",".join(query.get("hostaddr") or query.get("host") or [parts.hostname or "localhost"])
+        return _to_hosts(setting, what, urlsplit(url).hostname)
     except ValueError:
         return Flow(setting, what, "an address that cannot be parsed", True)
-    return Flow(setting, what, host, not all(map(_is_local, host.split(","))))
+
+
+def _to_hosts(setting: str, what: str, hosts: str | None) -> Flow:
+    hosts = hosts or "localhost"
+    return Flow(setting, what, hosts, not all(map(_is_local, hosts.split(","))))
 
 
 def _is_local(host: str) -> bool:

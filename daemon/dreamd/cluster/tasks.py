@@ -36,7 +36,7 @@ def perform_task(task: Task, night: Night) -> Failure | None:
         with night.store.transaction() as connection:
             if task.scope not in scopes_from(connection, task.scope):
                 return None  # it was renamed while it waited
-        run = night.dream(task.scope, gated=not task.order, on_start=note)
+        run = night.dream(task.scope, gated=not task.order, scheduled=not task.order, on_start=note)
     if run.outcome == "skipped":
         # If either began just after the job was taken, the scope must not lose its night.
         with night.store.transaction() as connection:

@@ -11,14 +11,15 @@ from dreamd.dream.account import reflections_on, tally, themes_of
 from dreamd.dream.edits import Draft
 from dreamd.dream.rulings import shares_a_quote
 from dreamd.dream.scores import is_sure
+from dreamd.dream.snapshot import has_changed
 from dreamd.dream.tiers import expiries, promotions_and_fadings
 from dreamd.dream.work import Work, ready
 from dreamd.models.routing import title_of
 from dreamd.replay.answers import Replayer
 from dreamd.replay.gate import Replay, pass_gate, record_replay
 from dreamd.store import ledger, tables
-from dreamd.store.backlog import mark_committed
-from dreamd.store.batches import Batch, drop_batches
+from dreamd.store.backlog import backlog_ids, mark_committed
+from dreamd.store.batches import Batch, drop_batches, load_batches
 from dreamd.store.cases import add_case_for, is_active, load_cases
 from dreamd.store.inbox import Skill, add_holds, add_skill
 from dreamd.store.records import Change, Refusal
@@ -44,6 +45,8 @@ class Plan:
     replay: Replay = field(default_factory=Replay)
     cap: str | None = None
     """The cap that ended the work early."""
+    outdated: bool = False
+    """An act kept it from being replayed, so it must be made again even if that act is undone."""
 
     def take_skill(self, found: Skill | Refusal | None) -> None:
         if isinstance(found, Refusal):
@@ -74,6 +77,20 @@ def plan_dream(work: Work) -> Plan:
     return Plan(draft, batches, ids, mode, read, themes, reflections)
 
 
+def is_outdated(connection: Connection, plan: Plan) -> bool:
+    """Whether an act has changed something that the plan rests on. The caller holds the ledger's lock."""
+    draft = plan.draft
+    if last_by_hand(connection, draft.person) == draft.snapshot.last_by_hand:
+        return False
+    stored = {batch.id for batch in load_batches(connection, draft.scope)}
+    return (
+        plan.outdated
+        or any(batch.id not in stored for batch in plan.batches)
+        or not backlog_ids(connection, draft.scope).issuperset(plan.message_ids)
+        or has_changed(connection, draft.snapshot)
+    )
+
+
 def outlook(work: Work) -> str | None:
     """What the next dream would change, if the second reading agrees."""
     draft, batches = work.draft(list)
@@ -100,7 +117,8 @@ def replay_cases(work: Work, plan: Plan) -> None:
     work.embedder.embed([*(case.question for case in found), *(change.new.text for change in draft.changes)])
     with work.store.transaction() as connection, connection.begin_nested() as trial:
         ledger.lock(connection, draft.person)
-        if last_by_hand(connection, draft.person) == draft.snapshot.last_by_hand:
+        plan.outdated = is_outdated(connection, plan)
+        if not plan.outdated:
             replayer = Replayer(connection, work.embedder, work.settings, scope, work.now)
             plan.replay = pass_gate(replayer, found, draft.changes, {**draft.inherited, **draft.memories})
             draft.hold_back(lambda group: plan.replay.held.get(group[0].new.id))

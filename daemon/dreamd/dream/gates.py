@@ -1,8 +1,9 @@
 """Whether a dream over a scope is due."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
+from cronsim import CronSim
 from sqlalchemy import Connection, func, select
 from sqlalchemy.dialects.postgresql import insert
 
@@ -77,6 +78,14 @@ def read_gates(
 def hours_needed(settings: Settings) -> float:
     hours = settings.gates.min_hours
     return hours - min(hours * _FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS)
+
+
+def last_scheduled(settings: Settings, now: datetime) -> datetime:
+    """When the deep phase was last due. A dream that catches up counts from then, so that it costs no night."""
+    # Going backwards, cronsim leaves out the second at which it starts.
+    start = (now + timedelta(seconds=1)).astimezone(settings.zone)
+    times = (time.astimezone(UTC) for time in CronSim(settings.schedule.deep, start, reverse=True))
+    return next(time for time in times if time <= now)
 
 
 def idle_since(settings: Settings, now: datetime) -> datetime:

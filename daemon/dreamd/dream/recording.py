@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import structlog
 from sqlalchemy import ColumnElement, Connection
@@ -18,10 +18,10 @@ from dreamd.store.runs import Run, load_runs, prune_runs, start_run, update_run
 from dreamd.store.tables import in_scope, runs
 
 
-def recorded(desk: Desk, scope: str, kind: str, work: Callable[[Run], Run]) -> Run:
+def recorded(desk: Desk, scope: str, kind: str, work: Callable[[Run], Run], due: datetime | None = None) -> Run:
     settings, started = desk.settings, time.monotonic()
     with desk.store.transaction() as connection:
-        run = start_run(connection, scope, mode_of(settings.chat), desk.now, kind)
+        run = start_run(connection, scope, mode_of(settings.chat), desk.now, kind, due)
     ended = replace(run, outcome="failed", reason="it was interrupted")
     try:
         with deadline(settings.budget.deadline_seconds):

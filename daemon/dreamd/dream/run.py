@@ -16,7 +16,7 @@ from dreamd.dream import deep
 from dreamd.dream.audit import audit
 from dreamd.dream.consult import Outcome, consult
 from dreamd.dream.estimate import estimate_waiting
-from dreamd.dream.gates import hours_needed, idle_since, read_gates
+from dreamd.dream.gates import hours_needed, idle_since, last_scheduled, read_gates
 from dreamd.dream.lift import draft_lift
 from dreamd.dream.light import light
 from dreamd.dream.phases import Phases
@@ -37,11 +37,9 @@ from dreamd.store.database import Store
 from dreamd.store.inbox import add_holds
 from dreamd.store.lease import Lease, alone_in, hold_lease
 from dreamd.store.locks import light_lock
-from dreamd.store.runs import Run, last_by_hand, load_runs, start_run, update_run
+from dreamd.store.runs import Run, load_runs, start_run, update_run
 from dreamd.store.scope_list import add_scope
 from dreamd.store.tables import affects, backlog, in_scope, replies, runs, scopes
-
-_MOST_RETHINKS = 4
 
 
 @dataclass(frozen=True)
@@ -58,10 +56,18 @@ class Night:
     def desk(self) -> Desk:
         return Desk(self.store, self.settings, self.home, self.now)
 
-    def dream(self, scope: str, *, gated: bool = False, on_start: Callable[[Run], None] = lambda _: None) -> Run:
+    def dream(
+        self,
+        scope: str,
+        *,
+        gated: bool = False,
+        scheduled: bool = False,
+        on_start: Callable[[Run], None] = lambda _: None,
+    ) -> Run:
         """A failure is a run with the outcome `failed`. What was not read waits, and the time gate rolls back."""
+        due = last_scheduled(self.settings, self.now) if scheduled else None
         with self._alone_in(scope) as lease:
-            return recorded(self.desk, scope, "dream", lambda run: self._dream(run, lease, gated, on_start))
+            return recorded(self.desk, scope, "dream", lambda run: self._dream(run, lease, gated, on_start), due)
 
     def queue_again(self, scope: str, since: datetime | None) -> None:
         """Has the next dreams read the stored evidence anew."""
@@ -133,7 +139,7 @@ class Night:
         spend = models.meter.spend
         phases = Phases(self.store, run, spend)
         try:
-            stamp.write(self.now)
+            stamp.write(run.scheduled_at or self.now)
             work, outcome = self._read(scope, gated, models, phases)
             with phases.timing("deep"):
                 run, plan = self._commit(run, lease, work, models, outcome)
@@ -176,15 +182,15 @@ class Night:
     def _commit(
         self, run: Run, lease: Lease, work: Work, models: ChatModels, outcome: Outcome
     ) -> tuple[Run, deep.Plan]:
-        """If a person has changed memory meanwhile, the edits are checked again."""
-        for _ in range(_MOST_RETHINKS):
-            plan = self._plan(work, models, outcome)
-            with self.store.transaction() as connection:
-                lease.require(connection)
-                ledger.lock(connection, run.person)
-                if last_by_hand(connection, run.person) == plan.draft.snapshot.last_by_hand:
-                    return deep.commit(connection, run, plan), plan
-        raise DreamdError("memory kept being changed by hand while it dreamed; nothing was committed")
+        """If a person has changed what the plan rests on, it is made again under the lock, where no act outruns it."""
+        plan = self._plan(work, models, outcome)
+        with self.store.transaction() as connection:
+            lease.require(connection)
+            ledger.lock(connection, run.person)
+            if deep.is_outdated(connection, plan):
+                work.store = Store.within(connection)
+                plan = self._plan(work, models, outcome)
+            return deep.commit(connection, run, plan), plan
 
     def _conclude(self, run: Run, lease: Lease, plan: deep.Plan, spend: Spend, *, done: bool) -> Run:
         """After the commit. The backlog goes last, so that it stays if the files cannot be written."""

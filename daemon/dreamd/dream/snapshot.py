@@ -26,6 +26,7 @@ class Snapshot:
     uses: dict[str, list[Use]]
     last_by_hand: int | None
     """The person's latest act from before it was taken."""
+    with_below: bool
     again: set[int]
     """The messages that are being dreamed anew."""
     reopened: set[str]
@@ -35,17 +36,17 @@ class Snapshot:
 def take_snapshot(connection: Connection, scope: str, by_hand: int | None, *, with_below: bool = False) -> Snapshot:
     vectors = memory_vectors(connection, scope)
     own = load_memories(connection, in_scope(memories, scope))
-    visible = or_(seen_from(memories, scope), *[at_or_below(memories, scope)] * with_below)
     again = backlog_ids(connection, scope, backlog.c.again)
     taken_back = _taken_back(connection, scope) if again else set()
     return Snapshot(
         scope=scope,
         memories=own,
-        inherited=load_memories(connection, visible, memories.c.scope != scope),
+        inherited=_inherited(connection, scope, with_below),
         items=load_items(connection, in_scope(inbox, scope)),
         vectors=vectors,
         uses=load_uses(connection, in_scope(memories, scope)),
         last_by_hand=by_hand,
+        with_below=with_below,
         again=again,
         reopened={
             memory.id
@@ -55,12 +56,26 @@ def take_snapshot(connection: Connection, scope: str, by_hand: int | None, *, wi
     )
 
 
+def has_changed(connection: Connection, snapshot: Snapshot) -> bool:
+    scope = snapshot.scope
+    return (
+        snapshot.memories != load_memories(connection, in_scope(memories, scope))
+        or snapshot.inherited != _inherited(connection, scope, snapshot.with_below)
+        or snapshot.items != load_items(connection, in_scope(inbox, scope))
+    )
+
+
 def memory_vectors(connection: Connection, scope: str) -> dict[str, Vectors]:
     embedded = select(passages.c.memory_id, passages.c.embedding).order_by(passages.c.id)
     embedded = embedded.where(
         in_scope(passages, scope), passages.c.memory_id.is_not(None), passages.c.embedding.is_not(None)
     )
     return {row.memory_id: row.embedding for row in connection.execute(embedded)}
+
+
+def _inherited(connection: Connection, scope: str, with_below: bool) -> list[Memory]:
+    visible = or_(seen_from(memories, scope), *[at_or_below(memories, scope)] * with_below)
+    return load_memories(connection, visible, memories.c.scope != scope)
 
 
 def _taken_back(connection: Connection, scope: str) -> set[str]:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
-from dreamd.store.runs import last_success
+from dreamd.store.runs import Run, last_success
 
 _NAME = ".last-dream"
 
@@ -25,7 +25,7 @@ class Stamp:
         if not self.settings.cluster.enabled:
             return self.on_disk()
         last = last_success(connection, self.scope)
-        return last.started_at if last else None
+        return _stamp_of(last) if last else None
 
     def on_disk(self) -> datetime | None:
         return read_stamp(self.home, self.scope)
@@ -39,8 +39,12 @@ class Stamp:
         if not self.settings.keeps_files:
             return
         stamp, last = self.on_disk(), last_success(connection, self.scope)
-        if after_a_kill or not stamp or (last and last.host != socket.gethostname() and last.started_at > stamp):
-            self.write(last.started_at if last else None)
+        if after_a_kill or not stamp or (last and last.host != socket.gethostname() and _stamp_of(last) > stamp):
+            self.write(_stamp_of(last) if last else None)
+
+
+def _stamp_of(run: Run) -> datetime:
+    return run.scheduled_at or run.started_at
 
 
 def read_stamp(home: Home, scope: str) -> datetime | None:

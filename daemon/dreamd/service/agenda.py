@@ -20,6 +20,8 @@ _FIRST_RETRY, _LAST_RETRY = timedelta(minutes=5), timedelta(hours=4)
 # However often an agent swings a value across its threshold.
 _BETWEEN_EARLY_REMS = timedelta(minutes=10)
 _EARLY_REM = "early rem"
+# Hosts that share a store may disagree by this much. A tick that is further ahead means that the clock went back.
+_CLOCK_SKEW = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,11 @@ def take_early_rem(connection: Connection, now: datetime) -> bool:
 def _due(connection: Connection, settings: Settings, now: datetime) -> Job | None:
     last = {row.name: row.time for row in connection.execute(select(ticks).order_by(ticks.c.name).with_for_update())}
     never_read = tick_name("light") not in last
+    if last.get(tick_name("light"), now) > now + _CLOCK_SKEW:
+        connection.execute(update(scopes).where(scopes.c.due_at > now).values(due_at=now))
     for phase in phases_of(settings):
         # A first start waits for the schedule. So does one after the clock was set back.
-        if tick_name(phase) not in last or last[tick_name(phase)] > now + timedelta(days=1):
+        if tick_name(phase) not in last or last[tick_name(phase)] > now + _CLOCK_SKEW:
             _tick(connection, tick_name(phase), now)
             last[tick_name(phase)] = now
     due = {phase: trigger_of(settings, phase).after(last[tick_name(phase)]) for phase in phases_of(settings)}

@@ -56,7 +56,7 @@ def record_end(store: Store, settings: Settings, job: Job, failure: Failure | No
 def perform(job: Job, night: Night) -> Failure | None:
     try:
         if job.scope:
-            run = night.dream(job.scope, gated=True)
+            run = night.dream(job.scope, gated=True, scheduled=True)
             return Failure(run.reason, told=True) if run.outcome in ("failed", "partial") else None
         if job.phase == "lift":
             problems = _for_each(_people_with_projects(night.store), night.lift)

@@ -1,14 +1,17 @@
 """Opens the store, embedded or external, with its schema up to date."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+from urllib.parse import unquote
 
 import psycopg
-from sqlalchemy import URL, Connection, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from psycopg.conninfo import conninfo_to_dict
+from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy.exc import DBAPIError
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Database
@@ -18,6 +21,7 @@ from dreamd.store.migrate import migrate
 
 # A server that has gone silent is noticed within a minute, not after the kernel's two hours.
 _CONNECTION = {"connect_timeout": 10, "keepalives_idle": 30, "keepalives_interval": 10, "tcp_user_timeout": 60_000}
+_URL = re.compile(r"[\w+]+://(?:(?P<user>[^:/]*)(?::(?P<password>[^@]*))?@)?(?P<rest>.*)", re.S)
 
 
 @dataclass(frozen=True)
@@ -27,31 +31,36 @@ class Store:
     worker: int | None = None
     """The cluster's worker that uses it. Its leases end when its job is taken over."""
 
+    @staticmethod
+    def within(connection: Connection, *, keeps_nothing: bool = False) -> "Store":
+        """A store whose transactions are all part of this connection's, and so share its locks."""
+
+        @contextmanager
+        def savepoint() -> Iterator[Connection]:
+            with connection.begin_nested():
+                yield connection
+
+        return Store(savepoint, keeps_nothing)
+
     @contextmanager
     def rehearsal(self) -> Iterator["Store"]:
         """A store that works as usual and keeps nothing."""
-        with self.transaction() as connection:
-
-            @contextmanager
-            def savepoint() -> Iterator[Connection]:
-                with connection.begin_nested():
-                    yield connection
-
-            with connection.begin_nested() as everything:
-                yield Store(savepoint, keeps_nothing=True)
-                everything.rollback()
+        with self.transaction() as connection, connection.begin_nested() as everything:
+            yield Store.within(connection, keeps_nothing=True)
+            everything.rollback()
 
 
 @contextmanager
 def open_store(settings: Database, home: Home) -> Iterator[Store]:
     with ExitStack() as stack:
         if settings.url:
-            url = _external(settings.url.get_secret_value())
-            url = url.set(password=settings.password.get_secret_value()) if settings.password else url
+            url, given = URL.create("postgresql+psycopg"), connection_options(settings.url.get_secret_value())
+            given |= {"password": settings.password.get_secret_value()} if settings.password else {}
         else:
             server = stack.enter_context(EmbeddedServer(home.private_folder("postgres")))
-            url = server.url()
-        engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=_CONNECTION)
+            url, given = server.url(), {}
+        options = _CONNECTION | given | {"client_encoding": "UTF8"}
+        engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=options)
         stack.callback(engine.dispose)
         if settings.url:
             event.listen(engine, "connect", _allow_for_a_pooler, insert=True)
@@ -91,8 +100,12 @@ def _allow_for_a_pooler(connection: psycopg.Connection[Any], _: object) -> None:
             connection.prepare_threshold = None
 
 
-def _external(address: str) -> URL:
+def connection_options(url: str) -> dict[str, Any]:
+    """As libpq reads the URL, but for the login: it would cut a password at a slash, and quote it in an error."""
+    parts = _URL.fullmatch(url)
+    assert parts, "the settings have checked its scheme"
+    login = {name: unquote(parts[name]) for name in ("user", "password") if parts[name]}
     try:
-        return make_url(address).set(drivername="postgresql+psycopg")
-    except (ArgumentError, ValueError):
+        return login | conninfo_to_dict(f"postgresql://{parts['rest']}")
+    except (psycopg.ProgrammingError, UnicodeError):
         raise UsageError("database.url is not of the form postgresql://user:password@host:port/database") from None

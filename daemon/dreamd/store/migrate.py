@@ -32,6 +32,8 @@ def migrate(connection: Connection, revision: str = HEAD) -> None:
     if current == revision:
         return
     require_known(current or "", "the store")
+    if current is None:
+        _require_unicode(connection)
     from alembic import command
     from alembic.config import Config
 
@@ -43,16 +45,25 @@ def migrate(connection: Connection, revision: str = HEAD) -> None:
     command.upgrade(config, revision)
 
 
+def _require_unicode(connection: Connection) -> None:
+    if (encoding := connection.scalar(text("SHOW server_encoding"))) != "UTF8":
+        raise DreamdError(
+            f"the database's encoding is {encoding}, and dreamd needs UTF8. "
+            "Make one with: CREATE DATABASE dreamd ENCODING 'UTF8' TEMPLATE template0;"
+        )
+
+
 def _enable_pgvector(connection: Connection) -> None:
     if not connection.scalar(text("SELECT count(*) FROM pg_available_extensions WHERE name = 'vector'")):
         raise DreamdError(
             "the database server lacks the pgvector extension. Install it there (the package is usually "
             "postgresql-VERSION-pgvector), or remove [database] url to use the embedded server"
         )
+    database = connection.scalar(text("SELECT current_database()"))
     try:
         connection.execute(text("CREATE EXTENSION IF NOT EXISTS vector"))
     except DBAPIError as error:
         raise DreamdError(
             "pgvector is not enabled in this database, and dreamd's role may not enable it. "
-            f"As a superuser, run in database {connection.engine.url.database}: CREATE EXTENSION vector;"
+            f"As a superuser, run in database {database}: CREATE EXTENSION vector;"
         ) from error

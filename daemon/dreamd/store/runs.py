@@ -39,17 +39,26 @@ class Run:
     audit: list[str]
     replay: dict[str, int]
     phases: dict[str, dict[str, float]]
+    scheduled_at: datetime | None
+    """When the schedule had it due, if the service ran it."""
 
 
 def of_run(table: Table, run: Run) -> ColumnElement[bool]:
     return (table.c.person == run.person) & (table.c.run_id == run.id)
 
 
-def start_run(connection: Connection, scope: str, mode: str, now: datetime, kind: str = "dream") -> Run:
+def start_run(
+    connection: Connection,
+    scope: str,
+    mode: str,
+    now: datetime,
+    kind: str = "dream",
+    scheduled_at: datetime | None = None,
+) -> Run:
     values = {"person": person_of(scope), "scope": scope, "outcome": "running", "reason": "", "mode": mode}
     writer = {"host": socket.gethostname(), "version": __version__}
     statement = insert(runs).values(
-        **values, **writer, kind=kind, started_at=now, read={}, themes=[], spend={}, audit=[]
+        **values, **writer, kind=kind, started_at=now, scheduled_at=scheduled_at, read={}, themes=[], spend={}, audit=[]
     )
     return Run(**connection.execute(statement.returning(runs)).one()._asdict())
 

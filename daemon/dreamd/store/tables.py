@@ -229,6 +229,7 @@ runs = _table(
     _required("audit", JSONB),
     Column("replay", JSONB, nullable=False, server_default="{}"),
     Column("phases", JSONB, nullable=False, server_default="{}"),
+    Column("scheduled_at", Time),
     Index("runs_scope", "person", "scope", "id"),
 )
 
@@ -482,7 +483,8 @@ def within_reach(table: Table, scope: str) -> ColumnElement[bool]:
 
 def local_time(time: ColumnElement[Any], zone: ZoneInfo, now: datetime) -> ColumnElement[Any]:
     """Where /etc/localtime is a copy, the zone has no name for Postgres, and its present offset must do."""
-    return func.timezone(now.astimezone(zone).utcoffset() if zone.key in (None, "local") else zone.key, time)
+    is_named = zone.key not in (None, "local", "localtime")
+    return func.timezone(zone.key if is_named else now.astimezone(zone).utcoffset(), time)
 
 
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
