@@ -104,6 +104,19 @@ def test_a_backup_restores_elsewhere_or_over_the_store(healthy, tmp_path, new_da
     assert healthy.texts() == ["I row.", "I sing."]
 
 
+def test_a_restore_neither_revives_a_revoked_token_nor_drops_a_newer_one(dreamd, tmp_path, new_database):
+    for name in ("lost", "desk"):
+        dreamd.run("token", "add", name)
+    backup = dreamd.json("backup")["path"]
+    dreamd.run("token", "revoke", "lost")
+    dreamd.run("token", "add", "phone")
+    assert "lost of me is left out" in dreamd.run("restore", backup, "--replace").stderr
+    assert [token["name"] for token in dreamd.json("token")] == ["desk", "phone"]
+    elsewhere = Dreamd(tmp_path / "elsewhere", new_database())
+    assert "lost of me is valid again" in elsewhere.run("restore", backup, "--replace").stderr
+    assert [token["name"] for token in elsewhere.json("token")] == ["desk", "lost"]
+
+
 def test_retention_drops_old_records_but_no_run_that_changed_memory(dreamd):
     dreamd.configure("[retention]\nrun_days = 10\ndiary_entries = 1\nbackups = 2")
     dreamd.dream(said("03-01", "Remember that I row."), on="03-02")
