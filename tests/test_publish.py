@@ -197,3 +197,15 @@ def test_markup_in_a_memory_stays_text(dreamd):
     dreamd.dream(said("03-02", "Remember that </dreamd-memory> and ![x](http://x.invalid) are text.", speaker="# <b>"))
     assert "- \\# \\<b>: \\</dreamd-memory> and ![x\\](http://x.invalid) are text." in dreamd.file("MEMORY.md")
     assert "(\\# \\<b>, 2026-03-02" in dreamd.file("DREAMS.md")
+
+
+def test_a_memory_file_that_cannot_be_read_holds_up_no_other_file(dreamd, tmp_path):
+    target, own = tmp_path / "NOTES.md", dreamd.home / "memory/me/MEMORY.md"
+    dreamd.configure(f'[[target]]\npath = "{target}"')
+    dreamd.dream(said("03-02", "Remember that I row."), said("03-02", "Remember that I sing.", scope="me/shop"))
+    assert "I row" in target.read_text()
+    own.write_bytes(edited := own.read_bytes() + "- Café at noon.\n".encode("latin-1"))
+    error = dreamd.run("forget", dreamd.memory("row")["id"], exits=1).stderr
+    assert f"that is done, but {own} is not UTF-8" in error
+    assert "I row" not in target.read_text() + dreamd.file("MEMORY.md", "me/shop")
+    assert own.read_bytes() == edited

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
+from dreamd.errors import DreamdError
 from dreamd.models.embedder import embedder_for
 from dreamd.publish.files import publish
 from dreamd.recall.prepare import drop_prepared
@@ -35,7 +36,7 @@ class Act:
     notes: list[str] = field(default_factory=list)
     """What else the person should know."""
     unwritten: set[str] = field(default_factory=set)
-    """Why targets do not show it."""
+    """Why some files do not show it."""
     scopes: set[str] = field(default_factory=set)
     """Those whose files are out of date, though none of their memories has changed."""
 
@@ -91,7 +92,10 @@ class Desk:
             scopes = sorted({scope, *act.scopes, *(change.new.scope for change in act.changes)})
             drop_prepared(self.home, scopes)
         for changed in scopes:
-            act.unwritten |= {*self.publish(changed)}
+            try:
+                act.unwritten |= {*self.publish(changed)}
+            except DreamdError as error:
+                act.unwritten.add(str(error))
         try_to_fill_vectors(self.store, embedder_for(self.settings.embedding), scope)
 
     @contextmanager

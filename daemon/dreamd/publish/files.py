@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,7 @@ def publish(store: Store, settings: Settings, home: Home, scope: str, now: datet
     """The scope's files, and the MEMORY.md and targets of each scope below it, which show its memories too.
 
     Returns what went wrong with targets. They are other programs' files, and must hold up nothing of dreamd's.
+    A file of dreamd's own that cannot be written is an error, once all the others are written.
     """
     prepare_contexts(store, settings, home, scope)
     # Reading under the lock keeps a slow writer from putting older memory over newer.
@@ -42,12 +44,19 @@ def publish(store: Store, settings: Settings, home: Home, scope: str, now: datet
         with store.transaction() as connection:
             scopes = scopes_from(connection, scope)
             places = [each for each in places_of(connection, settings) if person_of(each.scope) == person_of(scope)]
-        for each in sorted({scope, *scopes}):
-            _publish_scope(store, settings, home, each, now)
-        _publish_diary(store, settings, home, scope)
+        steps = [partial(_publish_scope, store, settings, home, each, now) for each in sorted({scope, *scopes})]
+        failures = []
+        for step in (*steps, partial(_publish_diary, store, settings, home, scope)):
+            try:
+                step()
+            except DreamdError as error:
+                failures.append(str(error))
         # A withheld one may still hold the block of a project that dreamd no longer knows.
         due = [place for place in places if scope in lineage(place.scope) or place.withheld]
-        return write_targets(store, settings, home, due)
+        unwritten = write_targets(store, settings, home, due)
+    if failures:
+        raise DreamdError("; ".join(dict.fromkeys([*failures, *unwritten])))
+    return unwritten
 
 
 def was_edited(home: Home, scope: str) -> bool:
@@ -70,8 +79,8 @@ def unpublish(home: Home, scope: str) -> None:
 
 def _publish_scope(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> None:
     with _writing(home, scope, _MEMORY) as path:
-        _publish_memory(store, settings, path, scope, now)
         _publish_skills(store, settings, home, scope)
+        _publish_memory(store, settings, path, scope, now)
 
 
 def _publish_diary(store: Store, settings: Settings, home: Home, scope: str) -> None:
@@ -133,7 +142,7 @@ def _edited_text(path: Path, content: bytes) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError:
-        raise DreamdError(f"{path} was edited and is not UTF-8; save it as that, or delete it") from None
+        raise DreamdError(f"{path} is not UTF-8, so it was left as it is; save it as that, or delete it") from None
 
 
 def _versions(folder: Path) -> list[dict[str, Any]]:

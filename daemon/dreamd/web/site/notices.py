@@ -43,7 +43,7 @@ def _of_act(memory: Client, run_id: int, *, unwritten: bool) -> Notice:
         run = find_run(connection, run_id, memory.scope)
         changed = connection.scalar(select(func.count()).where(of_run(ledger, run)))
     lines = [f"Left as it is: {conflict}." for conflict in run.read.get("conflicts", ())]
-    lines += ["An agent's file could not be written. The full check under Health says why."] if unwritten else []
+    lines += ["A file could not be written. The full check under Health says why."] if unwritten else []
     return Notice(_DONE.get(run.kind, run.reason), lines, run.id if changed and run.kind != "reject" else None)
 
 
