@@ -74,6 +74,7 @@ def test_talk_about_secrets_is_left_alone(text):
         ("I moved last year.", "I moved in 2025."),
         ("It ends next month.", "It ends in 2026-04."),
         ("I'm moving in two weeks.", "I'm moving in the week of 2026-03-16."),
+        ("In three days, we'll sign.", "On 2026-03-07, we'll sign."),
         ("The lease ends on June 3rd, 2027.", "The lease ends on 2027-06-03."),
     ],
 )
@@ -86,6 +87,8 @@ def test_relative_dates_count_from_the_day_they_were_said(text, expected):
     [
         "We may move port 8080 on the second host.",
         "Tokens expire in 30 days.",
+        "The glue will cure in three days.",
+        "We will plant oaks, which mature in twenty years.",
         "Call date.today() or `today`.",
         "Payday is the last Friday of the month.",
         'The button says "Order today".',

@@ -155,6 +155,28 @@ def test_a_long_index_is_shortened_and_loses_nothing(tidy, lines):
     assert all(line.split(" — ")[-1].strip() in "".join(new.values()) for line in lines)
 
 
+WORKSPACE = {"SOUL.md": "Be brief.\n", "AGENTS.md": "Read the notes.\n"}
+
+
+def test_openclaws_index_has_its_own_cap(tidy):
+    files = WORKSPACE | {"MEMORY.md": "".join(f"- 第{number}号架子{'很满' * 20}\n" for number in range(250))}
+    assert tidy(files)[0] == files
+
+
+def test_what_leaves_openclaws_index_goes_where_it_searches(tidy, cli):
+    lines = [f"- Shelf s{number} holds box b{number}{', then more' * 20}" for number in range(90)]
+    new, _ = tidy(WORKSPACE | {"MEMORY.md": "\n".join(lines)})
+    assert new.keys() - WORKSPACE.keys() == {"MEMORY.md", "memory/more_notes.md"}
+    assert len(new["MEMORY.md"]) <= 20_000 and all(line in "".join(new.values()) for line in lines)
+    cli.run("tidy", "old", "--in-place")
+    assert read() == new
+
+
+def test_what_may_be_a_length_of_time_stays(tidy):
+    files = {"2026-03-02.md": "- The glue will cure in three days.\n- We are cycling to Rome in ten days.\n"}
+    assert tidy(files) == (files, ["it may give a length of time, and not a date"])
+
+
 def test_only_a_persons_later_words_correct_a_note(tidy, cli):
     sessions = cli.transcript(
         said("02-01", "The audit starts tomorrow."),

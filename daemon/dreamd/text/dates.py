@@ -36,8 +36,12 @@ _PHRASE = re.compile(
     )(?![\w/(-]|['’.]\w)""",
     re.X | re.I,
 )
-# "Tokens expire in 30 days" is a duration; "I'm moving in two weeks" is a date.
-_PLAN = re.compile(r"\bwill\b|['’]ll\b|(?:\b(?:am|is|are|im)|['’](?:m|re|s)) (?:\w+ing|due|off)\b", re.I)
+_ARRANGED = r"(?:\b(?:am|is|are|im)|['’](?:m|re|s)) (?:\w+ing|due|off)\b"
+_PLAN = re.compile(rf"\bwill\b|['’]ll\b|{_ARRANGED}", re.I)
+# "I'm moving in two weeks" is a date. "Tokens expire in 30 days" and "dough will double in a day" are durations.
+_INTENTION = re.compile(rf"\b(?:I|we)(?: will|['’]ll)\b|{_ARRANGED}", re.I)
+_CLAUSE_END = re.compile(r"[,;:.!?]\s")
+_LONGEST_CLAUSE = 200
 # In "always list what I did yesterday", yesterday is a different day each time.
 _HABIT = re.compile(r"^(?:always|never|whenever|each|every)\b", re.I)
 _AFTER_A_WORD = re.compile(r"(?<=\w )|(?<=\w \n)")
@@ -54,8 +58,13 @@ def groups_of(match: re.Match[str]) -> dict[str, str]:
     return {name: value.translate(_LOOKALIKES).lower() for name, value in match.groupdict().items() if value}
 
 
+def may_be_a_duration(text: str) -> bool:
+    """Whether a date would be made of a bare "in two weeks", which is never sure to be one."""
+    return any(match["ahead"] and not match["from_now"] and _is_intended(match) for match in _PHRASE.finditer(text))
+
+
 def absolute_dates(text: str, said_on: date) -> str:
-    planned, habitual, shouted = is_plan(text), bool(_HABIT.search(text)), text.isupper()
+    habitual, shouted = bool(_HABIT.search(text)), text.isupper()
 
     def replace(match: re.Match[str]) -> str:
         relative = match["named"] or match["direction"] or match["ago"] or match["ahead"]
@@ -69,7 +78,7 @@ def absolute_dates(text: str, said_on: date) -> str:
         ):
             return match[0]  # a title, such as USA Today
         try:
-            resolved = _resolve(match, said_on, planned)
+            resolved = _resolve(match, said_on)
         except (ValueError, OverflowError):  # 30 February
             return match[0]
         if resolved is None:
@@ -86,7 +95,7 @@ def dated_if_known(text: str, said_at: datetime | None, zone: tzinfo) -> str:
     return absolute_dates(text, said_at.astimezone(zone).date()) if said_at else text
 
 
-def _resolve(match: re.Match[str], today: date, planned: bool) -> tuple[str, str] | None:
+def _resolve(match: re.Match[str], today: date) -> tuple[str, str] | None:
     """The preposition that the date needs, and the date."""
     found = groups_of(match)
     if "named" in found:
@@ -101,12 +110,19 @@ def _resolve(match: re.Match[str], today: date, planned: bool) -> tuple[str, str
         return _shift(today, _DIRECTIONS[found["direction"]], found["period"])
     if "ago" in found:
         return _shift(today, -_count(found["ago"]), found["ago_unit"])
-    if "ahead" in found and ("from_now" in found or planned):
+    if "ahead" in found and ("from_now" in found or _is_intended(match)):
         return _shift(today, _count(found["ahead"]), found["ahead_unit"])
     if month := found.get("month") or found.get("month_first"):
         year, day_of_month = found.get("year") or found["year_last"], found.get("day") or found["day_second"]
         return "", str(date(int(year), MONTHS.index(month) + 1, int(day_of_month)))
     return None
+
+
+def _is_intended(match: re.Match[str]) -> bool:
+    """By the clause that the phrase ends, or else by the one that it opens."""
+    before = match.string[max(0, match.start() - _LONGEST_CLAUSE) : match.start()]
+    after = match.string[match.end() : match.end() + _LONGEST_CLAUSE].lstrip(", ")
+    return bool(_INTENTION.search(_CLAUSE_END.split(before)[-1].strip() or _CLAUSE_END.split(after)[0]))
 
 
 def _count(word: str) -> int:

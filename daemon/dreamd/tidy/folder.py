@@ -30,6 +30,11 @@ class Folder:
     unread: dict[str, str] = field(default_factory=dict)
     """Markdown that is left alone, with the reason."""
 
+    @property
+    def is_workspace(self) -> bool:
+        """OpenClaw's, where only MEMORY.md and memory/ are memory."""
+        return {"SOUL.md", "AGENTS.md"} <= self.names
+
     def has(self, name: str) -> bool:
         return name in self.names or any(str(up) in self.symlinks for up in PurePosixPath(name).parents)
 
@@ -54,8 +59,7 @@ def read_folder(path: Path) -> Folder:
             folder.symlinks |= {name} if entry.is_symlink() else set()
         if len(folder.names) > MOST_FILES:
             raise UsageError(f"{path} holds more than {MOST_FILES:,} files; give the memory folder itself")
-    workspace = {"SOUL.md", "AGENTS.md"} <= folder.names
-    names = sorted(name for name in folder.names if _is_memory(PurePosixPath(name), workspace))
+    names = sorted(name for name in folder.names if _is_memory(PurePosixPath(name), folder.is_workspace))
     folder.unread = dict.fromkeys(sorted(folder.symlinks.intersection(names)), "it is a symlink")
     names = [name for name in names if name not in folder.symlinks and (folder.path / name).is_file()]
     if sum((folder.path / name).stat().st_size for name in names) > MOST_BYTES:

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import sys
 from dataclasses import dataclass
 
 from dreamd.text.clean import counted
@@ -12,10 +13,34 @@ from dreamd.tidy.notes.dates import is_relative
 from dreamd.tidy.notes.lines import ATTACHED, LINK, POINTER, RULE, plain
 from dreamd.tidy.notes.parsing import Note
 
-MOST_LINES, MOST_BYTES = 199, 25_000
-# Room for what the agent adds next.
-_AIM_LINES, _AIM_BYTES = 180, 22_500
 _LONG_HINT = 150
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """How much of an index an agent loads, and where it finds what is moved out."""
+
+    most_lines: int
+    most_size: int
+    encoding: str
+    folder: str
+    cap: str
+
+    def size(self, text: str) -> int:
+        return len(text.encode(self.encoding)) // len(" ".encode(self.encoding))
+
+    def is_over(self, text: str, spare_lines: int = 0, spare_size: int = 0) -> bool:
+        lines = text.rstrip("\n").count("\n") + 1
+        return lines + spare_lines > self.most_lines or self.size(f"\ufeff{text}") + spare_size > self.most_size
+
+    def excess(self, index: Note) -> tuple[int, int]:
+        """The lines and the size that must go, to leave a tenth free for what the agent adds next."""
+        aim_lines, aim_size = (most - most // 10 for most in (self.most_lines, self.most_size))
+        return len(index.lines) - aim_lines, self.size(index.text) - aim_size
+
+
+_CLAUDE_CODE = _Reader(199, 25_000, "utf-8", "", "199 lines or 25 KB")
+_OPENCLAW = _Reader(sys.maxsize, 20_000, "utf-16-le", "memory/", "20,000 characters")
 
 
 @dataclass
@@ -33,29 +58,30 @@ class _Piece:
 
 
 def shorten_index(draft: Draft) -> None:
-    if not _is_over(draft.note_for(INDEX).text, MOST_LINES, MOST_BYTES):
+    reader = _reader_of(draft)
+    if not reader.is_over(draft.note_for(INDEX).text):
         return
-    index = draft.notes[INDEX]
-    if not _is_over(
-        "".join(index.lines[each] for each in index.closed if each < len(index.lines)), MOST_LINES - 3, MOST_BYTES - 200
-    ):
+    index, folder = draft.notes[INDEX], draft.folder.path / reader.folder
+    fixed = "".join(index.lines[each] for each in index.closed if each < len(index.lines))
+    can_receive = not folder.is_symlink() and not folder.is_file()
+    if can_receive and not reader.is_over(fixed, spare_lines=3, spare_size=200):
         for step in (_move_hints, _move_details, _move_the_end):
-            if _is_over(draft.notes[INDEX].text, MOST_LINES, MOST_BYTES):
-                step(draft, draft.notes[INDEX])
+            if reader.is_over(draft.notes[INDEX].text):
+                step(draft, draft.notes[INDEX], reader)
                 draft.settle()
-    if _is_over(draft.notes[INDEX].text, MOST_LINES, MOST_BYTES):
-        draft.refuse(Edit("move", INDEX, "", "", ""), "the index is still over 199 lines or 25 KB")
+    if reader.is_over(draft.notes[INDEX].text):
+        draft.refuse(Edit("move", INDEX, "", "", ""), f"the index is still over {reader.cap}")
 
 
-def _is_over(text: str, lines: int, size: int) -> bool:
-    return text.rstrip("\n").count("\n") >= lines or len(text.encode()) + len("\ufeff".encode()) > size
+def _reader_of(draft: Draft) -> _Reader:
+    return _OPENCLAW if draft.folder.is_workspace else _CLAUDE_CODE
 
 
-def _move_hints(draft: Draft, index: Note) -> None:
-    excess = len(index.text.encode()) - _AIM_BYTES
+def _move_hints(draft: Draft, index: Note, reader: _Reader) -> None:
+    _, excess = reader.excess(index)
     for block in sorted(index.blocks, key=lambda block: block.start - block.end):
         pointer = block.pointer
-        if excess <= 0 or not pointer or len((hint := pointer["hint"] or "").encode()) <= _LONG_HINT:
+        if excess <= 0 or not pointer or reader.size(hint := pointer["hint"] or "") <= _LONG_HINT:
             continue
         note = draft.notes.get(target_of(pointer, index) or "")
         if not note or note is index or is_journal(note) or is_relative(hint) or LINK.search(hint) or _ends_open(note):
@@ -65,40 +91,42 @@ def _move_hints(draft: Draft, index: Note) -> None:
             splices.append(insertion(note, len(note.text), f"\n{hint}"))
         if draft.make(Edit("move", INDEX, hint, "", f"the index is too long; it is now in {note.name}"), *splices):
             draft.receivers.add(note.name)
-            excess -= len(hint.encode())
+            excess -= reader.size(hint)
 
 
-def _move_details(draft: Draft, index: Note) -> None:
+def _move_details(draft: Draft, index: Note, reader: _Reader) -> None:
     """From the longest sections first. Rules and pointers stay."""
     details = (piece for piece in _pieces(index) if piece.is_detail and not piece.text.startswith("#"))
     sections = [list(group) for _, group in itertools.groupby(details, key=lambda piece: piece.headings)]
-    lines, size = len(index.lines) - _AIM_LINES, len(index.text.encode()) - _AIM_BYTES
+    lines, size = reader.excess(index)
     taken: set[str] = set()
     for section in sorted(sections, key=lambda pieces: -sum(len(piece.text) for piece in pieces)):
         moved, lines_left, size_left = [], lines + 2, size + 100
         for piece in section:
             if (lines > 0 and lines_left > 0) or (size > 0 and size_left > 0):
                 moved.append(piece)
-                lines_left, size_left = lines_left - piece.text.count("\n"), size_left - len(piece.text.encode())
+                lines_left, size_left = lines_left - piece.text.count("\n"), size_left - reader.size(piece.text)
         if (lines > 0 and lines_left < lines) or (size > 0 and size_left < size):
             _move(draft, index, moved, moved[0].headings[-1].strip("# \r\n") if moved[0].headings else "", taken)
             lines, size = lines_left, size_left
 
 
-def _move_the_end(draft: Draft, index: Note) -> None:
-    lines, size = len(index.lines) + 2 - _AIM_LINES, len(index.text.encode()) + 100 - _AIM_BYTES
+def _move_the_end(draft: Draft, index: Note, reader: _Reader) -> None:
+    lines, size = reader.excess(index)
+    lines, size = lines + 2, size + 100  # for the link
     moved: list[_Piece] = []
     pieces = _pieces(index)
     while pieces and (lines > 0 or size > 0 or (pieces[-1].text.startswith("#") and len(pieces) > 1)):
         moved.append(piece := pieces.pop())
-        lines, size = lines - piece.text.count("\n"), size - len(piece.text.encode())
+        lines, size = lines - piece.text.count("\n"), size - reader.size(piece.text)
     if moved:
         _move(draft, index, moved[::-1], "", set())
 
 
 def _move(draft: Draft, index: Note, pieces: list[_Piece], title: str, taken: set[str]) -> None:
     slug = "_".join(re.findall(r"[^\W\d_]+", plain(title).lower()))[:40] or "notes"
-    names = (f"more_{slug}{f'_{number}' if number > 1 else ''}.md" for number in itertools.count(1))
+    stem = f"{_reader_of(draft).folder}more_{slug}"
+    names = (f"{stem}{f'_{number}' if number > 1 else ''}.md" for number in itertools.count(1))
     name = next(
         name
         for name in names

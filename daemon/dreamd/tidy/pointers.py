@@ -75,7 +75,7 @@ def _listed(draft: Draft) -> set[str]:
     while waiting:
         if (name := waiting.pop()) not in listed and (note := draft.notes.get(name)):
             listed.add(name)
-            moved = name.startswith("more_")
+            moved = note.stem.startswith("more_")
             links = LINK.finditer(note.text) if moved else (block.pointer for block in note.blocks)
             waiting += [target for link in links if link and (target := target_of(link, note))]
     return listed

@@ -7,6 +7,7 @@ from dreamd.checks.rewrites import damage
 from dreamd.store.records import Source
 from dreamd.text.clean import one_line
 from dreamd.text.compare import content_terms
+from dreamd.text.dates import may_be_a_duration
 from dreamd.text.words import words
 from dreamd.tidy.notes.lines import plain
 from dreamd.tidy.notes.redundancy import plainly_denied
@@ -23,6 +24,8 @@ def superseding(written_by: date, replaced_on: date) -> str | None:
 
 def dating(old: str, new: str, day: date) -> str | None:
     """The new sentence must be the old one, but for the phrase that the date stands for."""
+    if may_be_a_duration(old):
+        return "it may give a length of time, and not a date"
     kept = set(words(new))
     if not content_terms(" ".join(word for word in words(old) if word in kept)) <= content_terms(new):
         return "it drops something that the memory says"

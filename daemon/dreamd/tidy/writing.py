@@ -34,6 +34,7 @@ def write_copy(plan: Plan, out: Path) -> None:
 
     out.mkdir(parents=True, exist_ok=True)
     for name in plan.files.keys() - plan.folder.data.keys():
+        (out / name).parent.mkdir(exist_ok=True)
         (out / name).write_bytes(plan.files[name])
     shutil.copytree(source, out, symlinks=True, copy_function=copy, dirs_exist_ok=True)
     for name in plan.folder.symlinks:
@@ -70,6 +71,8 @@ def replace_if_unchanged(path: Path, expected: bytes | None, data: bytes | None,
     """None stands for no file, and `mode` is for a new one. The old file is checked again once it is out of reach."""
     if path.resolve() != path or content_of(path) != expected:
         return False
+    if expected is None:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
     spare = path.with_name(f".dreamd-{os.urandom(6).hex()}.tmp")
     try:
         if data is None:
