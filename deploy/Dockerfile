@@ -1,6 +1,6 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t dreamd .
 
-# Any image of the Debian family with Python 3.11 or later and its venv module.
+# Any image of the Debian family with Python 3.11 to 3.14 and its venv module.
 ARG BASE=docker.io/library/python:3.11-slim-bookworm
 
 FROM ${BASE} AS build

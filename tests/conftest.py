@@ -46,7 +46,7 @@ def without_agents(folder):
 
 # Before any fixture or child process, so that no test can spend a developer's allowance or touch their agents' files.
 os.environ["PATH"] = os.pathsep.join(map(without_agents, path_folders()))
-for variable in ROOT_VARIABLES:
+for variable in (*ROOT_VARIABLES, "OPENCLAW_PROFILE"):
     os.environ.pop(variable, None)
 
 

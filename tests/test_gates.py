@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 from datetime import datetime
+from signal import SIG_DFL, SIGHUP, SIGKILL, SIGTERM, signal
 
 import pytest
 
@@ -96,7 +97,9 @@ def stalled(dreamd, endpoint):
 def start_dream(dreamd, endpoint):
     path = dreamd.transcript(said("06-01", "Remember that I sing."), *sessions(5))
     argv = [EXECUTABLE, "--home", dreamd.home, "--now", "2026-06-03T03:00Z", "dream", path]
+    inherited = signal(SIGHUP, SIG_DFL)  # the tests may run under nohup
     dream = subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    signal(SIGHUP, inherited)
     wait_for(lambda: endpoint.requests, "the dream to reach the embedder")
     return dream
 
@@ -108,13 +111,13 @@ def test_the_deadline_ends_a_dream_that_hangs(dreamd, endpoint, stalled):
     assert ("deadline" in run["reason"], stamp(dreamd)) == (True, before)
 
 
-@pytest.mark.parametrize(("how", "reason"), [("kill", "killed"), ("terminate", "interrupted")])
+@pytest.mark.parametrize(("how", "reason"), [(SIGKILL, "killed"), (SIGTERM, "interrupted"), (SIGHUP, "interrupted")])
 def test_a_killed_dream_holds_neither_the_lock_nor_the_gate(dreamd, endpoint, stalled, how, reason):
     before = stamp(dreamd)
     with start_dream(dreamd, endpoint) as dream:
         assert stamp(dreamd) > before
         assert f"PID {dream.pid}" in dreamd.run("dream", exits=75).stderr
-        getattr(dream, how)()
+        dream.send_signal(how)
     stalled.set()
     assert if_due(dreamd, "06-03T03:30") == "dreamed"
     assert reason in dreamd.json("runs")[1]["reason"]

@@ -113,6 +113,38 @@ def test_variables_move_each_agents_root(dreamd, tmp_path, monkeypatch):
     assert dreamd.settings.source == []
 
 
+@pytest.mark.parametrize(
+    ("variables", "root", "workspace"),
+    [
+        ({"HOME": "~/svc"}, "svc/.openclaw", "svc/.openclaw/workspace"),
+        ({"HOME": "~/svc", "STATE_DIR": "~/state"}, "svc/state", "svc/state/workspace"),
+        ({"PROFILE": "work"}, ".openclaw-work", ".openclaw-work/workspace"),
+        ({"PROFILE": "bare"}, ".openclaw", ".openclaw-bare/workspace"),
+        ({"PROFILE": "Default", "WORKSPACE_DIR": "user/desk"}, ".openclaw", "desk"),
+    ],
+)
+def test_openclaws_variables_are_followed(dreamd, user, monkeypatch, variables, root, workspace):
+    history = [user / root / "agents", user / workspace / "memory"]
+    for folder in history:
+        folder.mkdir(parents=True, exist_ok=True)
+    for name, value in variables.items():
+        monkeypatch.setenv(f"OPENCLAW_{name}", value)
+    dreamd.run("init", "--apply", "--agent", "openclaw")
+    assert [source.path for source in dreamd.settings.source] == history
+    assert [target.path for target in dreamd.settings.target] == [user / workspace / "MEMORY.md"]
+    assert "dreamd" in (user / root / "openclaw.json").read_text()
+
+
+def test_codex_is_told_to_pass_on_the_settings_in_the_environment(dreamd, user, monkeypatch):
+    for name in ("DREAMD_EMBEDDING__API_KEY", "DREAMD_DIARY__LANGUAGE"):
+        monkeypatch.setenv(name, "s3cret")
+        dreamd.run("init", "--apply", "--agent", "codex")
+        monkeypatch.delenv(name)
+    written = (user / ".codex/config.toml").read_text()
+    forwarded = tomllib.loads(written)["mcp_servers"]["dreamd"]["env_vars"]
+    assert {"DREAMD_EMBEDDING__API_KEY", "DREAMD_DIARY__LANGUAGE"} <= set(forwarded) and "s3cret" not in written
+
+
 def test_personal_memories_go_into_a_workspace_under_git_only_on_request(dreamd, user):
     (user / "claw/.git").mkdir(parents=True)
     (user / ".openclaw/openclaw.json").write_text("{agents: {defaults: {\n// workspace: '/x'\nworkspace: '~/claw'}}}")
@@ -120,6 +152,12 @@ def test_personal_memories_go_into_a_workspace_under_git_only_on_request(dreamd,
     assert dreamd.settings.target == []
     dreamd.run("init", "--apply", "--personal")
     assert [(each.path, each.personal) for each in dreamd.settings.target] == [(user / "claw/MEMORY.md", True)]
+
+
+def test_an_agent_without_a_session_yet_will_be_read(dreamd, user):
+    (user / ".claude/projects").rmdir()
+    dreamd.run("init", "--apply", "--agent", "claude-code")
+    assert [source.path for source in dreamd.settings.source] == [user / ".claude/projects"]
 
 
 def test_one_failure_stops_no_other_hook_up(dreamd, user):
@@ -131,12 +169,12 @@ def test_one_failure_stops_no_other_hook_up(dreamd, user):
 def test_what_leaves_follows_the_settings_and_shows_no_secret(dreamd):
     dreamd.configure(
         '[chat]\nbase_url = "http://127.0.0.1:1/v1"\nmodel = "m"\n[notify]\nwebhook = "https://hook.invalid/s3cret"\n'
-        '[database]\nurl = "postgresql://ana:s3cret@db.invalid/dreamd"'
+        '[database]\nurl = "postgresql://ana:s3cret@localhost:1,db.invalid:2/dreamd"'
     )
     report = dreamd.json("init", "--dry-run")
     assert [(flow["to"], flow["leaves"]) for flow in report["flows"] if flow["setting"]] == [
         ("127.0.0.1", False),
-        ("db.invalid", True),
+        ("localhost,db.invalid", True),
         ("hook.invalid", True),
     ]
     assert "s3cret" not in json.dumps(report)

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import subprocess
 
 import httpx2
 from mcp import Client, StdioServerParameters
@@ -58,3 +59,12 @@ def test_over_http_even_the_owners_token_writes_as_an_agent(dreamd):
     with served(dreamd) as server:
         assert asyncio.run(session(server))[1] == "Known."
     assert dreamd.sql("SELECT scope, origin, speaker FROM messages") == [("me/shop", "agent", "agent")]
+
+
+def test_sigterm_ends_it_while_its_input_is_open(tmp_path):
+    argv = [EXECUTABLE, "--home", tmp_path, "mcp"]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as server:
+        server.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert b'"id":1' in server.stdout.readline()
+        server.terminate()
+        server.wait(20)

@@ -1,6 +1,7 @@
 """`dreamd run` as a real process."""
 
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -10,11 +11,11 @@ import urllib.request
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
-import psutil
 import pytest
 
 from dreamd.service.systemd import user_unit
 from harness import EXECUTABLE, ROOT, Dreamd, said, wait_for, write_lines
+from test_embedded import has_ended, postmaster
 
 
 class Running:
@@ -28,7 +29,7 @@ class Running:
         self.dreamd.configure(f'{top}\n{tables}\n[[source]]\npath = "{self.folder}/chats"\n[http]\nport = {self.port}')
 
     @contextmanager
-    def start(self):
+    def start(self, exits=0):
         address = f"dreamd-test-{self.port}"
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd, (self.folder / "log").open("w") as log:
             systemd.bind(f"\0{address}")
@@ -40,7 +41,7 @@ class Running:
                     yield process
                 finally:
                     process.terminate()
-            assert process.returncode == 0, self.log
+            assert process.returncode == exits, self.log
 
     @property
     def log(self):
@@ -76,7 +77,12 @@ def test_it_dreams_reloads_and_outlives_its_database(tmp_path):
         assert [run["outcome"] for run in dreamd.json("dream")] == ["dreamed"]
         assert dreamd.json("status")["service_pid"] == process.pid
 
-        (server,) = [child for child in psutil.Process(process.pid).children() if child.name() == "postgres"]
+        config = (dreamd.home / "config.toml").rename(tmp_path / "away.toml")
+        process.send_signal(signal.SIGHUP)
+        wait_for(lambda: "cannot read" in service.log, "the missing config to be refused")
+        config.rename(dreamd.home / "config.toml")
+
+        server = postmaster(dreamd.home)
         version = (dreamd.home / "postgres/data/PG_VERSION").rename(tmp_path / "PG_VERSION")  # so it cannot start
         server.kill()
         process.send_signal(signal.SIGHUP)
@@ -95,7 +101,7 @@ def test_a_dream_in_progress_is_stopped_cleanly(dreamd, tmp_path, endpoint, how)
     service.configure(tables=endpoint.config())
     dreamd.run("ingest")
     dreamd.sql("UPDATE scopes SET due_at = '2026-01-01'")
-    dreamd.sql(f"INSERT INTO ticks VALUES ('light on {socket.gethostname()}', now() + interval '1 hour')")
+    dreamd.sql(f"INSERT INTO ticks VALUES ('light on {socket.gethostname()}', now() + interval '4 minutes')")
     endpoint.requests.clear()
     endpoint.fault = lambda _: release.wait(120) and (500, {})
     with service.start():
@@ -108,6 +114,24 @@ def test_a_dream_in_progress_is_stopped_cleanly(dreamd, tmp_path, endpoint, how)
     assert not (dreamd.home / "memory/me/.last-dream").exists()
 
 
+def test_it_ends_when_its_home_is_moved_and_starts_no_store_in_the_old_place(without_database, tmp_path):
+    service, home = Running(without_database, tmp_path), without_database.home
+    service.configure("enabled = false")
+    with service.start(exits=2) as process:
+        wait_for(lambda: service.get("/readyz")[0] == 200, "readiness")
+        server = postmaster(home)
+        home.rename(tmp_path / "moved")
+        process.wait(60)
+    wait_for(lambda: has_ended(server), "its database to stop")
+    assert "was moved" in service.log and not home.exists()
+
+
+def test_show_writes_nothing(without_database, tmp_path):
+    shutil.rmtree(without_database.home)
+    assert "ExecStart=" in without_database.run("service", "show").stdout
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_install_writes_a_unit_for_this_installation(tmp_path):
     dreamd = Dreamd(tmp_path / "100% my $home", None)
     dreamd.run("service", "install", "--no-start")
@@ -117,11 +141,19 @@ def test_install_writes_a_unit_for_this_installation(tmp_path):
     assert (ROOT / "deploy/dreamd-user.service").read_text() == user_unit(), "run `make config`"
 
 
-def test_the_unit_gets_the_places_of_the_shell_and_none_of_its_keys(without_database, tmp_path, monkeypatch):
-    without_database.configure('[chat]\nagent = "same"')
-    for name, value in {"PATH": "/opt/bin:.:/opt/bin:/x", "CODEX_HOME": "codex", "ANTHROPIC_API_KEY": "s3cret"}.items():
+def test_the_service_gets_the_shells_settings_and_the_unit_none_of_its_keys(without_database, tmp_path, monkeypatch):
+    plain = {"DREAMD_CHAT__AGENT": "same", "DREAMD_GATES__MIN_HOURS": "12", "TZ": "Asia/Tokyo"}
+    secret = {"ANTHROPIC_API_KEY": 's3cret "$a` \\', "DREAMD_DATABASE__URL": "postgres://a:s3cret@/b"}
+    for name, value in (plain | secret | {"PATH": "/opt/bin:.:/opt/bin:/x", "CODEX_HOME": "codex"}).items():
         monkeypatch.setenv(name, value)
-    assert "ANTHROPIC_API_KEY" in without_database.run("service", "install", "--no-start").stderr
-    unit = without_database.run("service", "show").stdout
-    assert 'Environment="PATH=/opt/bin:/x"' in unit and f'Environment="CODEX_HOME={tmp_path}/codex"' in unit
-    assert "s3cret" not in unit
+    monkeypatch.setenv("OTHER_TOKEN", "unrelated")
+    assert "ANTHROPIC_API_KEY" in without_database.run("service", "install", "--no-start").stdout
+    unit, file = without_database.run("service", "show").stdout, without_database.home / "service.env"
+    for name, value in (plain | {"PATH": "/opt/bin:/x", "CODEX_HOME": tmp_path / "codex"}).items():
+        assert f'Environment="{name}={value}"' in unit
+    assert f"EnvironmentFile={file}\n" in unit and "s3cret" not in unit
+    assert file.stat().st_mode & 0o777 == 0o600 and "unrelated" not in file.read_text() + unit
+    # systemd reads double quotes as a shell does.
+    script = '. "$0"; printf "%s\\n" "$ANTHROPIC_API_KEY" "$DREAMD_DATABASE__URL"'
+    read = subprocess.check_output(["/bin/sh", "-c", script, file], env={}, text=True)
+    assert read.splitlines() == list(secret.values())

@@ -27,6 +27,13 @@ def deadline(seconds: float) -> Iterator[None]:
         signal.signal(signal.SIGALRM, previous)
 
 
-def stop_on_sigterm() -> None:
-    """As on Ctrl-C: locks are released, the gate rolls back and the embedded database stops."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+def stop_on_signals(*, at_once: bool = False) -> None:
+    """SIGTERM and a closed terminal act as Ctrl-C does: locks are released and the gate rolls back.
+
+    With `at_once`, all three end the process without any such cleaning up.
+    """
+    handler = signal.SIG_DFL if at_once else signal.default_int_handler
+    signal.signal(signal.SIGTERM, handler)
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
+            signal.signal(number, handler)

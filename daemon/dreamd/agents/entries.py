@@ -30,17 +30,22 @@ class Entry(Protocol):
 class McpServer:
     table: tuple[str, ...]
     value: Mapping[str, Any]
+    forwarded: tuple[str, ...] = ()
+    """For Codex's `env_vars`."""
 
     def add_to(self, document: Document) -> None:
         servers = _table(document, *self.table)
         if "dreamd" not in servers:
             servers["dreamd"] = dict(self.value)
-            return
         server = _table(servers, "dreamd")
         args = server.get("args")
         # One from an earlier `init` follows the installation.
         if isinstance(args, list) and tuple(args[:3]) == MODULE_ARGS and args[-3:] == self.value["args"][-3:]:
             server.update({key: self.value[key] for key in ("command", "args")})
+            if not isinstance(known := server.get("env_vars", []), list):
+                raise UnsafeEditError("its `env_vars` is not a list")
+            if new := [name for name in self.forwarded if name not in known]:
+                server["env_vars"] = [*known, *new]
 
 
 @dataclass(frozen=True)

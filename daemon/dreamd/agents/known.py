@@ -5,12 +5,20 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from dreamd.agents.entries import Entry, McpServer, Row, StartHook, as_written
-from dreamd.config.agent_roots import absolute, codex_root, gemini_root, named_by, openclaw_config, openclaw_root
+from dreamd.config.agent_roots import (
+    codex_root,
+    gemini_root,
+    named_by,
+    openclaw_config,
+    openclaw_path,
+    openclaw_root,
+    openclaw_workspace,
+)
 from dreamd.config.home import Home
 from dreamd.scopes import DEFAULT_SCOPE
 
@@ -26,6 +34,8 @@ class Installation:
     environment: Mapping[str, str]
     home: Home
     config: Path
+    variables: tuple[str, ...]
+    """The names of those that it takes settings from."""
 
     def server(self, agent: str, *table: str) -> McpServer:
         command, *args = self.argv
@@ -74,8 +84,10 @@ def _claude_code(dreamd: Installation) -> Agent:
 
 def _codex(dreamd: Installation) -> Agent:
     root = codex_root()
+    # Codex passes on only the variables that an entry names.
+    server = replace(dreamd.server("codex", "mcp_servers"), forwarded=dreamd.variables)
     hook_ups = (
-        HookUp("mcp", root / "config.toml", dreamd.server("codex", "mcp_servers")),
+        HookUp("mcp", root / "config.toml", server),
         HookUp("hook", root / "hooks.json", dreamd.hook()),
     )
     note = "Codex runs the hook only after you have trusted it: type /hooks there."
@@ -93,7 +105,7 @@ def _gemini(dreamd: Installation) -> Agent:
 
 def _openclaw(dreamd: Installation) -> Agent:
     root, settings = openclaw_root(), openclaw_config()
-    workspace = _configured_workspace(settings) or root / "workspace"
+    workspace = _configured_workspace(settings) or openclaw_workspace()
     hook_ups = (
         HookUp("mcp", settings, dreamd.server("openclaw", "mcp", "servers")),
         HookUp("target", dreamd.config, Row("target", workspace / "MEMORY.md", dreamd.config.parent)),
@@ -104,11 +116,11 @@ def _openclaw(dreamd: Installation) -> Agent:
 def _configured_workspace(settings: Path) -> Path | None:
     try:
         text = settings.read_text(encoding="utf-8-sig", errors="replace")
-        return absolute(json.loads(text)["agents"]["defaults"]["workspace"])
+        return openclaw_path(json.loads(text)["agents"]["defaults"]["workspace"])
     except (OSError, KeyError, TypeError):
         return None
     except ValueError:
-        return absolute(found[1]) if (found := _WORKSPACE.search(text)) else None
+        return openclaw_path(found[1]) if (found := _WORKSPACE.search(text)) else None
 
 
 AGENTS: dict[str, Callable[[Installation], Agent]] = {

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -62,6 +63,10 @@ class Setup:
     def sources(self, agent: Agent) -> Iterator[SourceReport]:
         """A folder that is not there yet is left out, since every dream would fail on it."""
         configured = self._configured_sources()
+        if self.apply and not self.dry_run:
+            # Otherwise an agent that has had no session yet would never be read.
+            with suppress(OSError):
+                agent.history[0].mkdir(mode=0o700, exist_ok=True)
         for path in filter(Path.is_dir, agent.history):
             real = real_path(path)
             files = len(find_files(path, self.dreamd.home.own_folders, lambda _: None))

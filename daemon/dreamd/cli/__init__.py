@@ -12,7 +12,7 @@ import click
 
 from dreamd import __version__
 from dreamd.errors import DreamdError
-from dreamd.interrupts import stop_on_sigterm
+from dreamd.interrupts import stop_on_signals
 
 # Each command's module and summary.
 COMMANDS = {
@@ -136,5 +136,5 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     # A dream makes many objects and few cycles. At the default of 700, a tenth of its time goes to looking for them.
     gc.set_threshold(50_000)
-    stop_on_sigterm()
+    stop_on_signals()
     dreamd(prog_name="dreamd")

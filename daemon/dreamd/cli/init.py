@@ -17,6 +17,7 @@ from dreamd.agents.known import AGENTS, Installation, installed_agents
 from dreamd.agents.outbound import agent_flow, flows
 from dreamd.agents.setup import Setup
 from dreamd.cli.invocation import Invocation, json_option
+from dreamd.config.environment import plain_variables, secret_variables
 from dreamd.config.load import load_settings
 from dreamd.config.schema import AGENT_TITLES, Settings
 from dreamd.dream.estimate import estimate_first_dream
@@ -56,7 +57,8 @@ def command(
     settings = load_settings(cli.config_path)
     options = _options(cli, home_given=ctx.find_root().params["home"] is not None)
     environment = {name: os.environ[name] for name in ("HF_HOME",) if name in os.environ}
-    dreamd = Installation((sys.executable, *MODULE_ARGS, *options), environment, cli.home, cli.config_path)
+    variables = tuple(name for name in plain_variables() | secret_variables(settings) if name not in environment)
+    dreamd = Installation((sys.executable, *MODULE_ARGS, *options), environment, cli.home, cli.config_path, variables)
     setup = Setup(dreamd, dry_run, apply, personal)
     setup.create_config()
     agents: list[dict[str, Any]] = [
@@ -155,7 +157,7 @@ def _print(report: dict[str, Any]) -> None:
             files = counted(source["files"], "file")
             click.echo(f"  History: {source['path']}, {files}: {_SOURCE[source['status']]}{without}")
         if not agent["sources"]:
-            click.echo("  History: none yet. Run `dreamd init` again after your first session.")
+            click.echo("  History: none yet. --apply makes its folder, and reads it from the first session on.")
         for hook_up in agent["hook_ups"]:
             backup = f" (backup: {hook_up['backup']})" if hook_up["backup"] else ""
             click.echo(f"  {_KIND[hook_up['kind']]}: {_HOOK_UP[hook_up['status']].format(**hook_up)}{backup}")

@@ -7,6 +7,7 @@ import click
 from dreamd.api import Client, connect
 from dreamd.cli.invocation import Invocation, scope_option
 from dreamd.intake.projects import Projects
+from dreamd.interrupts import stop_on_signals
 from dreamd.mcp.tools import mcp_server
 from dreamd.store.tokens import checked_name
 
@@ -26,6 +27,8 @@ def command(cli: Invocation, agent: str, scope: str | None) -> None:
         with connect(cli.home.path, config, scope=scope, agent=agent) as client:
             yield client if scope else client.within(_project(client))
 
+    # An orderly exit would wait for the SDK's thread, which reads stdin. Each write is one transaction.
+    stop_on_signals(at_once=True)
     mcp_server(open_client).run("stdio")
 
 

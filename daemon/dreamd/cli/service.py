@@ -1,8 +1,8 @@
 import os
-import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import click
 import platformdirs
@@ -10,25 +10,23 @@ import platformdirs
 from dreamd.agents.entries import MODULE_ARGS
 from dreamd.cli.invocation import Invocation
 from dreamd.config.agent_roots import moved_roots
+from dreamd.config.environment import plain_variables, provider_variables, secret_variables
 from dreamd.errors import DreamdError
 from dreamd.models.agents import path_folders
-from dreamd.service.systemd import user_unit
+from dreamd.service.systemd import environment_file, user_unit
 
 _COMMANDS = ("daemon-reload", "enable dreamd.service", "restart dreamd.service")
-_PROVIDER_VARIABLE = re.compile(
-    r"(?:ANTHROPIC|OPENAI|CODEX|GEMINI|GOOGLE)_\w*(?:KEY|TOKEN|URL|MODEL|PROJECT)$|CLAUDE_CODE_(?:USE_|OAUTH_TOKEN)"
-)
 
 
 @click.group()
 def command() -> None:
-    """The unit runs this installation with this home and config, and with this shell's PATH."""
+    """The unit runs this installation with this home and config, and with this shell's PATH and settings."""
 
 
 @command.command()
 @click.pass_obj
 def show(cli: Invocation) -> None:
-    """Print the unit."""
+    """Print the unit, and write nothing."""
     click.echo(_unit(cli), nl=False)
 
 
@@ -39,11 +37,16 @@ def install(cli: Invocation, no_start: bool) -> None:
     """Write the unit, enable it and start it."""
     if not cli.settings.source:
         click.echo(f"Add a [[source]] to {cli.config_path}, or the service has nothing to read.", err=True)
-    if cli.settings.chat.agent and (names := sorted(filter(_PROVIDER_VARIABLE.match, os.environ))):
-        click.echo(
-            f"The unit does not get {', '.join(names)}. If an agent needs one, put it in that agent's own settings.",
-            err=True,
-        )
+    if not cli.config_path.exists():
+        # The unit names the file, so that the service finds it whatever systemd's environment is.
+        cli.config_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        cli.config_path.touch(mode=0o600)
+    _secrets_file(cli).unlink(missing_ok=True)
+    if secrets := _secrets(cli):
+        cli.home.private_folder()
+        _secrets_file(cli).touch(mode=0o600)
+        _secrets_file(cli).write_bytes(os.fsencode(environment_file(secrets)))
+        click.echo(f"Wrote {', '.join(secrets)} to {_secrets_file(cli)}, which only you can read.")
     path = platformdirs.user_config_path("systemd") / "user" / "dreamd.service"
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(_unit(cli), encoding="utf-8")
@@ -60,11 +63,16 @@ def install(cli: Invocation, no_start: bool) -> None:
 
 
 def _unit(cli: Invocation) -> str:
-    if not cli.config_path.exists():
-        # The unit names the file, so that the service finds it whatever systemd's environment is.
-        cli.config_path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        cli.config_path.touch(mode=0o600)
     argv = [sys.executable, *MODULE_ARGS, "--home", str(cli.home.path), "--config", str(cli.config_path), "run"]
-    # Only places, never keys: anyone who can ask systemd can read a unit's environment.
-    places = {"PATH": os.pathsep.join(dict.fromkeys(path_folders())), "HF_HOME": os.environ.get("HF_HOME", "")}
-    return user_unit(argv, {name: value for name, value in places.items() if value} | moved_roots())
+    path = os.pathsep.join(dict.fromkeys(path_folders()))
+    variables = ({"PATH": path} if path else {}) | plain_variables() | moved_roots()
+    return user_unit(argv, variables, _secrets_file(cli) if _secrets(cli) else None)
+
+
+def _secrets(cli: Invocation) -> dict[str, str]:
+    """These go into a file of their own, since anyone who can ask systemd can read a unit's variables."""
+    return secret_variables(cli.settings) | provider_variables(cli.settings)
+
+
+def _secrets_file(cli: Invocation) -> Path:
+    return cli.home.path / "service.env"

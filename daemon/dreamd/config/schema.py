@@ -4,7 +4,6 @@ from contextlib import suppress
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-import tzlocal
 from pydantic import (
     Field,
     SecretStr,
@@ -18,6 +17,7 @@ from dreamd.config.cluster import Cluster
 from dreamd.config.fields import AnyCase, ConfigPath, Cron, HttpAddress, Scope, Table
 from dreamd.config.targets import Target
 from dreamd.config.tidy import Tidy
+from dreamd.config.zone import host_zone
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 AgentName = Literal["claude-code", "codex", "gemini", "openclaw"]
@@ -402,7 +402,7 @@ class Settings(Table):
 
     @property
     def zone(self) -> ZoneInfo:
-        return ZoneInfo(self.timezone) if self.timezone else tzlocal.get_localzone()
+        return ZoneInfo(self.timezone) if self.timezone else host_zone()
 
 
 def tables() -> dict[str, type[Table]]:

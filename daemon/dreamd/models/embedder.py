@@ -17,6 +17,7 @@ from dreamd.caches import on_clearing
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
 from dreamd.models.client import openai_client, shown_address
+from dreamd.models.cpus import cpu_limit
 from dreamd.models.reasons import reason_in
 
 if TYPE_CHECKING:
@@ -120,6 +121,8 @@ class LocalEmbedder:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
+        if limit := cpu_limit():
+            options.intra_op_num_threads = min(limit, os.cpu_count() or limit)
         # Threads that went on spinning between batches would take the processor from Postgres.
         options.add_session_config_entry("session.force_spinning_stop", "1")
         return onnxruntime.InferenceSession(self._file("onnx/model.onnx"), options, ["CPUExecutionProvider"])

@@ -12,7 +12,7 @@ from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.dream.run import Night
 from dreamd.errors import describe
-from dreamd.interrupts import stop_on_sigterm
+from dreamd.interrupts import stop_on_signals
 from dreamd.logs import configure_logs
 from dreamd.models.embedder import embedder_for
 from dreamd.service.jobs import Failure
@@ -69,7 +69,7 @@ def begin_as_child(settings: Settings) -> None:
     # What a terminal sends to the whole group is the service's to act on.
     for number in (signal.SIGINT, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
-    stop_on_sigterm()
+    stop_on_signals()
     configure_logs(settings.log.level or "info", settings.log.format)
 
 

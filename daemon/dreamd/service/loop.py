@@ -42,6 +42,7 @@ class Service:
         self.config_problem: str | None = None
         self.last_pulse = time.monotonic()
         self._config_path, self._config_seen = config_path, _state_of(config_path)
+        self._had_config = self._config_seen is not None
         self._stopping = self._reload_asked = False
         self._woken = True
         self._last_look = self._last_watchdog = 0.0
@@ -61,13 +62,19 @@ class Service:
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_stop)
-        signal.signal(signal.SIGHUP, self._on_hangup)
+        if not self._only_orders:  # `dreamd web` ends with its terminal
+            signal.signal(signal.SIGHUP, self._on_hangup)
+        # Going on after the home has gone would start an empty store in its place, and publish that.
+        pid_file = self.home.path / "locks" / "service.pid"
+        had_pid_file = pid_file.exists()
         self._apply(self.settings)
         self._scheduler.start()
         self._log.info("started", home=str(self.home.path), enabled=self.settings.enabled)
         tell_systemd("READY=1")
         try:
             while self._pulse():
+                if had_pid_file and not pid_file.exists():
+                    raise UsageError(f"{self.home.path} was moved or deleted; start the service with its new home")
                 if self._woken or time.monotonic() - self._last_look > self._look_seconds:
                     self._woken, self._last_look = False, time.monotonic()
                     self._look()
@@ -147,12 +154,13 @@ class Service:
         state = _state_of(self._config_path)
         if self._reload_asked or (state != self._config_seen and state and abs(time.time() - state[0]) > 1):
             self._reload_asked, self._config_seen = False, state
+            self._had_config |= state is not None
             self._reload()
         return not self._stopping
 
     def _reload(self) -> None:
         try:
-            self._apply(self._accepted(load_settings(self._config_path)))
+            self._apply(self._accepted(load_settings(self._config_path, required=self._had_config)))
         except UsageError as error:
             self.config_problem = str(error)
             self._log.error("the new settings are wrong, so the old ones stay", reason=str(error))

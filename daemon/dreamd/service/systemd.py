@@ -1,8 +1,11 @@
 """The sd_notify protocol, and the user unit."""
 
+import glob
 import os
+import re
 import socket
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import structlog
 
@@ -47,11 +50,22 @@ def tell_systemd(message: str) -> None:
                 structlog.get_logger().debug("could not notify systemd", cause=error.strerror)
 
 
-def user_unit(argv: Sequence[str] | None = None, environment: Mapping[str, str] | None = None) -> str:
+def user_unit(
+    argv: Sequence[str] | None = None, environment: Mapping[str, str] | None = None, secrets: Path | None = None
+) -> str:
     """Without arguments, for dreamd where pipx puts it."""
     command = " ".join(_quoted(word).replace("$", "$$") for word in argv) if argv else "%h/.local/bin/dreamd run"
     lines = [f"Environment={_quoted(f'{name}={value}')}" for name, value in (environment or {}).items()]
+    if secrets:
+        # This path is a pattern and takes no quotes. A line break cannot be written in it, so it becomes a wildcard.
+        pattern = re.sub(r"[\n\r\\]", "?", glob.escape(str(secrets)))
+        lines.append(f"EnvironmentFile={pattern.replace('%', '%%')}")
     return _USER_UNIT.format(command="\n".join([f"ExecStart={command}", *lines]))
+
+
+def environment_file(variables: Mapping[str, str]) -> str:
+    escaped = {name: re.sub(r'["\\$`]', r"\\\g<0>", value) for name, value in variables.items()}
+    return "".join(f'{name}="{value}"\n' for name, value in escaped.items())
 
 
 def _quoted(word: str) -> str:
