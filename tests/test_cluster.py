@@ -208,6 +208,7 @@ def each_tick_dreams_once(cluster, schedulers):
 
 def the_runs_table_is_the_time_gate_but_not_for_an_order(cluster):
     cluster.hear("ana", "Remember that I row.")
+    cluster.sql("UPDATE runs SET scheduled_at = started_at")  # as if the last dream had not been months late
     cluster.make_due("ana")
     cluster.settle("ana", ["dreamed", "skipped"])
     with cluster.dreamd.transaction() as connection:
