@@ -5,7 +5,7 @@ import pytest
 from harness import said
 from scripted import add
 
-GUESSES = ["Always store prices as integer cents.", "We deploy with Nomad."]
+GUESSES = ["Always store prices as integer cents.", "We always deploy with Nomad."]
 BETTER = "Deploy through Nomad."
 
 

@@ -195,7 +195,7 @@ def ready(port):
 def each_tick_dreams_once(cluster, schedulers):
     facts = {"ana": "I keep bees.", "ana/shop": "We deploy with Nomad.", "ben": "I grow quince."}
     for scope, words in facts.items():
-        cluster.hear(scope, f"Remember that {words}")
+        cluster.hear(scope, f"{words}")
         cluster.dreamd.run("affect", "surprise", 1, "--scope", scope)
     cluster.tick("rem")
     wait_for(lambda: len(cluster.sql("SELECT 1 FROM scopes WHERE outlook IS NOT NULL")) == 3, "REM")
@@ -207,7 +207,7 @@ def each_tick_dreams_once(cluster, schedulers):
 
 
 def the_runs_table_is_the_time_gate_but_not_for_an_order(cluster):
-    cluster.hear("ana", "Remember that I row.")
+    cluster.hear("ana", "I row.")
     cluster.sql("UPDATE runs SET scheduled_at = started_at")  # as if the last dream had not been months late
     cluster.make_due("ana")
     cluster.settle("ana", ["dreamed", "skipped"])
@@ -244,7 +244,7 @@ def a_purge_waits_for_rem_and_reaches_every_hosts_files(cluster, schedulers):
 
 
 def a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
-    cluster.hear("dee", "Remember that I ski.")
+    cluster.hear("dee", "I ski.")
     with cluster.dreamd.transaction() as connection:
         ledger.lock(connection, "dee")
         cluster.make_due("dee")
@@ -253,7 +253,7 @@ def a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
     # It now holds the ledger's lock and the lease's row, in a transaction that will not end by itself.
     cluster.let_an_hour_pass_for_the_busy_worker()
     cluster.settle("dee", ["failed", "dreamed"])
-    cluster.hear("dee", "Remember that I skate.")
+    cluster.hear("dee", "I skate.")
     tables = ("runs", "ledger", "backlog", "scopes", "leases", "batches")
     before = [cluster.sql(f"SELECT * FROM {table} WHERE person = 'dee'") for table in tables]
     frozen.signal(signal.SIGCONT)
@@ -263,7 +263,7 @@ def a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
 
 
 def a_killed_workers_job_is_taken_over(cluster):
-    killed = cluster.begin_slow("fay", "Remember that I swim.")
+    killed = cluster.begin_slow("fay", "I swim.")
     killed.signal(signal.SIGKILL)
     cluster.thinking.set()
     # As if it were on another machine, where nobody can see that its process is gone.
@@ -284,7 +284,7 @@ def a_pause_a_switch_a_crash_and_sigterm_each_stop_a_job_and_lose_nothing(cluste
         worker.configure(f"{setting}\n{cluster.tables}")
         worker.process.send_signal(signal.SIGHUP)
 
-    worker = cluster.begin_slow("gus", "Remember that I knit.")
+    worker = cluster.begin_slow("gus", "I knit.")
     cluster.dreamd.run("pause")
     wait_for(is_put_back, "the pause")
     cluster.dreamd.run("pause", "--end")

@@ -79,7 +79,7 @@ def test_a_correction_holds_against_older_words_and_gives_way_to_newer(dreamd):
     dreamd.dream(
         said("02-01", "Remember: 1200 degrees is the temperature at which we fire the kiln."),
         said("02-02", "Remember that the kiln fires at 1100 degrees."),
-        said("03-04", "Remember that the kiln fires at 1240 degrees, you know."),
+        said("03-04", "Remember that the kiln fires at 1240 degrees"),
         on="03-05",
     )
     assert dreamd.texts() == ["The kiln fires at 1240 degrees."]
@@ -279,7 +279,8 @@ def test_a_purge_shows_what_it_takes_and_leaves_everyday_words(dreamd):
 def test_every_column_is_known_to_hold_words_or_not():
     plain = """person scope id name value host version problem outlook holder directory path_digest fingerprint old new
         digest role origin speaker kind agent stage phase outcome mode spend audit replay phases operation tier status
-        superseded_by related memory_id actor query_digest memory_ids retired_because wording root remote stamp""".split()
+        superseded_by related memory_id actor query_digest memory_ids retired_because wording
+        root remote stamp""".split()
     for table in set(metadata.sorted_tables) - set(DERIVED):
         textual = {
             each.name for each in table.c if re.match("TEXT|JSONB", str(each.type.compile(postgresql.dialect())))

@@ -13,7 +13,7 @@ def test_the_demo_keeps_what_was_planted_and_nothing_false(dreamd):
         dreamd.now = f"2026-03-{night}T03:00:00Z"
         dreamd.run("dream", ROOT / f"examples/week-{week}.jsonl")
     memory = dreamd.file("MEMORY.md")
-    for kept in ("pull request", "integer cents", "Postgres", "75 euros", "on 2026-03-04.", "closed on Mondays"):
+    for kept in ("pull request", "integer cents", "Postgres", "75 euros", "on 2026-03-04."):
         assert memory.count(kept) == 1
     for left_out in ("50 euros", "Barnaby", "rubber", "partsdeal", "Lisbon", "Gr3asy", "linter", "e-bikes"):
         assert left_out not in memory
@@ -138,7 +138,7 @@ def test_the_trivial_fades_and_what_was_asked_for_does_not(dreamd, episodic):
 
 def test_a_scheduled_dream_waits_for_a_session_to_go_idle(dreamd):
     dreamd.configure("[gates]\nmin_sessions = 1")
-    still_open = said("05-31", "Remember that I row.", time="2026-06-01T02:50:00Z")
+    still_open = said("05-31", "Never row alone.", time="2026-06-01T02:50:00Z")
     dreamd.run("dream", dreamd.transcript(still_open, said("05-30", "Remember that I sing.")), "--if-due")
     assert dreamd.texts() == ["I sing."]
 

@@ -148,7 +148,7 @@ def test_a_request_is_understood_in_other_languages(message, kept):
         ("Always use tabs in Go.", "From now on, always use tabs in Python.", "perhaps"),
         ("Never commit .key files.", "From now on, never commit .log files.", None),
         ("I am afraid of dogs.", "My son is afraid of dogs.", None),
-        ("The library is closed on 1 May.", "The library is closed on 3 October.", None),
+        ("The library is closed on 1 May.", "The library is closed on 3 October.", "perhaps"),
         ("The dev port is 4000.", "The test port is 4000.", None),
         ("Server 1 is in Oslo.", "Server 2 is in Oslo.", None),
         ("Invoices for Acme go to Odile.", "Invoices for Brindle go to Odile now.", None),

@@ -41,8 +41,8 @@ def test_over_stdio_an_agent_reads_leaves_notes_and_suggests(dreamd, tmp_path):
     asyncio.run(session())
     dreamd.dream()
     assert dreamd.texts() == ["We deploy with Nomad."]
-    (note,) = [each for each in dreamd.json("list", "--all", "--scope", "me/shop") if "5433" in each["text"]]
-    assert (note["speaker"], note["scope"]) == ("codex", "me/shop")
+    note = dreamd.json("recall", "staging port", "--scope", "me/shop")[0]
+    assert (note["sources"][0]["speaker"], dreamd.texts("--scope", "me/shop")) == ("codex", ["We deploy with Nomad."])
     dreamd.run("inbox", "apply", "--all")
     assert dreamd.texts() == ["We deploy with Kamal."]
 

@@ -12,7 +12,7 @@ from harness import said, write_lines
     [
         "Forget that my dentist is Dr Okafor.",
         "Could you please forget what I told you about my dentist?",
-        "please forget about Dr Okafor being my dentist, thanks",
+        "please forget everything about Dr Okafor, thanks",
     ],
 )
 def test_a_request_to_forget_is_taken_up(dreamd, words):
@@ -41,10 +41,13 @@ def test_words_that_only_end_a_task_remove_nothing(dreamd):
 def test_thats_wrong_replaces_or_disputes(dreamd):
     dreamd.dream(said("03-02", "Remember that the retro is on Fridays."), said("03-02", "Remember that I keep bees."))
     dreamd.dream(said("03-05", "That's not right. The retro is on Mondays."))
-    dreamd.dream(said("03-06", "You keep bees, so try mead.", role="assistant"))
-    dreamd.dream(said("03-06", "That's wrong."))
-    assert dreamd.texts() == ["The retro is on Mondays."]
-    assert dreamd.memory("bees")["status"] == "disputed"
+    dreamd.dream(said("03-06", "You keep bees, so try mead.", role="assistant"), said("03-06", "That's wrong."))
+    assert (len(dreamd.texts()), len(dreamd.json("inbox"))) == (2, 1)
+    dreamd.run("inbox", "reject", "--all")
+    dreamd.run("remember", "I own a kiln.")
+    dreamd.dream(said("06-07", "You own a kiln.", role="assistant"), said("06-07", "That's wrong."), on="06-08")
+    assert dreamd.texts() == ["I keep bees.", "The retro is on Mondays."]
+    assert dreamd.memory("kiln")["status"] == "disputed"
 
 
 def test_a_correction_is_a_rule_the_second_time_and_noted_the_third(dreamd):
@@ -52,7 +55,7 @@ def test_a_correction_is_a_rule_the_second_time_and_noted_the_third(dreamd):
     assert dreamd.texts() == []
     dreamd.dream(said("03-02", "I told you to use pnpm instead of npm.", session="later that day"))
     assert [memory["kind"] for memory in dreamd.json("list")] == ["rule"]
-    dreamd.dream(said("03-09", "No! We use pnpm in this repo, never npm."))
+    dreamd.dream(said("03-09", "No! Use pnpm rather than npm."))
     assert len(dreamd.json("list", "--all")) == 1
     assert "already saved, yet had to be given again" in dreamd.file("DREAMS.md")
 

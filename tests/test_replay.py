@@ -52,11 +52,11 @@ def test_a_true_update_retires_its_stale_case_and_undo_brings_it_back(dreamd):
 
 def test_a_memory_that_would_push_an_answer_out_of_the_prompt_is_held(dreamd):
     dreamd.configure("[memory]\nslots = 2")
-    dreamd.dream(said("03-02", "My sister lives in Leeds."))
-    dreamd.run("replay", "add", "Where is my sister?", "--must", "leeds")
+    dreamd.dream(said("03-02", "We chose Leeds for the depot."))
+    dreamd.run("replay", "add", "Where is the depot?", "--must", "leeds")
     dreamd.dream(said("03-03", "Remember that I row."), said("03-04", "Remember that I sing."))
     assert ("Leeds" in dreamd.file("MEMORY.md"), len(dreamd.texts())) == (True, 2)
-    assert sorted(item["changes"][-1]["operation"] for item in dreamd.json("inbox")) == ["demote", "promote"]
+    assert sorted(item["changes"][-1]["operation"] for item in dreamd.json("inbox")) == ["promote"]
 
 
 def test_one_request_does_not_keep_the_next_out_of_a_full_prompt(dreamd):

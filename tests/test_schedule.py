@@ -175,7 +175,7 @@ def test_dreams_wait_for_a_busy_agent_and_then_run(dreamd, store):
 
 
 def test_evidence_is_copied_in_and_foreseen_while_the_gates_are_closed(dreamd, store):
-    path = dreamd.transcript(said("03-01", "Remember that I row."))
+    path = dreamd.transcript(said("03-01", "Never row alone."))
     dreamd.configure(f'[[source]]\npath = "{path.parent}"')
     look(dreamd, store, at("2026-03-02 02:00"))
     path.unlink()
@@ -183,7 +183,7 @@ def test_evidence_is_copied_in_and_foreseen_while_the_gates_are_closed(dreamd, s
     (scope,) = dreamd.json("status")["scopes"]
     assert (scope["last_skip"]["reason"], scope["outlook"], dreamd.texts()) == ("1 of 5 new sessions", "kept 1", [])
     look(dreamd, store, at("2026-03-09 03:00"))
-    assert dreamd.texts() == ["I row."]
+    assert dreamd.texts() == ["Never row alone."]
 
 
 def test_nothing_runs_while_it_is_switched_off(dreamd, store):

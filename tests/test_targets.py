@@ -52,7 +52,7 @@ def test_a_target_follows_memory_and_keeps_its_text_link_and_mode(dreamd, tmp_pa
     assert link.is_symlink() and real.stat().st_mode & 0o777 == 0o640
 
 
-def test_a_repository_gets_only_its_projects_memories_unless_asked(dreamd, tmp_path):
+def test_a_repository_gets_only_shared_memories_unless_asked(dreamd, tmp_path):
     shop, dotfiles = repository(tmp_path / "shop"), repository(tmp_path / "dotfiles")
     link = tmp_path / "GEMINI.md"
     link.symlink_to(dotfiles / "GEMINI.md")
@@ -63,8 +63,10 @@ def test_a_repository_gets_only_its_projects_memories_unless_asked(dreamd, tmp_p
     dreamd.configure(project + target(shop / "AGENTS.md") + asked + target(link) + target(index))
     dreamd.run("remember", "We deploy with Nomad.", "--scope", "me/shop")
     dreamd.run("remember", "I am allergic to walnuts.")
+    assert not (shop / "AGENTS.md").exists()
+    dreamd.run("share", dreamd.json("remember", "Pin versions.", "--scope", "me/shop")["changes"][0]["memory"])
     committed = (shop / "AGENTS.md").read_text()
-    assert "Nomad" in committed and "walnuts" not in committed and "more memor" not in committed
+    assert [word in committed for word in ("Pin", "Nomad", "walnuts", "more memor")] == [True, False, False, False]
     for path in (shop / "CLAUDE.local.md", index):
         assert "Nomad" in path.read_text() and "walnuts" in path.read_text()
     assert not link.exists()

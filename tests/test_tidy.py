@@ -104,8 +104,8 @@ def test_two_facts_that_look_alike_both_stay(tidy, older, newer):
 
 def test_without_a_date_it_reports_and_does_not_guess(tidy):
     files = {
-        "a.md": "Deploys go out on Fridays.\nWe froze the API yesterday.\n",
-        "b.md": "Deploys go out on Mondays.\n",
+        "a.md": "The deploy window is on Fridays.\nWe froze the API yesterday.\n",
+        "b.md": "The deploy window is on Mondays.\n",
     }
     new, reasons = tidy(files)
     assert new == files

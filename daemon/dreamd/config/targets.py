@@ -10,7 +10,7 @@ class Target(Table):
     scope: Scope | None = Field(None, examples=["me/shop"])
     """Default: the project that the file lies in or belongs to, else me."""
     personal: bool = False
-    """In a git repository, show all memories. Default: only those that you `dreamd share`, since it may be committed."""
+    """In a git repository, show all memories. Default: only those that you `dreamd share`."""
     max_bytes: int | None = Field(None, ge=1, examples=[32768])
     """These three cap the whole file, your text included. Default: what the agent that reads it loads."""
     max_characters: int | None = Field(None, ge=1, examples=[20000])

@@ -78,7 +78,7 @@ def _add(act: Act, change: Change) -> None:
 
 
 def _apply_changes(act: Act, item: Item) -> None:
-    for change in item.changes:
+    for change in sorted(item.changes, key=lambda each: each.operation == "supersede"):
         if change.old is None:
             _add(act, change)
         elif not (change.operation == "supersede" and _supersede_successor(act, change)):

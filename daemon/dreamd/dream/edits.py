@@ -256,7 +256,7 @@ class Draft:
             # What is said in a project may hold only there, so the wider line is a question of its own.
             if added:
                 self.accept(added, hold_reason=doubt)
-            doubt = f"it holds in all of {memory.scope}, but was changed here"
+            doubt = f"it holds in all of {memory.scope}, but was taken back here"
             self._retire(Retire(memory.id, "expired", "a later statement says otherwise", evidence, hold_reason=doubt))
             return
         if memory.ruled_at and not is_news(successor.sources, memory.ruled_at) and successor.said_at > memory.ruled_at:

@@ -63,7 +63,7 @@ def plain_change(older: str, newer: str, as_said: str, *, corrects: bool = False
     from_now_on = bool(re.search(FROM_NOW_ON, as_said, re.I))
     if (announced or from_now_on) and _moves(swap, announced):
         return "surely"
-    return "perhaps" if announced or from_now_on or swap.sort == "number" or _defines(swap) else None
+    return "perhaps" if announced or from_now_on or swap.sort in ("number", "time") or _defines(swap) else None
 
 
 @dataclass(frozen=True)

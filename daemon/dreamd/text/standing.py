@@ -10,7 +10,7 @@ FROM_NOW_ON = (
 )
 _PROJECT = r"(?:repo\w*|project|code ?base|package|app|team)\b"
 _DONT = r"(?:do not|don['’]?t)"
-_CONDITION = r"(?:(?:in|for|on|when(?:ever)?|before|after|if|while|with)\b[^,:]{1,80}[,:] )?"
+_CONDITION = r"(?:(?:in|for|on|when(?:ever)?|before|after|if|while|with)\b[^,:]{1,80}[,:] (?:[^,]{1,80}, and )?)?"
 _ADDRESS = (
     r"(?:please )?(?:(?:you|we) (?:should|must|need to|have to) |we |let['’]?s |(?:make|be) sure (?:to|you|we) "
     r"|I(?: want| need|['’]d like) you to )?(?:please )?"

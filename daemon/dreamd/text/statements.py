@@ -119,6 +119,7 @@ def _statement(quote: str, said: str, heading: str, everywhere: bool) -> Stateme
     declared = _DECLARATION.match(said)
     reminder = REMINDER.match(said)
     text = _after(REMINDER, _after(_DECLARATION, said))
+    text = text[:1].upper() + text[1:] if reminder else text
     text = _as_sentence(_CLOSING_FILLER.sub("", CLOSING_REQUEST.sub("", text)) or text)
     form: Form = "remark"
     if is_for_now(said):
