@@ -43,6 +43,7 @@ WORDS = [
     *(place.format("") for place in _PLACES),
     *"is was for of the to now changed 's = : := => 是 \" ' ` key pin 1234 hunter2 $HOME [secret] @host ://".split(),
     *("aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF", "-----BEGIN PRIVATE KEY-----", "-----END X-----", "curl", "mysql", "-p"),
+    *("<private>", "</private>", "login is", "a / b", "**", "|", "is my password", "hasło", "<password>", "</", "set"),
     *("paſſword is ", "pİn is 1234", "prıvate key ", "to\u212aen ", "ПАРᲂЛЬ: "),
 ]
 
@@ -61,5 +62,4 @@ def check(data: bytes, scratch: Path) -> None:
     assert secret not in redacted or secret not in text or secret in text.replace(secret, "", 1), (
         f"the secret survives: {text[-400:]!a} -> {redacted[-400:]!a}"
     )
-    # The mark's own letters can make the value around it look random, so a mark may widen. None may be added.
-    assert redact(redacted).count(REDACTED) <= redacted.count(REDACTED), f"a second pass finds more: {text[-400:]!a}"
+    assert redact(redacted) == redacted, f"a second pass finds more: {text[-400:]!a}"

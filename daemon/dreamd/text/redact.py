@@ -1,4 +1,4 @@
-"""Secrets are replaced before a message is stored, embedded or shown."""
+"""Secrets and private text are replaced before a message is stored, embedded or shown."""
 
 import re
 from bisect import bisect_left
@@ -7,7 +7,10 @@ from dataclasses import dataclass
 
 from ahocorasick_rs import AhoCorasick, Implementation
 
+from dreamd.text import passwords
 from dreamd.text.clean import clean, one_line
+from dreamd.text.passwords import ALL_NAMES, FILLERS, LOGINS, NAMES
+from dreamd.text.private import without_private
 
 REDACTED = "[secret]"
 
@@ -16,7 +19,7 @@ _PRIVATE_KEY = re.compile(
 )
 _VENDOR_TOKEN = re.compile(
     r"""(?<![A-Za-z0-9_-])(?:
-        sk-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}
+        sk-(?=[\w-]{0,200}[0-9A-Z])[\w.-]{19,}[\w-]
       | (?:[sr]k_(?:live|test)|whsec)_\w{10,}
       | (?:gh[pousr]|github_pat|hf|npm|gsk|dop_v1|shpat|lin_api|sbp|ntn)_(?=\w{0,200}[0-9A-Z])\w{20,}
       | (?:glpat|pypi|xai|pplx|tskey|GOCSPX)-(?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}
@@ -29,7 +32,7 @@ _VENDOR_TOKEN = re.compile(
       | AGE-SECRET-KEY-\w{20,}
       | eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*
       | \d{8,10}:AA[\w-]{30,}
-    )""",
+    )(?:\.[\w-]{6,})*""",
     re.X | re.A,
 )
 _VENDOR_STARTS = (
@@ -39,10 +42,13 @@ _VENDOR_STARTS = (
 )
 
 _VALUE = r"""(?P<secret>"[^"\n]{1,500}"|'[^'\n]{1,500}'|`[^`\n]{1,500}`|[^\s"'`。，]{1,5000})"""
-_PASSWORD = r"pass(?:word|wd|phrase|code|wort)|contraseña|mot de passe|senha|пароль|密码|パスワード"
-_PASSWORD_STARTS = "pass|contraseña|mot de passe|senha|пар|密码|パスワード"
+_PASSWORD = f"пароль|{NAMES}"
+# Three letters are enough to find the Cyrillic name, whose later ones have rare forms that `lower` leaves alone.
+_PASSWORD_STARTS = NAMES.replace("парол", "пар")
 _KEY = r"secret|token|credentials?|(?:api|access|secret|private|licen[cs]e|signing|encryption|account)[ _-]?key"
 _KEY_STARTS = "secret|token|credential|api|access|private|licen|signing|encryption|account"
+
+_CHANGED = r"(?: is| was| has been)?(?: now)? (?:changed|set|reset) to"
 
 # Here the place alone makes a value secret. Each pattern is under its starts.
 _BY_POSITION = {
@@ -51,24 +57,55 @@ _BY_POSITION = {
     "hooks.slack|discord": r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/(?P<secret>[\w/-]+)",
     "curl": r"\bcurl\b[^\n]{0,300}? (?:-u|--user) ?[\"']?[^\s:]{1,100}:(?P<secret>[^\s\"']+)",
     "mysql|sshpass": r"\b(?:mysql\w{0,5}\b[^\n]{0,200}? (?-i:-p)|sshpass -p ?)" + _VALUE,
-    "pin |pin:|pin=": (
-        r"\bpin(?: code| number)?(?: (?:for|of|on|to)(?: \S{1,30}){1,4}?)?(?: is |: ?| ?= ?)(?P<secret>\d{4,8})\b"
+    "pin": (
+        r"\bpin(?:[ -]?code| number)?(?: (?:for|of|on|to|für|de)(?: \S{1,30}){1,4}?)?"
+        rf"(?: (?:is|was|ist|est?){FILLERS}|{_CHANGED}|[*_]{{0,2}} ?[:=|])[\s*_`]{{0,9}}(?P<secret>\d{{4,8}})\b"
     ),
 }
-_LINK = r"(?:(?: (?:for|of|on|to|at|in)(?: \S{1,60}){1,5}?)?(?:'s| is| was| ist| es| est|:)(?: now| still)?:? )"
-_CHANGED = r"(?: is| was| has been)?(?: now)?(?: changed| set| reset)? to "
-_ASSIGNMENT = r"[\"']?[ \t]{0,9}(?:=>|:=|[:=：是为は])[ \t]{0,9}"
-_SPOKEN_PASSWORD = re.compile(rf"(?:{_PASSWORD}|\bpwd?)(?:{_CHANGED}|{_LINK}){_VALUE}", re.I)
-_ASSIGNED_PASSWORD = re.compile(rf"(?:{_PASSWORD}|_pass|_pwd?|\bpw){_ASSIGNMENT}{_VALUE}", re.I)
-_NAMED_KEY = re.compile(rf"(?:{_PASSWORD}|{_KEY}|bearer|[_ ]key|[?&]sig)(?:{_ASSIGNMENT}|{_LINK}| ){_VALUE}", re.I)
-_CARD = re.compile(r"(?<![\w.-])(?:4\d{3}|5[1-5]\d\d|3[47]\d\d|6011)(?:[ -]?\d){11,12}(?![\w-])")
+_LINK = (
+    r"(?:(?: (?:for|of|on|to|at|in)(?: \S{1,60}){1,5}?)?(?:'s| is| was| ist| es| est|:)"
+    rf"{FILLERS}:?[ \t]{{1,9}})"
+)
+# The name may be in bold, and the value alone on the next line.
+_ASSIGNMENT = (
+    r"[\"'*_`]{0,3}[ \t]{0,9}(?:=>|:=|[:=：是为は])(?:(?:\*\*|__)(?=\s))?[ \t]{0,9}"
+    r"(?:\n\n?(?=\S{0,200}[^\s:][ \t]*(?:\n|\Z)))?"
+)
+_SPOKEN_PASSWORD = re.compile(rf"(?:{_PASSWORD}|\bpwd?)(?:{_CHANGED} |{_LINK}|(?P<to> to )){_VALUE}", re.I)
+_ASSIGNED_PASSWORD = re.compile(rf"(?:{_PASSWORD}|_pass|_pwd?|\bpwd?){_ASSIGNMENT}{_VALUE}", re.I)
+_NAMED_KEY = re.compile(
+    rf"(?:{_PASSWORD}|{_KEY}|bearer|[_ ]key|[?&]sig)(?:{_ASSIGNMENT}|{_LINK}|{_CHANGED} |\** +\| +| to | ){_VALUE}",
+    re.I,
+)
+_PHRASE = re.compile(
+    r"(?:pass ?phrase|password|(?:seed|recovery) phrase)"
+    rf"(?:{_LINK}|{_ASSIGNMENT})(?P<secret>[^\W_]+(?: [^\W_]+){{1,30}})(?!\S*\w)",
+    re.I,
+)
+_ELEMENT = re.compile(rf"(?:{_PASSWORD}|{_KEY})>\s{{0,40}}(?P<secret>[^<\s][^<\n]{{0,500}})(?=\s{{0,40}}</)", re.I)
+_USER_AND_PASSWORD = re.compile(
+    rf"(?:{LOGINS})(?: (?:for|of|on|to|at)(?: \S{{1,60}}){{1,5}}?)?(?: is| are|:|:\*\*) \S{{1,60}} / {_VALUE}", re.I
+)
+_NAME_AND_SEQUEL = re.compile(
+    rf"(?P<name>{ALL_NAMES})(?:(?!{ALL_NAMES}).){{0,100}}(?:(?!{ALL_NAMES})\S){{0,100}}", re.I | re.S
+)
+_NAMED_AFTERWARDS = re.compile(
+    r"(?<!\S)(?P<secret>\S{4,100}) (?:is|was) (?:my|our|the)(?: \w{1,30}){0,3}? "
+    r"(?:pass(?:word|phrase|code)|(?P<pin>pin)|(?P<key>api key|token))(?= for | on | to | now|[^\w -]|\Z)",
+    re.I,
+)
+_CARD = re.compile(r"(?<![\w.-])(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|3[47]\d\d|6011)(?:[ -]?\d){11,12}(?![\w-])")
+_CARD_STARTS = "4|51|52|53|54|55|22|23|24|25|26|27|34|37|6011"
 
 # What follows "the password is" when the sentence is about a password and does not give it.
 _DESCRIPTION = re.compile(
     r"""a|an|the|in|on|at|to|not|no|too|my|our|your|kept|sent|set|reset|wrong|right|empty|blank|
     weak|strong|long|short|same|different|correct|incorrect|valid|invalid|optional|never|always|only|also|still|now|
     be|being|just|fine|ok|null|none|true|false|str|string|bytes|hidden|shown|written|read|visible|under|with|and|or|
-    that|this|it|what|there|here|somewhere|inside|for|from|login|work|field|page|form""",
+    that|this|it|what|there|here|somewhere|inside|for|from|login|work|field|page|form|
+    is|are|of|but|so|if|as|by|we|you|i|mandatory|necessary|unknown|secure|insecure|sensitive|case-\w+|
+    one|some|very|good|bad|new|old|plain|text|gone|lost|part|about|simple|easy|hard|\w+(?:less|able|ible)|
+    falsch|abgelaufen|nicht|sicher|leer|incorrecta|segura|muy|trop|dans|expiré""",
     re.X | re.I,
 )
 _INFLECTED = re.compile(r"[a-z]+(?:ed|ing|ly)[?!:]?")
@@ -87,10 +124,13 @@ class _Rule:
     """Every match begins with one of these, in lower case, between bars. A leading # stands for any character."""
     hide: Callable[[re.Match[str]], str | None]
     """None if the value is no secret."""
+    begins_earlier: bool = False
+    """A match only holds one of the starts, so it has to be searched for."""
 
     def apply(self, text: str, places: list[int] | None = None) -> str:
         """`places` are all those where a match may begin, if they are known."""
         parts, copied, position = [], 0, 0
+        places = None if self.begins_earlier else places
         while match := self.pattern.search(text, position) if places is None else self._match(text, position, places):
             if (hidden := self.hide(match)) is None:
                 # It may be the word that announces one, as "key" in "secret key: ...".
@@ -111,9 +151,25 @@ class _Rule:
 
 
 def redact(text: str) -> str:
+    """Gives a text in which a second call changes nothing."""
+    return _until_settled(_apply_where_found, text)
+
+
+def redact_by_search(text: str) -> str:
+    """Gives the same as `redact`."""
+    return _until_settled(_apply_everywhere, text)
+
+
+def _until_settled(apply: Callable[[str], str], text: str) -> str:
+    while (redacted := apply(without_private(text, REDACTED))) != text:
+        text = redacted
+    return text
+
+
+def _apply_where_found(text: str) -> str:
     """Patterns are tried only where one of their starts stands, which is many times faster than searching."""
     if len(text) > _LONGEST_INDEXED:
-        return redact_by_search(text)
+        return _apply_everywhere(text)
     pending = _places(text, 0)
     while pending:
         number = min(pending)
@@ -122,8 +178,7 @@ def redact(text: str) -> str:
     return text
 
 
-def redact_by_search(text: str) -> str:
-    """Gives the same as `redact`."""
+def _apply_everywhere(text: str) -> str:
     for rule in _RULES:
         text = rule.apply(text)
     return text
@@ -155,7 +210,7 @@ def _announced_by(hidden: re.Match[str]) -> re.Match[str] | None:
 
 def _crosses_another(match: re.Match[str], start: int) -> bool:
     """Its value may be yet another name, as "PIN:", or the start of a card number. Those are left to their rules."""
-    others = (rule.pattern.match(match.string, place) for place in range(start, match.end()) for rule in _RULES)
+    others = (rule.pattern.match(match.string, place) for place in range(start, match.end()) for rule in _EXACT)
     return any(other and other.end() != match.end() for other in others)
 
 
@@ -170,6 +225,44 @@ def _value(match: re.Match[str]) -> str:
 def _hide(match: re.Match[str]) -> str:
     start = match.start("secret") - match.start() + match["secret"].startswith(('"', "'", "`"))
     return match[0][:start] + REDACTED + match[0][start + len(_value(match)) :]
+
+
+def _hide_spoken(match: re.Match[str]) -> str | None:
+    if match["to"] and not passwords.follows_a_change(match.string, match.start()):
+        return None
+    return _hide(match) if _is_no_description(_value(match)) else None
+
+
+def _hide_phrase(match: re.Match[str]) -> str | None:
+    """A passphrase may have any words. A password of several has none that a sentence would need."""
+    first, *rest = match["secret"].split()
+    are_plain = len(rest) >= 2 and all(map(_is_no_description, rest))
+    if match[0].lower().startswith("password"):
+        is_secret = are_plain and _is_no_description(first)
+    else:
+        is_secret = _is_no_description(first) or (are_plain and len(rest) >= 3)
+    return _hide(match) if is_secret else None
+
+
+def _hide_in_sequel(match: re.Match[str]) -> str:
+    parts, copied = [], match.start()
+    for start, end in passwords.passwords_after(match, match.end()):
+        parts += [match.string[copied:start], REDACTED]
+        copied = end
+    return "".join([*parts, match.string[copied : match.end()]])
+
+
+def _hide_named_afterwards(match: re.Match[str]) -> str:
+    value = _value(match)
+    if match["key"]:
+        is_secret = len(value) >= 16 and _looks_random(value)
+    else:
+        is_secret = value.isdigit() if match["pin"] else passwords.looks_like_one(value)
+    return _hide(match) if is_secret else match[0]
+
+
+def _is_no_description(value: str) -> bool:
+    return _may_be_password(value) and not _INFLECTED.fullmatch(value)
 
 
 def _may_be_password(value: str) -> bool:
@@ -192,20 +285,24 @@ def _passes_luhn(number: str) -> bool:
 
 
 _BY_NAME = (
-    _Rule(
-        _SPOKEN_PASSWORD,
-        f"{_PASSWORD_STARTS}|pw",
-        _hide_if(lambda value: _may_be_password(value) and not _INFLECTED.fullmatch(value)),
-    ),
+    _Rule(_SPOKEN_PASSWORD, f"{_PASSWORD_STARTS}|pw", _hide_spoken),
     _Rule(_ASSIGNED_PASSWORD, f"{_PASSWORD_STARTS}|_pass|_pw|pw", _hide_if(_may_be_password)),
     _Rule(_NAMED_KEY, f"{_PASSWORD_STARTS}|{_KEY_STARTS}|bearer|_key| key|?sig|&sig", _hide_if(_looks_random)),
 )
-_RULES = (
+_EXACT = (
     _Rule(_PRIVATE_KEY, "-----begin ", lambda _: REDACTED),
     _Rule(_VENDOR_TOKEN, _VENDOR_STARTS, lambda _: REDACTED),
     *(_Rule(re.compile(pattern, re.I), starts, _hide) for starts, pattern in _BY_POSITION.items()),
+    _Rule(_ELEMENT, f"{_PASSWORD_STARTS}|{_KEY_STARTS}", _hide_if(_may_be_password)),
+    _Rule(_USER_AND_PASSWORD, LOGINS, _hide_if(_may_be_password)),
+    _Rule(_PHRASE, "pass|seed phrase|recovery phrase", _hide_phrase),
     *_BY_NAME,
-    _Rule(_CARD, "4|51|52|53|54|55|34|37|6011", lambda match: REDACTED if _passes_luhn(match[0]) else match[0]),
+    _Rule(_CARD, _CARD_STARTS, lambda match: REDACTED if _passes_luhn(match[0]) else match[0]),
+)
+_RULES = (
+    *_EXACT,
+    _Rule(_NAME_AND_SEQUEL, ALL_NAMES.replace("парол", "пар"), _hide_in_sequel),
+    _Rule(_NAMED_AFTERWARDS, " pass| pin| api key| token", _hide_named_afterwards, begins_earlier=True),
 )
 _STARTS = [
     (number, start.count("#"), start.lstrip("#"))
