@@ -33,8 +33,8 @@ from dreamd.cluster.queue import Queue
 from dreamd.cluster.schema import install_queue, queue_transaction
 from dreamd.config.home import Home
 from dreamd.config.schema import Database
-from dreamd.intake.ingest import store_messages
 from dreamd.intake.message import Message
+from dreamd.intake.storing import store_messages
 from dreamd.logs import configure_logs
 from dreamd.store.database import Store, open_store
 from dreamd.store.embedded import EmbeddedServer

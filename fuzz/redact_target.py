@@ -5,7 +5,7 @@ from pathlib import Path
 from choices import Choices, by_chance, in_bounded_time, long_run, text_of
 
 from dreamd.text.clean import clean
-from dreamd.text.redact import REDACTED, redact, redact_by_search
+from dreamd.text.redact import redact, redact_by_search
 
 VALUE = "Zq7vK2mXw9Lp4Rt8Bn3Hs6Jd1Fc5Gy0Ae"
 _PREFIXES = (

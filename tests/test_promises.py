@@ -17,8 +17,8 @@ from dreamd.curate.undo import undo
 from dreamd.dream.audit import replays
 from dreamd.dream.run import Night
 from dreamd.errors import UsageError
-from dreamd.intake.ingest import store_messages
 from dreamd.intake.message import Message
+from dreamd.intake.storing import store_messages
 from dreamd.models.embedder import local_embedder
 from dreamd.store.memories import load_memories
 from dreamd.store.runs import load_runs

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from dreamd.dream.run import Night
-from dreamd.intake.ingest import store_messages
 from dreamd.intake.message import Message
+from dreamd.intake.storing import store_messages
 from dreamd.models.embedder import local_embedder
 from dreamd.service.cron import CronTrigger
 from dreamd.service.jobs import Failure, perform, work_next

@@ -19,6 +19,20 @@ def upgrade() -> None:
     )
     op.create_index("batches_scope", "batches", ["person", "scope"])
     op.add_column("messages", sa.Column("agent", sa.Text(), nullable=True))
+    op.add_column("messages", sa.Column("read_by", sa.Text(), nullable=True))
+    op.add_column("messages", sa.Column("revised", sa.Boolean(), server_default="false", nullable=False))
+    op.create_index("messages_given_id", "messages", ["given_id"])
+    op.add_column("files", sa.Column("note", sa.LargeBinary(), nullable=True))
+    op.create_table(
+        "holdings",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("message_id", sa.BigInteger(), autoincrement=False, nullable=False),
+        sa.Column("file", sa.Text(), nullable=False),
+        sa.Column("session", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["person", "message_id"], ["messages.person", "messages.id"]),
+        sa.PrimaryKeyConstraint("person", "message_id", "file", "session"),
+    )
+    op.create_index("holdings_file", "holdings", ["file"])
     op.add_column("memories", sa.Column("by_model", sa.Boolean(), server_default="false", nullable=False))
     op.add_column("reflections", sa.Column("handover", sa.Text(), server_default="", nullable=False))
     op.add_column("setbacks", sa.Column("batch_size", sa.Integer(), server_default="1", nullable=False))

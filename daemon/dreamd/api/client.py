@@ -15,7 +15,7 @@ from dreamd.curate.edits import refresh, take_in_edits
 from dreamd.dream.gates import MOST_BUSY_MINUTES, declare_busy
 from dreamd.dream.run import Night
 from dreamd.errors import ForbiddenError, UsageError
-from dreamd.intake.ingest import store_messages
+from dreamd.intake.storing import store_messages
 from dreamd.models.embedder import embedder_for
 from dreamd.recall import search
 from dreamd.recall.vectors import try_to_fill_vectors

@@ -71,6 +71,7 @@ def intake_line(intake: Intake) -> str:
         f"Read {counted(intake.files_read, 'file')}"
         + (f" ({unchanged:,} more unchanged)" if unchanged else "")
         + f": {counted(intake.messages_new, 'new message')}"
+        + (f"; {intake.messages_withdrawn:,} no longer evidence" if intake.messages_withdrawn else "")
         + (f"; skipped {counted(intake.skipped, 'bad line or file', 'bad lines or files')}." if intake.skipped else ".")
     )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from sqlalchemy import ColumnElement, Connection, Text, delete, func, literal, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Text, delete, exists, func, literal, select, tuple_
 from sqlalchemy.dialects.postgresql import ARRAY, insert
 
 from dreamd.checks.removals import insights_on
@@ -12,7 +12,7 @@ from dreamd.errors import UsageError
 from dreamd.scopes import person_of
 from dreamd.store import ledger, tables
 from dreamd.store.batches import drop_batches
-from dreamd.store.evidence import BY_HAND, index_messages, queue_messages
+from dreamd.store.evidence import BY_HAND, index_messages, is_held, is_hidden, queue_messages
 from dreamd.store.inbox import drop_item, load_items
 from dreamd.store.records import Memory, attributed, removed_as
 from dreamd.store.tables import at_or_below, backlog, batches, hidden, in_scope, inbox, memories, messages, passages
@@ -34,7 +34,9 @@ def forget(act: Act, memory: Memory) -> None:
 def find_sessions(connection: Connection, scope: str, name: str | None) -> list[Session]:
     """In the scope and those below it: the one of that name, or else all."""
     query = select(messages.c.scope, messages.c.session).where(at_or_below(messages, scope)).distinct()
-    query = query if name is None else query.where(messages.c.session == name)
+    if name is not None:
+        named = (messages.c.session == name) | exists().where(is_held, tables.holdings.c.session == name)
+        query = query.with_only_columns(messages.c.scope, literal(name).label("session")).where(named)
     if found := sorted((row.scope, row.session) for row in connection.execute(query)):
         return found
     raise UsageError(
@@ -50,7 +52,10 @@ def in_sessions(sessions: Collection[Session]) -> ColumnElement[bool]:
         .table_valued("scope", "name")
         .render_derived()
     )
-    return (messages.c.person == person) & tuple_(messages.c.scope, messages.c.session).in_(select(listed))
+    # A fork and its original hold the same messages, which are stored under one of the two.
+    in_a_copy = exists().where(is_held, tuple_(messages.c.scope, tables.holdings.c.session).in_(select(listed)))
+    in_its_own = tuple_(messages.c.scope, messages.c.session).in_(select(listed))
+    return (messages.c.person == person) & (in_its_own | in_a_copy.correlate(messages))
 
 
 def forget_sessions(act: Act, sessions: Collection[Session]) -> set[int]:
@@ -120,7 +125,9 @@ def show(act: Act, sessions: Collection[Session]) -> None:
         its_row = in_scope(hidden, scope) & (hidden.c.session == name) & ~hidden.c.purged
         if act.connection.execute(delete(hidden).where(its_row)).rowcount:
             shown.append([scope, name])
-            said = select(messages).where(in_sessions([(scope, name)]), ~messages.c.tags.contains([BY_HAND]))
+            said = select(messages).where(
+                in_sessions([(scope, name)]), ~is_hidden, ~messages.c.tags.contains([BY_HAND])
+            )
             rows = act.connection.execute(said).all()
             index_messages(act.connection, rows)
             queue_messages(act.connection, rows)

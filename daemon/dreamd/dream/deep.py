@@ -12,6 +12,7 @@ from dreamd.dream.edits import Draft
 from dreamd.dream.rulings import shares_a_quote
 from dreamd.dream.scores import is_sure
 from dreamd.dream.tiers import expiries, promotions_and_fadings
+from dreamd.dream.withdrawn import follow_evidence
 from dreamd.dream.work import Work, ready
 from dreamd.models.routing import title_of
 from dreamd.replay.answers import Replayer
@@ -60,6 +61,8 @@ def plan_dream(work: Work) -> Plan:
     read_by_models = [key for batch in batches for key in batch.message_ids]
     ids = [*read_by_models, *work.without_model, *work.too_old]
     _end_guesses(draft, set(read_by_models))
+    with work.store.transaction() as connection:
+        follow_evidence(connection, draft)
     draft.link()
     _score(draft, work)
     hold_for_review(draft)

@@ -10,6 +10,8 @@ from dreamd.intake.streams import BadFileError
 
 LARGEST_ITEM = 64 * 2**20
 DEEPEST = 200
+# Once parsed, each value takes some 70 bytes, however short it was.
+MOST_VALUES = 2_000_000
 _CHUNK = 2**16
 _STEPS = {ord("["): 1, ord("{"): 1, ord("]"): -1, ord("}"): -1}
 _NOT_STRUCTURE = bytes(byte for byte in range(256) if byte not in b'"[]{}')
@@ -36,7 +38,7 @@ def prefix_of_items(file: IO[bytes]) -> str:
 def items(file: IO[bytes], prefix: str) -> Iterator[Any]:
     metered = _Metered(file)
     for item in ijson.items(metered, prefix, use_float=True, multiple_values=True):
-        metered.pending = 0
+        metered.pending = metered.values = 0
         yield item
 
 
@@ -44,14 +46,17 @@ class _Metered:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._nesting = _Nesting()
-        self.pending = 0
+        self.pending = self.values = 0
 
     def read(self, size: int) -> bytes:
         if self.pending > LARGEST_ITEM:
             raise BadFileError(f"an item is larger than {LARGEST_ITEM // 2**20} MiB, so the rest is not read")
+        if self.values > MOST_VALUES:
+            raise BadFileError(f"an item has more than {MOST_VALUES:,} commas and brackets, so the rest is not read")
         # The parser starts a string again with each chunk, which is quadratic unless the chunks grow.
         chunk = self._file.read(size and max(_CHUNK, self.pending // 8))
         self.pending += len(chunk)
+        self.values += sum(map(chunk.count, b",[{"))
         # The parser keeps the whole path at every level, so 30 kB of brackets would take half a gigabyte.
         if self._nesting.deepest_in(chunk) > DEEPEST:
             raise BadFileError(f"an item is nested more than {DEEPEST} deep, so the rest is not read")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -29,15 +30,18 @@ def find_files(
         report(Problem.from_error(error.filename, error))
 
     def is_wanted(file: Path) -> bool:
-        if plugin_for(file):
-            return True
-        if file.suffix.lower() in markdown.SUFFIXES:
-            return markdown.is_note(file, path, all_markdown)
-        name = file.absolute().as_posix()
-        return bool(_TRANSCRIPT.search(name)) and not _NOT_A_TRANSCRIPT.search(name)
+        is_markdown = file.suffix.lower() in markdown.SUFFIXES
+        if not (is_markdown or _is_named_as_a_transcript(file)):
+            return False
+        if _is_special(file):
+            report(Problem(str(file), "not a regular file, or a link that leads nowhere"))
+            return False
+        return not is_markdown or bool(plugin_for(file)) or markdown.is_note(file, path, all_markdown)
 
     if os.path.isfile(path):  # noqa: PTH113 (Path's raises where a parent is closed)
         return [path]
+    if _is_special(path) and _is_named_as_a_transcript(path):
+        return list(filter(is_wanted, [path]))
     found: list[Path] = []
     seen = {folder.resolve() for folder in own_folders}
     for folder, subfolders, names in os.walk(path, onerror=unreadable, followlinks=True):
@@ -52,6 +56,20 @@ def find_files(
         subfolders[:] = [name for name in subfolders if name not in _SKIPPED_FOLDERS]
         found += filter(is_wanted, (Path(folder, name) for name in names))
     return sorted(found)
+
+
+def _is_named_as_a_transcript(file: Path) -> bool:
+    name = file.absolute().as_posix()
+    return bool(plugin_for(file) or (_TRANSCRIPT.search(name) and not _NOT_A_TRANSCRIPT.search(name)))
+
+
+def _is_special(path: Path) -> bool:
+    """Opening a pipe would wait for ever. A file that is closed to us is left for reading to report."""
+    try:
+        mode = path.stat().st_mode
+    except OSError as error:
+        return not isinstance(error, PermissionError) and os.path.lexists(path)
+    return not (stat.S_ISREG(mode) or stat.S_ISDIR(mode))
 
 
 def holds_files(path: Path) -> bool:

@@ -2,17 +2,16 @@
 
 import hashlib
 import itertools
+import os
 import socket
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 import structlog
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, delete, select
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd import __version__
@@ -23,18 +22,17 @@ from dreamd.intake.folders import find_files, holds_files
 from dreamd.intake.formats import is_database
 from dreamd.intake.message import Message, Problem
 from dreamd.intake.projects import Projects
+from dreamd.intake.readers.agent_notes import claude_memory_folder
+from dreamd.intake.revisions import withdraw_file, withdraw_left_out
 from dreamd.intake.rules import NO_RULES, Rulebook, Rules
+from dreamd.intake.storing import Reading, store_messages
 from dreamd.progress import progress
 from dreamd.recall.prepare import prepare_contexts
-from dreamd.scopes import DEFAULT_SCOPE, person_of
+from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.store import tables
 from dreamd.store.database import Store
-from dreamd.store.erasures import load_erasures, without_erased
-from dreamd.store.evidence import index_messages, queue_messages
-from dreamd.store.scope_list import add_scope, renamed_scopes
 
 _BATCH = 500
-_COPIED = ("session", "time", "role", "origin", "speaker", "kind", "agent")
 _PROBLEMS_NAMED = 100
 
 
@@ -44,6 +42,7 @@ class Intake:
     files_read: int = 0
     messages_found: int = 0
     messages_new: int = 0
+    messages_withdrawn: int = 0
     skipped: int = 0
     problems: list[Problem] = field(default_factory=list)
     """The first of those skipped."""
@@ -68,6 +67,7 @@ class _File:
     rules: Rules
     silent: bool = False
     """It was read just now, and gave no message."""
+    left_out: set[tuple[str, str]] = field(default_factory=set)
 
 
 def read_sources(
@@ -84,6 +84,7 @@ def read_sources(
             if (message.scope, digest) not in seen:
                 seen.add((message.scope, digest))
                 yield message
+        file.left_out.clear()
     _report_silent(held, intake)
 
 
@@ -100,24 +101,30 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
             try:
                 # Taken before reading, so that what is written meanwhile is read next time.
                 fingerprint = fingerprint_of(file.path, file.rules)
+                modified = file.path.stat().st_mtime
             except OSError as error:
                 intake.report(Problem.from_error(file.path, error))
                 continue
-            place = f"{socket.gethostname()} {file.source.scope} ".encode() + bytes(file.path.resolve())
-            key = hashlib.sha256(place).hexdigest()
+            key = _key_of(file.path, file.source)
             if known.get(key) == fingerprint:
                 continue
             failures, messages, skipped = len(intake.failures), intake.messages_found, intake.skipped
+            reading = Reading(key, datetime.fromtimestamp(modified, UTC), keeps_scopes=not file.source.scope)
             with store.transaction() as connection:
                 filed = _filed(file, settings, projects, intake)
                 while batch := list(itertools.islice(filed, _BATCH)):
-                    intake.messages_new += store_messages(connection, batch, now)
+                    intake.messages_new += store_messages(connection, batch, now, reading)
                 projects.save(connection)
+                intake.messages_withdrawn += withdraw_left_out(connection, key, file.left_out, reading.given)
+                file.left_out.clear()
                 # A file that gave only trouble is not marked as read, so it never passes for "nothing new".
                 if len(intake.failures) == failures and (intake.messages_found > messages or intake.skipped == skipped):
-                    row = insert(tables.files).values(person=DEFAULT_SCOPE, path_digest=key, fingerprint=fingerprint)
-                    update = {"fingerprint": fingerprint}
+                    note = bytes(file.path.absolute()) if claude_memory_folder(file.path.absolute()) else None
+                    update = {"fingerprint": fingerprint, "note": note}
+                    row = insert(tables.files).values(person=DEFAULT_SCOPE, path_digest=key, **update)
                     connection.execute(row.on_conflict_do_update(constraint=tables.files.primary_key, set_=update))
+    with store.transaction() as connection:
+        intake.messages_withdrawn += _withdraw_deleted_notes(connection, sources)
     _report_silent(held, intake)
     prepare_contexts(store, settings, home)
     structlog.get_logger().info("ingested", files=intake.files_read, new=intake.messages_new, skipped=intake.skipped)
@@ -138,39 +145,6 @@ def fingerprint_of(path: Path, rules: Rules = NO_RULES) -> str:
     return " ".join(map(str, parts))
 
 
-def store_messages(connection: Connection, batch: Sequence[tuple[str, Message]], now: datetime) -> int:
-    """Returns how many were new. What a person has renamed, forgotten or purged stays so."""
-    renamed = renamed_scopes(connection)
-    people = {person_of(message.scope or DEFAULT_SCOPE) for _, message in batch}
-    erased = {person: load_erasures(connection, person) for person in people}
-    named = tables.hidden.c.person.in_(people) & tables.hidden.c.session.in_({each.session for _, each in batch})
-    purged = {(row.scope, row.session): row.purged for row in connection.execute(select(tables.hidden).where(named))}
-    rows = []
-    for digest, message in batch:
-        scope = renamed.get(message.scope or "", message.scope or DEFAULT_SCOPE)
-        person = person_of(scope)
-        if digest not in erased[person] and not purged.get((scope, message.session)):
-            rows.append(
-                {name: getattr(message, name) for name in _COPIED}
-                | {"person": person, "scope": scope, "digest": digest, "given_id": message.id, "seen_at": now}
-                | {
-                    "tags": list(message.tags),
-                    "text": without_erased(message.text, message.speaker, message.time, erased[person]),
-                }
-            )
-    if not rows:
-        return 0
-    new = connection.execute(insert(tables.messages).on_conflict_do_nothing().returning(tables.messages), rows).all()
-    if len(new) < len(rows):
-        _name_agents(connection, rows)
-    for scope in sorted({row.scope for row in new}):
-        add_scope(connection, scope)
-    visible = [row for row in new if (row.scope, row.session) not in purged]
-    queue_messages(connection, visible)
-    index_messages(connection, visible)
-    return len(new)
-
-
 def _is_older(path: Path, time: datetime) -> bool:
     """A database's own date lags behind its log. A file that cannot be looked at is left for reading to report."""
     with suppress(OSError):
@@ -178,15 +152,29 @@ def _is_older(path: Path, time: datetime) -> bool:
     return False
 
 
-def _name_agents(connection: Connection, rows: Sequence[dict[str, Any]]) -> None:
-    """A message that was stored without its agent gets it when its transcript is read again."""
-    digests = defaultdict(list)
-    for row in (row for row in rows if row["agent"]):
-        digests[row["scope"], row["agent"]].append(row["digest"])
-    messages = tables.messages
-    for (scope, agent), known in digests.items():
-        unnamed = tables.in_scope(messages, scope) & tables.among(messages.c.digest, known) & messages.c.agent.is_(None)
-        connection.execute(messages.update().where(unnamed).values(agent=agent))
+def _key_of(path: Path, source: Source) -> str:
+    return hashlib.sha256(f"{socket.gethostname()} {source.scope} ".encode() + bytes(path.resolve())).hexdigest()
+
+
+def _withdraw_deleted_notes(connection: Connection, sources: Sequence[Source]) -> int:
+    """Only where the folder is still there. One that is gone may be on a disk that is not mounted."""
+    count, files = 0, tables.files
+    for row in connection.execute(select(files).where(files.c.note.is_not(None))).all():
+        path = Path(os.fsdecode(row.note))
+        holders = [source for source in sources if path.is_relative_to(source.path.absolute())]
+        if holders and _was_deleted(path) and any(_key_of(path, source) == row.path_digest for source in holders):
+            count += withdraw_file(connection, row.path_digest)
+            connection.execute(
+                delete(files).where(files.c.person == row.person, files.c.path_digest == row.path_digest)
+            )
+    return count
+
+
+def _was_deleted(note: Path) -> bool:
+    with suppress(OSError):
+        folder = claude_memory_folder(note)
+        return bool(folder and folder.is_dir() and not note.exists() and not note.is_symlink())
+    return False
 
 
 def _files(
@@ -210,7 +198,7 @@ def _files(
 def _filed(file: _File, settings: Settings, projects: Projects, intake: Intake) -> Iterator[tuple[str, Message]]:
     intake.files_read += 1
     file.silent = True
-    for digest, message in read_file(file.path, settings.zone, intake.report, file.rules):
+    for digest, message in read_file(file.path, settings.zone, intake.report, file.rules, file.left_out):
         intake.messages_found += 1
         file.silent = False
         named = file.source.scope or message.scope

@@ -5,7 +5,7 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from typing import IO, Any
@@ -19,6 +19,8 @@ from dreamd.intake.streams import Opener
 
 Record = dict[str, Any]
 LONGEST_LINE = 64 * 2**20
+# In place of a turn's id, this says that the file no longer stands by anything that it does not give.
+EVERY_TURN = "*"
 # A bare "[" or "{" opens a document; a first line of JSON Lines is a whole object.
 _ARRAY = re.compile(rb"\s*\[\s*[{\]]")
 _OBJECT = re.compile(rb'\s*\{\s*(?:[\r\n]\s*"|"messages"\s*:\s*\[\s*[\r\n]|"conversations"\s*:\s*\[)')
@@ -44,6 +46,8 @@ class Transcript:
     """Gives the bytes, where they are not simply those at the path."""
     external: set[str] | None = None
     """Collects the sessions that fetched from the web, if their source leaves those out."""
+    seen: set[tuple[str, str]] = field(default_factory=set)
+    """Collects the session and id of each turn that the file holds, whether or not it is given as a message."""
 
     def open(self) -> IO[bytes]:
         return self.opener() if self.opener else self.path.open("rb")
@@ -69,6 +73,10 @@ class Transcript:
     def used_tool(self, session: str, name: object) -> None:
         if self.external is not None and _WEB_TOOL.search(str(name)):
             self.external.add(session)
+
+    def saw(self, session: object, turn_id: object) -> None:
+        """A turn that is seen but not given, such as a rewound one, ceases to be evidence if it was stored before."""
+        self.seen.add((str(session), str(turn_id)))
 
     def skip(self, number: int, reason: str) -> None:
         self.report(Problem(f"{self.path}:{number}", reason))
@@ -102,6 +110,9 @@ class Transcript:
                     self.skip(number, f"longer than {LONGEST_LINE // 2**20} MiB")
                     while (rest := file.readline(2**20)) and not rest.endswith("\n"):
                         pass
+                    continue
+                if len(line) > documents.MOST_VALUES and sum(map(line.count, ",[{")) > documents.MOST_VALUES:
+                    self.skip(number, f"more than {documents.MOST_VALUES:,} commas and brackets")
                     continue
                 try:
                     value = from_json(line, cache_strings="keys")

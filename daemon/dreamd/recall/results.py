@@ -118,7 +118,7 @@ class Assembly:
             scores |= raised
         for key, score in scores.items():
             memory = found[key]
-            if memory.status in ("current", "expired", *_OUT_OF_DATE):
+            if memory.status in ("current", "expired", *_OUT_OF_DATE) and not memory.is_unfounded:
                 outdated = memory.status != "current"
                 weight = self._outdated_weight if outdated else _LASTING if memory.lasting else 1.0
                 best_first = sorted(

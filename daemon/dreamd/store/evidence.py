@@ -5,19 +5,25 @@ from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, insert, select, true
+from sqlalchemy import ColumnElement, Connection, Row, exists, insert, or_, select, true
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Source, is_searchable
 from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import among, backlog, hidden, in_scope, messages, passages, said_at
+from dreamd.store.tables import among, backlog, hidden, holdings, in_scope, messages, passages, said_at
 from dreamd.text import sentences
 from dreamd.text.words import index_terms
 
 MessageRow = Row[*tuple[Any, ...]]
 # The tag of what was typed as a command, and needs no dream.
 BY_HAND = "by hand"
-is_hidden = exists().where(*(hidden.c[key] == messages.c[key] for key in ("person", "scope", "session")))
+is_held = (holdings.c.person == messages.c.person) & (holdings.c.message_id == messages.c.id)
+_HIDDEN_HERE = (hidden.c.person == messages.c.person) & (hidden.c.scope == messages.c.scope)
+# A message is forgotten with its own session, and with any other that holds it.
+is_hidden = or_(
+    exists().where(_HIDDEN_HERE, hidden.c.session == messages.c.session).correlate(messages),
+    exists().where(_HIDDEN_HERE, hidden.c.session == holdings.c.session, is_held).correlate(messages),
+)
 
 
 def said_between(scope: str, first: date, last: date, zone: tzinfo) -> ColumnElement[bool]:

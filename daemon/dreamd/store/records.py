@@ -10,7 +10,7 @@ from dreamd.text.plans import first_day
 Kind = Literal["fact", "preference", "decision", "rule", "event", "insight"]
 Tier = Literal["episodic", "long-term", "core"]
 Status = Literal["current", "superseded", "faded", "expired", "disputed", "undone", "forgotten", "rejected", "purged"]
-Origin = Literal["person", "agent", "machine", "untrusted"]
+Origin = Literal["person", "agent", "machine", "untrusted", "withdrawn"]
 Operation = Literal[
     "add",
     "reinforce",
@@ -138,6 +138,11 @@ class Memory:
     def is_guess(self) -> bool:
         """Whether it was picked out of the talk with no second reading, and no person asked for it or decided on it."""
         return not (self.by_model or self.explicit or self.ruled_at or self.sources[0].kind == FIX)
+
+    @property
+    def is_unfounded(self) -> bool:
+        """Whether it was retired because its evidence was withdrawn, so that it has no time when it was true."""
+        return self.status == "expired" and self.true_until is None
 
     @property
     def lasting(self) -> bool:

@@ -102,12 +102,18 @@ busy = _table("busy", Column("scope", Text, primary_key=True), _required("until"
 projects = _table("projects", Column("directory", Text, primary_key=True), _required("scope"))
 
 # Files already read, so that an unchanged one is not opened again.
-files = _table("files", Column("path_digest", Text, primary_key=True), _required("fingerprint"))
+files = _table(
+    "files",
+    Column("path_digest", Text, primary_key=True),
+    _required("fingerprint"),
+    # The path of an agent's note, so that its deletion is noticed.
+    Column("note", LargeBinary),
+)
 
 # Scopes that were renamed, so that transcripts which still name the old one go to the new.
 renames = _table("renames", Column("old", Text, primary_key=True), _required("new"))
 
-# Evidence. Rows are only ever added, and only a purge changes their text.
+# Evidence. No row is deleted. Only a purge, or a new reading of its file, changes one.
 messages = _table(
     "messages",
     _serial(),
@@ -125,6 +131,10 @@ messages = _table(
     _required("text"),
     # The program that recorded it, if it is one that can also be the chat model.
     Column("agent", Text),
+    # The version of dreamd that last read it, and whether a reading has changed or withdrawn it.
+    Column("read_by", Text),
+    Column("revised", Boolean, nullable=False, server_default="false"),
+    Index("messages_given_id", "given_id"),
     UniqueConstraint("person", "scope", "digest"),
     Index("messages_session", "person", "scope", "session", "id"),
 )
@@ -135,6 +145,16 @@ Index(
     messages.c.scope,
     first_name,
     postgresql_where=messages.c.speaker.is_not(None),
+)
+
+# The files and sessions that hold each message. A fork holds its original's too.
+holdings = _table(
+    "holdings",
+    Column("message_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("file", Text, primary_key=True),
+    Column("session", Text, primary_key=True),
+    _refers("message_id", "messages"),
+    Index("holdings_file", "file"),
 )
 
 # Sessions that a person had forgotten. Their messages are neither searched nor dreamed about.

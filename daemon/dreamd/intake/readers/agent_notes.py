@@ -60,12 +60,18 @@ def directory_of(transcript: Transcript) -> str | None:
     """A slug cannot be reversed, so the sessions beside the notes are asked. Without any, it stands for itself."""
     if not (project := _claude_project(transcript.path.absolute())):
         return None
-    for path in sorted(project.glob("*.jsonl")):
+    for path in sorted(filter(Path.is_file, project.glob("*.jsonl"))):
         session = replace(transcript, path=path, report=lambda _: None)
         for _, record in itertools.islice(session.records(), _RECORDS_TO_FIND_A_DIRECTORY):
             if slug_of(directory := str(record.get("cwd"))) == project.name:
                 return directory
     return project.name
+
+
+def claude_memory_folder(path: Path) -> Path | None:
+    """Claude Code keeps the notes there up to date, so what it takes out of them no longer holds."""
+    project = _claude_project(path) if path.suffix.lower() == ".md" else None
+    return project and project / "memory"
 
 
 def _is_daily_note(path: Path) -> bool:

@@ -20,8 +20,7 @@ def recognises(record: Record) -> bool:
 def read(transcript: Transcript) -> Iterator[Message]:
     for number, conversation in transcript.records():
         with transcript.parsing(number):
-            if not conversation.get("is_do_not_remember"):
-                yield from _messages(transcript, number, conversation)
+            yield from _messages(transcript, number, conversation)
 
 
 def _messages(transcript: Transcript, number: int, conversation: Record) -> Iterator[Message]:
@@ -34,7 +33,9 @@ def _messages(transcript: Transcript, number: int, conversation: Record) -> Iter
     branch = branch_to(leaf, parents)
     session = str(conversation.get("conversation_id") or conversation.get("id") or next(iter(branch), ""))
     time = transcript.time(conversation.get("create_time"))
-    for key in branch:
+    for key, node in nodes.items():
+        transcript.saw(session, (node.get("message") or {}).get("id") or key)
+    for key in () if conversation.get("is_do_not_remember") else branch:
         with transcript.parsing(number):
             if not (message := nodes[key].get("message")):
                 continue

@@ -32,6 +32,7 @@ def _thread(transcript: Transcript, conversation: Record, session: str) -> list[
     messages = {str(each.get("uuid") or f"{session}:{place}"): each for place, each in enumerate(listed)}
     parents: dict[str, str | None] = {}
     for previous, (key, fields) in zip([None, *messages], messages.items(), strict=False):
+        transcript.saw(session, key)
         parent = fields.get("parent_message_uuid")
         is_edit_of_first = parent == _ROOT and fields.get("sender") == "human"
         parents[key] = parent if parent in messages or is_edit_of_first else previous

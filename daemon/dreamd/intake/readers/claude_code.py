@@ -1,9 +1,12 @@
 """Claude Code sessions. Tool output, injected text, scripted prompts and sub-agents are left out."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from dreamd.intake.message import Message
+from dreamd.intake.readers.claude_queue import Queue
 from dreamd.intake.readers.content import texts_of, wrapped_in
 from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
 from dreamd.intake.records import Record, Transcript
@@ -15,7 +18,9 @@ _WRAPPERS = wrapped_in(
     "system-reminder",
     r"ide_\w+",
     "task-notification",
-    "teammate-message",
+    "scheduled-task",
+    "(?:teammate|agent|cross-session)-message",
+    "channel(?= source=)",
     r"local-command-\w+",
     "command-name",
     "command-message",
@@ -30,6 +35,8 @@ _NOTICES = (
     "Caveat: The messages below were generated",
     "Base directory for this skill:",
 )
+# The editor panels and the desktop app also send their prompts through the SDK, under names of their own.
+_SCRIPTS_ENTRYPOINT = re.compile(r"|cli|mcp|sdk.*|.*(?:action|trigger)")
 _TYPED_IN_TAG = re.compile(r"</?(?:command-args|user-memory-input)>")
 _REFUSAL = re.compile(
     r"The user doesn't want to .{0,400}?the user said:\s*(.*?)(?:\n\nNote: The user's next .*)?\Z", re.S
@@ -46,13 +53,15 @@ def read(transcript: Transcript) -> list[Message]:
     branch_points: dict[str, int] = {}
     directory = reply_id = None
     scripted = False
-    fixes = Fixes()
+    fixes, queue = Fixes(), Queue()
+    answered: set[object] = set()
     noted: list[Message] = []
-    for number, record in transcript.records():
+    for number, record in _turns(transcript, queue):
         with transcript.parsing(number):
-            _note_tools(transcript, record)
-            if record.get("isSidechain") or record.get("type") not in ("user", "assistant", "attachment"):
-                continue
+            session = str(record.get("sessionId") or transcript.path.stem)
+            uuid = str(record.get("uuid") or f"{transcript.path.stem}:{number}")
+            transcript.saw(session, uuid)
+            answered.add(record.get("parentUuid"))
             # The first one: later records follow the agent into subfolders.
             directory = directory or record.get("cwd")
             from_agent = record["type"] == "assistant"
@@ -60,15 +69,14 @@ def read(transcript: Transcript) -> list[Message]:
                 noted += _follow_commands(fixes, record, messages[-1])
             text = _reply(record) if from_agent else _typed(record)
             if text and not from_agent:
-                scripted = _is_scripted(record)
+                scripted = _is_scripted(record, scripted)
             if not text or scripted:
                 continue
             if from_agent and reply_id and record["message"].get("id") == reply_id:
                 messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n\n{text}")
                 continue
-            uuid = str(record.get("uuid") or f"{transcript.path.stem}:{number}")
             message = Message(
-                session=str(record.get("sessionId") or transcript.path.stem),
+                session=session,
                 id=uuid,
                 role="assistant" if from_agent else "user",
                 origin="agent" if from_agent else "person",
@@ -79,7 +87,8 @@ def read(transcript: Transcript) -> list[Message]:
                 agent="claude-code",
             )
             reply_id = record["message"].get("id") if from_agent else None
-            if record["type"] == "user" and not _blocks(record, "tool_result") and (parent := record.get("parentUuid")):
+            is_prompt = record["type"] == "user" and not _blocks(record, "tool_result")
+            if is_prompt and (parent := _parent(record, messages, answered)):
                 # A second prompt under one parent is a rewind, which takes back the first and all after it.
                 if parent in branch_points:
                     del messages[branch_points[parent] :]
@@ -88,7 +97,29 @@ def read(transcript: Transcript) -> list[Message]:
             messages.append(message)
     if transcript.external is not None:
         _note_subagents_tools(transcript)
-    return messages + noted
+    return [message for message in messages if message.id not in queue.repeated] + noted
+
+
+def _turns(transcript: Transcript, queue: Queue) -> Iterator[tuple[int, Record]]:
+    """The records of the main conversation, with the prompts that it took from the queue."""
+    for number, record in transcript.records():
+        with transcript.parsing(number):
+            _note_tools(transcript, record)
+            if record.get("type") == "queue-operation":
+                if prompt := queue.follow(record, f"{transcript.path.stem}:{number}"):
+                    yield number, prompt
+            elif record.get("type") in ("user", "assistant", "attachment") and not record.get("isSidechain"):
+                queue.passed(record)
+                yield number, record
+
+
+def _parent(prompt: Record, earlier: list[Message], answered: set[object]) -> str | None:
+    """A prompt that has none replaces the opening one, if that is the only one. Later, the chain may just be broken."""
+    if prompt.get("parentUuid") or "parentUuid" not in prompt:
+        return prompt.get("parentUuid")
+    if earlier and (earlier[0].id not in answered or any(each.role == "user" for each in earlier[1:])):
+        return None
+    return f"start of {prompt.get('sessionId')}"
 
 
 def _note_tools(transcript: Transcript, record: Record) -> None:
@@ -99,7 +130,7 @@ def _note_tools(transcript: Transcript, record: Record) -> None:
 
 def _note_subagents_tools(transcript: Transcript) -> None:
     """What a sub-agent fetched reaches the session in its report. Its records name that session."""
-    for path in (transcript.path.with_suffix("") / "subagents").rglob("*.jsonl"):
+    for path in filter(Path.is_file, (transcript.path.with_suffix("") / "subagents").rglob("*.jsonl")):
         subagent = replace(transcript, path=path, opener=None)
         for number, record in subagent.records():
             with subagent.parsing(number):
@@ -118,10 +149,20 @@ def _follow_commands(fixes: Fixes, record: Record, around: Message) -> list[Mess
     return noted
 
 
-def _is_scripted(record: Record) -> bool:
-    if (record.get("origin") or {}).get("kind") == "human":
+def _is_scripted(record: Record, so_far: bool) -> bool:
+    """A prompt that was queued comes from whoever sent the one before, unless it says otherwise."""
+    if (record.get("attachment", record).get("origin") or {}).get("kind") == "human":
         return False
-    return record.get("promptSource") == "sdk" or record.get("sessionKind") == "bg"
+    if record["type"] == "attachment":
+        return so_far
+    by_script = record.get("promptSource") == "sdk" and _SCRIPTS_ENTRYPOINT.fullmatch(record.get("entrypoint") or "")
+    return bool(by_script) or record.get("sessionKind") == "bg"
+
+
+def _is_flagged(fields: Record) -> bool:
+    if any(fields.get(flag) for flag in _MACHINE_FLAGS) or fields.get("promptSource") == "system":
+        return True
+    return bool((fields.get("origin") or {}).get("kind", "human") != "human")
 
 
 def _reply(record: Record) -> str:
@@ -131,14 +172,12 @@ def _reply(record: Record) -> str:
 
 
 def _typed(record: Record) -> str:
-    if any(record.get(flag) for flag in _MACHINE_FLAGS) or record.get("promptSource") == "system":
-        return ""
-    if (record.get("origin") or {}).get("kind", "human") != "human":
+    if _is_flagged(record):
         return ""
     if record["type"] == "attachment":
         attachment = record["attachment"]
         queued = attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
-        texts = texts_of(attachment["prompt"]) if queued else []
+        texts = texts_of(attachment["prompt"]) if queued and not _is_flagged(attachment) else []
     else:
         texts = texts_of(record["message"].get("content"))
         texts += [_typed_in_result(result, record.get("toolUseResult")) for result in _blocks(record, "tool_result")]

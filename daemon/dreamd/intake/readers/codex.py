@@ -1,5 +1,6 @@
 """Codex CLI rollouts. Tool output, injected text, scripted runs and sub-agents are left out."""
 
+import json
 import re
 
 from dreamd.intake.message import Message
@@ -21,9 +22,15 @@ _WRAPPERS = wrapped_in(
     "user_shell_command",
     "user_action",
     "hook_prompt",
+    "heartbeat",
 )
 _IMAGE_TAG = re.compile(r"</?image(?: name=[^<>]*)?>")
 _NOTICES = ("# AGENTS.md instructions", "Implement the following plan", "PLEASE IMPLEMENT THIS PLAN")
+_AUTOMATION = re.compile(r"Automation: .*\nAutomation ID: ")
+# The editor and the app put what they know first, under a heading or in a tag.
+_CONTEXT = re.compile(r"\A.*## My request for Codex:|\A\s*(?:# [^\n]*:\n|<).*^## My request:", re.S | re.M)
+_COMMENT = re.compile(r"^Comment:\n(.*?)(?=^#+ |^<[\w-]+[ >]|\Z)", re.S | re.M)
+_TYPED_IN_JSON = re.compile(r'"(?:answer|annotation)":\s*("(?:[^"\\]|\\.)*")')
 _DIRECTORY = re.compile(r"<cwd>([^<]+)</cwd>")
 # Early versions counted turns from 0 in every thread.
 _SHORTEST_UNIQUE_TURN_ID = 16
@@ -68,8 +75,10 @@ def read(transcript: Transcript) -> list[Message]:
             elif payload.get("type") == "function_call_output" and messages:
                 noted += fixes.ended(payload.get("call_id"), has_failed(str(payload.get("output"))), messages[-1])
 
+            transcript.saw(session, f"{session}:{number}")
             role, text = _speech(record, payload)
-            if not text:
+            # An import repeats another agent's session, with its machine text unmarked.
+            if not text or turn.startswith("external-import"):
                 continue
             prompts += role == "user"
             unique_turn = len(turn) >= _SHORTEST_UNIQUE_TURN_ID
@@ -87,7 +96,7 @@ def read(transcript: Transcript) -> list[Message]:
                     agent="codex",
                 )
             )
-    return messages + noted
+    return [] if _is_openclaws(transcript, header) else messages + noted
 
 
 def _is_bare(record: Record) -> bool:
@@ -98,6 +107,12 @@ def _is_bare(record: Record) -> bool:
 def _is_machine_thread(header: Record) -> bool:
     source = header.get("source")
     return isinstance(source, dict) or source == "exec" or header.get("thread_source") in _MACHINE_THREADS
+
+
+def _is_openclaws(transcript: Transcript, header: Record) -> bool:
+    """OpenClaw runs Codex for anyone who writes to it, and only its own transcript tells who that was."""
+    in_openclaw = "/agent/codex-home/" in transcript.path.absolute().as_posix()
+    return in_openclaw or "openclaw" in str(header.get("originator")).lower()
 
 
 def _speech(record: Record, payload: Record) -> tuple[str, str]:
@@ -112,6 +127,23 @@ def _speech(record: Record, payload: Record) -> tuple[str, str]:
         content = payload["item"]["content"]
     else:
         return "", ""
-    requests = [text.rpartition("## My request for Codex:")[2] for text in texts_of(content)]
-    unwrapped = [_IMAGE_TAG.sub("", _WRAPPERS.sub("", text)).strip() for text in requests]
-    return "user", "\n\n".join(text for text in unwrapped if text and not text.startswith(_NOTICES))
+    return "user", "\n\n".join(filter(None, map(_typed_in, texts_of(content))))
+
+
+def _typed_in(text: str) -> str:
+    """The request, after any comments on a diff, a page or a reply. Or the answers to the agent's questions."""
+    if text.lstrip().startswith("<send_user_message_question_reply>"):
+        return "\n".join(_strings_in(text))
+    comments = []
+    if context := _CONTEXT.match(text):
+        comments = _COMMENT.findall(context[0].partition("## User Comment")[2])
+        comments += _strings_in(context[0].partition("<response-annotations>")[2])
+        text = text[context.end() :]
+    text = _IMAGE_TAG.sub("", _WRAPPERS.sub("", text)).strip()
+    if text.startswith(_NOTICES) or _AUTOMATION.match(text):
+        return ""
+    return "\n\n".join(filter(None, map(str.strip, [*comments, text])))
+
+
+def _strings_in(text: str) -> list[str]:
+    return [json.loads(string, strict=False) for string in _TYPED_IN_JSON.findall(text)]

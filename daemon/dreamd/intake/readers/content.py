@@ -45,13 +45,18 @@ def branch_to(leaf: str | None, parents: Mapping[str, str | None]) -> list[str]:
 
 
 def wrapped_in(*tags: str) -> re.Pattern[str]:
-    """Matches a tag with all that it holds. One that is never closed holds the rest of the text."""
-    return re.compile(rf"<({'|'.join(tags)})(?:\s[^<>]*)?>.*?(?:</\1>|\Z)", re.S)
+    """Matches a tag with all that it holds. One that is never closed holds the rest, unless a sentence mentions it."""
+    names = "|".join(tags)
+    # A block that opens with a line of its own closes with one, whatever tags its lines hold.
+    own_lines = rf"\n(?:(?!<(?:{names})(?:\s[^<>]*)?>\n).)*?(?<=\n)</\1>"
+    unmentioned = r"(?=[^ `'\".,;:?!)]).*?(?:</\1>|\Z)"
+    closed = rf"(?:(?!<(?:{names})[\s>]).)*?</\1>"
+    return re.compile(rf"<({names})(?:\s[^<>]*)?>(?:{own_lines}|{unmentioned}|{closed})", re.S)
 
 
 # The block of a target, that of `dreamd context`, the end of either, as `tail` shows it, and the preamble.
 OWN_MEMORY = re.compile(
-    rf"{BLOCK_BEGIN}[^\n]{{0,2000}}?-->.*?(?:{BLOCK_END}|\Z)|{wrapped_in('dreamd-memory').pattern}"
+    rf"{BLOCK_BEGIN}[^\n]{{0,2000}}?-->(?![ `][^\s<]).*?(?:{BLOCK_END}|\Z)|{wrapped_in('dreamd-memory').pattern}"
     r"|^- [^\n]*\n(?:(?:- |## )[^\n]*\n|\n){0,200}+`dreamd recall` can find [^\n]*\n</dreamd-memory>"
     rf"(?:\n{BLOCK_END})?|^{ANY_PREAMBLE}",
     re.S | re.M,

@@ -18,6 +18,7 @@ _History = dict[str, tuple[int, Record]]
 _WRAPPERS = wrapped_in("session_context", "hook_context")
 _NOT_TYPED = re.compile(
     r"/[\w:.-]+(?:\s|$)|\?|I ran the following shell command:|System: |This is the Gemini CLI\. We are setting up"
+    r"|Here is (?:a summary of changes in )?the user's editor context"
 )
 _CANNED_REPLIES = ("Got it. Thanks for the additional context!", "Got it. Thanks for the context!")
 _STEERING = re.compile(r"User steering update:(?>.*?<user_input>)(.*?)</user_input>", re.S)
@@ -41,6 +42,7 @@ def read(transcript: Transcript) -> list[Message]:
             if "id" in record:
                 entries = [record]
                 logged[str(record["id"])] = number, record
+                transcript.saw(_session(header, transcript), record["id"])
             else:
                 header |= record.get("$set", record)
                 if entries := header.pop("messages", []):
@@ -58,6 +60,7 @@ def read(transcript: Transcript) -> list[Message]:
     # Compression drops old turns from a snapshot and gives the others new ids, so the log is the better witness.
     for given_id, (number, entry) in (logged or snapshot).items():
         with transcript.parsing(number):
+            transcript.saw(session, given_id)
             from_agent = entry["type"] == "gemini"
             if text := _reply(entry) if from_agent else _typed(entry):
                 messages.append(

@@ -10,9 +10,10 @@ from dreamd.intake.message import Message
 from dreamd.intake.readers import agent_notes, front_matter
 from dreamd.intake.readers.content import OWN_MEMORY, named_scope
 from dreamd.intake.readers.paragraphs import paragraphs
-from dreamd.intake.records import BadRecordError, Transcript
+from dreamd.intake.records import EVERY_TURN, BadRecordError, Transcript
 from dreamd.intake.streams import BadFileError
 from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS
+from dreamd.text.private import has_private
 from dreamd.text.redact import redact
 
 SUFFIXES = (".md", ".markdown")
@@ -54,6 +55,8 @@ def read(transcript: Transcript, default_kind: str | None) -> Iterator[Message]:
             body = agent_notes.without_repeats(body)
         # Redacted whole, because a key can span paragraphs.
         yield from _entries(transcript, note, redact(_COMMENT.sub(_blank, body)))
+        if agent_notes.claude_memory_folder(transcript.path.absolute()) or has_private(body):
+            transcript.saw(note.session, EVERY_TURN)
 
 
 def _entries(transcript: Transcript, note: Message, body: str) -> Iterator[Message]:

@@ -51,6 +51,8 @@ def read_session(
                 return []
             if record.get("type") == "message" and (message := _message(transcript, record, session, entry_id, key)):
                 spoken[entry_id] = message
+    for entry_id, message in spoken.items():
+        transcript.saw(message.session, entry_id)
     branch = branch_to(next(reversed(spoken), None), parents)
     return list(_conversation(spoken[entry_id] for entry_id in branch if entry_id in spoken))
 

@@ -2,6 +2,7 @@
 
 import re
 
+from dreamd.intake.blocks import without_foreign_blocks
 from dreamd.intake.readers.content import wrapped_in
 
 _BLOCKS = re.compile(r"<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>.*?(?:<<<END_OPENCLAW_INTERNAL_CONTEXT>>>|\Z)", re.S)
@@ -16,12 +17,22 @@ _ENVELOPE = re.compile(
 )
 _INJECTED_LINE = re.compile(
     r"^(?:System(?: \(untrusted\))?: \[.*(?:\nSystem(?: \(untrusted\))?:.*)*|Delivery: .*`?message[`(].*"
-    r"|requester_profile is the verified .*|\[(?:message_id:|media attached|Queued messages while).*\]"
+    r"|requester_profile is the verified .*"
+    r"|\[(?:message_id:|media attached|Queued (?:user )?messages? (?:while|that)).*\]"
     r"|To send an image back, prefer .*)$",
     re.M,
 )
 # A weekday, or a channel and a sender, and then the time.
 _STAMP = re.compile(r"\A(?:\[[A-Z][^\[\]\n]{1,200} \d{4}-\d\d-\d\d[ T]\d\d:\d\d[^\[\]\n]{0,40}\]\s*)+")
+_WEEKDAY_STAMP = r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d"
+# A bootstrap notice has one paragraph, a shown file its two marks, and a system notice all up to the next stamp.
+_NOTICE = re.compile(
+    r"^\[Bootstrap [a-z ]+\](?:[^\n]+|\n(?!\n))*+|^\[BEGIN ([^\]\n]{1,200})\]$.*?(?:^\[END \1\]|\Z)"
+    rf"|(?:\A|(?<=\n\n))\[System\].*?(?:^(?={_WEEKDAY_STAMP})|\Z)",
+    re.M | re.S,
+)
+# Plugins put their blocks before the stamp with which the person's words begin.
+_BEFORE_THE_STAMP = re.compile(rf"\A[<>\[#].*?\n\n(?={_WEEKDAY_STAMP})", re.S)
 _CURRENT = "[Current message - respond to this]"
 _OWN_PROMPT = re.compile(
     r"\[(?:OpenClaw heartbeat poll|cron:|Subagent Context|Inter-session message|System Message|Startup context)"
@@ -37,8 +48,13 @@ def typed_in(text: str) -> str:
     """Empty if no person wrote any of it."""
     text = _RECALLED.sub("", _RECALL_HEADER.sub("", _BLOCKS.sub("", text.replace("\r\n", "\n"))))
     text = _ENVELOPE.sub("", _TRAILER.sub("", text)).rpartition(_CURRENT)[2]
-    text = _STAMP.sub("", _INJECTED_LINE.sub("", _STAMP.sub("", text.strip())).strip())
-    return "" if _OWN_PROMPT.match(text) else text
+    text, stamps = _STAMP.subn("", text.strip())
+    text = _INJECTED_LINE.sub("", text).strip()
+    if _OWN_PROMPT.match(text):
+        return ""
+    text = without_foreign_blocks(_NOTICE.sub("", text))
+    text = _STAMP.sub("", text if stamps or _STAMP.match(text) else _BEFORE_THE_STAMP.sub("", text))
+    return "" if _OWN_PROMPT.match(text) else _NOTICE.sub("", text).strip()
 
 
 def is_from_a_group(text: str) -> bool:
