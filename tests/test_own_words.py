@@ -47,7 +47,7 @@ def test_a_queued_prompt_is_read_once_if_the_turn_took_it(typed):
         claude("1", "start"),
         *(queue("enqueue", "absorbed"), queue("remove", "absorbed", reason="absorbed_mid_turn")),
         *(queue("enqueue", "without a reason"), queue("remove")),
-        *(queue("enqueue", "attached"), queue("remove"), attached("2", "attached")),
+        *(queue("enqueue", "attached"), queue("remove"), claude("r", "On it.", "assistant"), attached("2", "attached")),
         *(queue("enqueue", "a peer's"), attached("3", "a peer's", origin={"kind": "peer"}), queue("remove")),
         *(queue("enqueue", "next turn"), queue("dequeue"), claude("4", "next turn")),
         *(queue("enqueue", "taken back"), queue("popAll", "taken back")),

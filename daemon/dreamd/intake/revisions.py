@@ -8,13 +8,14 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, exists, fun
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd import __version__
+from dreamd.intake.blocks import without_foreign_blocks
 from dreamd.intake.message import Message
 from dreamd.intake.records import EVERY_TURN
 from dreamd.store.batches import drop_batches
 from dreamd.store.evidence import MessageRow, index_messages, is_held, is_hidden, queue_messages
 from dreamd.store.records import AUTHORED_KINDS, PURGED
 from dreamd.store.tables import among, backlog, batches, erasures, holdings, messages, passages, scopes, sources
-from dreamd.text.redact import REDACTED
+from dreamd.text.redact import REDACTED, redact
 from dreamd.text.words import words
 
 # A purge may have changed the text since it was loaded.
@@ -49,7 +50,9 @@ def revise(
             erasure = insert(erasures).values(person=row.person, digest=values["digest"], time=when)
             connection.execute(erasure.on_conflict_do_nothing())
         if when or PURGED in row.text:
-            new["text"] = row.text
+            # The file still has what was purged, so the stored text is brought up to date instead.
+            is_prompt = (row.origin, row.kind) == ("person", "conversation")
+            new["text"] = redact(without_foreign_blocks(row.text) if is_prompt else row.text) or PURGED
         if row.origin in ("untrusted", "withdrawn"):
             new["origin"] = row.origin
         # A fork's copy may have another time.

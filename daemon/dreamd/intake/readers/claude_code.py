@@ -52,6 +52,7 @@ def read(transcript: Transcript) -> list[Message]:
     messages: list[Message] = []
     branch_points: dict[str, int] = {}
     directory = reply_id = None
+    reply_at = 0
     scripted = False
     fixes, queue = Fixes(), Queue()
     answered: set[object] = set()
@@ -73,7 +74,7 @@ def read(transcript: Transcript) -> list[Message]:
             if not text or scripted:
                 continue
             if from_agent and reply_id and record["message"].get("id") == reply_id:
-                messages[-1] = replace(messages[-1], text=f"{messages[-1].text}\n\n{text}")
+                messages[reply_at] = replace(messages[reply_at], text=f"{messages[reply_at].text}\n\n{text}")
                 continue
             message = Message(
                 session=session,
@@ -86,7 +87,9 @@ def read(transcript: Transcript) -> list[Message]:
                 identity=uuid,
                 agent="claude-code",
             )
-            reply_id = record["message"].get("id") if from_agent else None
+            # The queue's records can fall between the parts of one reply.
+            if "operation" not in record:
+                reply_id, reply_at = record["message"].get("id") if from_agent else None, len(messages)
             is_prompt = record["type"] == "user" and not _blocks(record, "tool_result")
             if is_prompt and (parent := _parent(record, messages, answered)):
                 # A second prompt under one parent is a rewind, which takes back the first and all after it.

@@ -32,11 +32,11 @@ class Queue:
         return record | {"type": "attachment", "uuid": uuid, "attachment": {"type": "queued_command", "prompt": prompt}}
 
     def passed(self, record: Record) -> None:
-        """Takes note of a record of the conversation. One that repeats a prompt comes before the next reply."""
-        if record["type"] == "assistant":
-            self._taken.clear()
-        elif self._waiting or self._taken:
-            is_prompt = record["type"] == "user"
-            content = record["message"].get("content") if is_prompt else record["attachment"].get("prompt")
-            text = "\n\n".join(texts_of(content))
-            self.repeated.update(uuid for uuid, prompt in (*self._waiting, *self._taken) if text and prompt in text)
+        """Takes note of a record of the conversation, which may repeat a prompt some records before or after."""
+        entries = (*self._waiting, *self._taken)
+        if entries and record["type"] == "attachment":
+            text = "\n\n".join(texts_of(record["attachment"].get("prompt")))
+            self.repeated.update(uuid for uuid, prompt in entries if prompt in text)
+        elif entries and record["type"] == "user":
+            texts = texts_of(record["message"].get("content"))
+            self.repeated.update(uuid for uuid, prompt in entries if prompt in texts)
