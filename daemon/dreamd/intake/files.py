@@ -109,7 +109,7 @@ def _wanted(transcript: Transcript, rules: Rules) -> Iterator[Message]:
             pass
     excluded = set()
     for message in messages_in(transcript, rules.markdown):
-        if message.session not in external and not (message.directory and rules.excludes(message.directory)):
+        if message.session not in external and not rules.excludes(message):
             yield message
         else:
             excluded.add(message.session)

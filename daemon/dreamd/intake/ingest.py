@@ -17,11 +17,12 @@ from sqlalchemy.dialects.postgresql import insert
 from dreamd import __version__
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
+from dreamd.intake.exclusions import unmatched_exclusions
 from dreamd.intake.files import read_file
 from dreamd.intake.folders import find_files, holds_files
 from dreamd.intake.formats import is_database
 from dreamd.intake.message import Message, Problem
-from dreamd.intake.projects import Projects
+from dreamd.intake.projects import Projects, as_first_filed
 from dreamd.intake.readers.agent_notes import claude_memory_folder
 from dreamd.intake.revisions import withdraw_file, withdraw_left_out
 from dreamd.intake.rules import NO_RULES, Rulebook, Rules
@@ -76,7 +77,7 @@ def read_sources(
     """What `ingest` would take into an empty store, perhaps only from the files that have changed lately."""
     projects = Projects(settings.project)
     seen = set()
-    found, held = _files(sources, settings, home, intake)
+    found, held = _files(sources, settings, home, projects, intake)
     for file in found:
         if changed_since and _is_older(file.path, changed_since):
             continue
@@ -91,9 +92,10 @@ def read_sources(
 def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Home, now: datetime) -> Intake:
     """Each file is one transaction. Vectors come later, so evidence is safe even while the embedder is down."""
     intake = Intake()
-    found, held = _files(sources, settings, home, intake)
+    projects = Projects(settings.project, store)
+    projects.catch_up(home)
+    found, held = _files(sources, settings, home, projects, intake)
     with store.transaction() as connection:
-        projects = Projects.load(connection, settings.project)
         known = {row.path_digest: row.fingerprint for row in connection.execute(select(tables.files))}
     with progress("Reading", len(found)) as advance:
         for file in found:
@@ -113,8 +115,8 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
             with store.transaction() as connection:
                 filed = _filed(file, settings, projects, intake)
                 while batch := list(itertools.islice(filed, _BATCH)):
+                    batch = batch if file.source.scope else as_first_filed(connection, batch)
                     intake.messages_new += store_messages(connection, batch, now, reading)
-                projects.save(connection)
                 intake.messages_withdrawn += withdraw_left_out(connection, key, file.left_out, reading.given)
                 file.left_out.clear()
                 # A file that gave only trouble is not marked as read, so it never passes for "nothing new".
@@ -126,6 +128,8 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
     with store.transaction() as connection:
         intake.messages_withdrawn += _withdraw_deleted_notes(connection, sources)
     _report_silent(held, intake)
+    for pattern in unmatched_exclusions(settings.source, projects):
+        structlog.get_logger().warning("an exclusion matches no folder and no session", exclude=pattern)
     prepare_contexts(store, settings, home)
     structlog.get_logger().info("ingested", files=intake.files_read, new=intake.messages_new, skipped=intake.skipped)
     return intake
@@ -178,10 +182,10 @@ def _was_deleted(note: Path) -> bool:
 
 
 def _files(
-    sources: Sequence[Source], settings: Settings, home: Home, intake: Intake
+    sources: Sequence[Source], settings: Settings, home: Home, projects: Projects, intake: Intake
 ) -> tuple[list[_File], dict[Path, list[_File]]]:
     """All files, and those at each source's path. A file that two sources hold belongs to the first."""
-    rulebook = Rulebook([*sources, *settings.source])
+    rulebook = Rulebook([*sources, *settings.source], projects)
     found: dict[Path, _File] = {}
     held: dict[Path, list[_File]] = {}
     for source in sources:
@@ -201,9 +205,7 @@ def _filed(file: _File, settings: Settings, projects: Projects, intake: Intake) 
     for digest, message in read_file(file.path, settings.zone, intake.report, file.rules, file.left_out):
         intake.messages_found += 1
         file.silent = False
-        named = file.source.scope or message.scope
-        chosen = named or (message.directory and projects.assign(message.directory)) or DEFAULT_SCOPE
-        yield digest, message.but(scope=chosen)
+        yield digest, message.but(scope=file.source.scope or message.scope or projects.scope_of(message))
 
 
 def _report_silent(held: dict[Path, list[_File]], intake: Intake) -> None:
