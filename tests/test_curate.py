@@ -265,7 +265,7 @@ def test_a_purge_shows_what_it_takes_and_leaves_everyday_words(dreamd):
         said(
             "03-03", "Please stay on this branch, under that name.", session="Wombatquartz chat", tags=["wombatquartz"]
         ),
-        said("03-04", "记住：我的储物柜口令是绿色长颈鹿"),
+        said("03-04", "记住：我女儿的小名叫绿色长颈鹿"),
         said("03-04", "好，绿色长颈鹿。", role="assistant"),
     )
     ids, before = [dreamd.memory(part)["id"] for part in ("KBC", "长颈鹿")], everything_kept(dreamd)
@@ -280,7 +280,7 @@ def test_every_column_is_known_to_hold_words_or_not():
     plain = """person scope id name value host version problem outlook holder directory path_digest fingerprint old new
         digest role origin speaker kind agent stage phase outcome mode spend audit replay phases operation tier status
         superseded_by related memory_id actor query_digest memory_ids retired_because wording
-        root remote stamp""".split()
+        root remote stamp read_by file""".split()
     for table in set(metadata.sorted_tables) - set(DERIVED):
         textual = {
             each.name for each in table.c if re.match("TEXT|JSONB", str(each.type.compile(postgresql.dialect())))

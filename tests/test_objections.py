@@ -109,3 +109,18 @@ def test_the_same_fix_in_two_sessions_is_one_rule(dreamd, tmp_path):
     dreamd.run("dream", write_lines(tmp_path / "b.jsonl", codex("two", steps)))
     assert "## Asked most often\n- Run `pnpm test`, not `npm test`, which fails." in dreamd.file("MEMORY.md")
     assert dreamd.memory("pnpm")["kind"] == "rule"
+
+
+@pytest.mark.parametrize(
+    "turns",
+    [
+        ["Off the record: we chose Zagreb because the rent is low."],
+        ["We chose Zagreb because the rent is low.", "Please don't store that."],
+        ["Don't write this down:", "We chose Zagreb because the rent is low."],
+    ],
+)
+def test_what_is_off_the_record_reaches_no_model_memory_or_search(dreamd, model, turns):
+    talk = [each for words in turns for each in (said("03-02", words), said("03-02", "Noted.", role="assistant"))]
+    dreamd.dream(said("03-02", "I row."), *talk, said("03-02", "Don't keep that, inline it."))
+    assert {"I row.", "Don't keep that, inline it."} <= set(dreamd.texts())
+    assert "Zagreb" not in json.dumps(model.endpoint.chats) + dreamd.run("recall", "Zagreb rent").stdout

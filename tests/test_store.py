@@ -218,3 +218,11 @@ def test_an_export_of_the_third_format_opens_whole_and_its_waiting_claims_are_re
     assert list(model.shown.turns.values()) == ["Remember that I sing.", "I keep bees."]
     dreamd.run("undo", 2)
     assert sorted(dreamd.texts()) == ["I keep bees.", "I sing.", "The port is 7010.", "We deploy with Nomad."]
+
+
+def test_secrets_that_an_older_version_stored_are_redacted_on_upgrade(dreamd, tmp_path):
+    old = (ROOT / "tests/fixtures/export-0003.jsonl").read_text(encoding="utf-8")
+    (tmp_path / "old.jsonl").write_text(old.replace("with Nomad", "with Nomad <private>at Quill's</private>"))
+    dreamd.run("import", tmp_path / "old.jsonl")
+    assert (dreamd.dream()[0]["audit"], "Quill" in dreamd.run("export").stdout) == ([], False)
+    assert "Nomad" in dreamd.json("recall", "how do we deploy?")[0]["text"]

@@ -21,13 +21,12 @@ from dreamd.curate.traces import (
     identifying_words,
     may_give_away,
     messages_with,
-    replies_to,
 )
 from dreamd.publish.files import drop_kept_copies
 from dreamd.scopes import person_of
 from dreamd.store import ledger, tables
 from dreamd.store.erasures import fingerprint, loose_fingerprint
-from dreamd.store.evidence import MessageRow
+from dreamd.store.evidence import MessageRow, replies_to
 from dreamd.store.memories import load_memories
 from dreamd.store.records import PURGED, Memory
 from dreamd.store.tables import among, at_or_below, hidden, in_scope, inbox, memories, messages

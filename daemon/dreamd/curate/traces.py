@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, false, func, or_, select
+from sqlalchemy import Connection, false, or_, select
 
 from dreamd.models.embedder import local_embedder
 from dreamd.store.evidence import MessageRow
@@ -94,14 +94,6 @@ def messages_with(connection: Connection, person: str, texts: Collection[str]) -
     shares_a_word = or_(*(messages.c.text.icontains(start, autoescape=True) for start in {*starts, *texts}), false())
     query = select(messages).where(messages.c.person == person, shares_a_word).order_by(messages.c.id)
     return list(connection.execute(query))
-
-
-def replies_to(connection: Connection, row: MessageRow) -> set[int]:
-    """Returns the ids of all that the session holds up to the person's next turn."""
-    later = (messages.c.person == row.person) & (messages.c.scope == row.scope) & (messages.c.session == row.session)
-    later &= messages.c.id > row.id
-    end = connection.scalar(select(func.min(messages.c.id)).where(later, messages.c.origin == "person"))
-    return set(connection.scalars(select(messages.c.id).where(later & (messages.c.id < end) if end else later)))
 
 
 def identifying_words(purged: Collection[Memory]) -> tuple[set[str], set[str]]:

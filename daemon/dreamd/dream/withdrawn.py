@@ -61,4 +61,4 @@ def _reason(source: Source) -> str:
         return "its quote is not in the person's own words, or is private"
     if source.kind in AUTHORED_KINDS:
         return "the note that it rested on was deleted or changed"
-    return "the turn that it rested on was rewound, or was not a person's"
+    return "the turn that it rested on was rewound, off the record, or not a person's"

@@ -119,10 +119,14 @@ def _withdraw(connection: Connection, file: str, rows: Sequence[MessageRow]) -> 
     for other in connection.execute(select(holdings).where(theirs)):
         if (row := by_id.get(other.message_id)) and _name(row, other.session) != _name(row, sessions[row.id]):
             del by_id[row.id]
-    gone = list(by_id.values())
-    connection.execute(update(messages).where(_are(gone)).values(origin="withdrawn", revised=True))
-    _index_anew(connection, gone)
-    return len(gone)
+    withdraw(connection, list(by_id.values()))
+    return len(by_id)
+
+
+def withdraw(connection: Connection, rows: Sequence[MessageRow]) -> None:
+    """They stay stored, but are neither evidence nor searchable."""
+    connection.execute(update(messages).where(_are(rows)).values(origin="withdrawn", revised=True))
+    _index_anew(connection, rows)
 
 
 def _name(row: MessageRow, session: str) -> str:

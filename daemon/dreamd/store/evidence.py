@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, insert, or_, select, true
+from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, or_, select, true
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Source, is_searchable
@@ -102,3 +102,11 @@ def turns_around(connection: Connection, person: str, message_id: int) -> list[M
 
 def _keys(row: MessageRow) -> dict[str, Any]:
     return {"person": row.person, "scope": row.scope, "message_id": row.id}
+
+
+def replies_to(connection: Connection, row: MessageRow) -> set[int]:
+    """Returns the ids of all that the session holds up to the person's next turn."""
+    later = (messages.c.person == row.person) & (messages.c.scope == row.scope) & (messages.c.session == row.session)
+    later &= messages.c.id > row.id
+    end = connection.scalar(select(func.min(messages.c.id)).where(later, messages.c.origin == "person"))
+    return set(connection.scalars(select(messages.c.id).where(later & (messages.c.id < end) if end else later)))

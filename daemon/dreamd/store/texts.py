@@ -13,6 +13,7 @@ from dreamd.text.words import index_terms
 
 TEXT_COLUMNS: dict[Table, tuple[str, ...]] = {
     tables.messages: ("text", "session", "given_id", "tags"),
+    tables.holdings: ("session",),
     tables.hidden: ("session",),
     tables.setbacks: ("session", "reason"),
     tables.memories: ("text", "entities"),

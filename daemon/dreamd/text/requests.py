@@ -1,6 +1,7 @@
 """How people ask for something to be remembered, everywhere or not at all."""
 
 import re
+from typing import Literal
 
 _ALL_PROJECTS = (
     r"(?:for|in|across|on) (?:all|every|each|any)(?: of)?(?: my| our)?(?: other| future)? "
@@ -62,13 +63,22 @@ CLOSING_REQUEST = re.compile(
 REMINDER = re.compile(r"(?:remember|(?:do not|don['’]?t|never) forget) to ", re.I)
 FOR_ALL_PROJECTS_FIRST = re.compile(rf"(?:{_ALL_PROJECTS}|globally(?=[,:]))[,:]? +", re.I)
 FOR_ALL_PROJECTS_LAST = re.compile(rf"\b{_ALL_PROJECTS}\W*$", re.I)
-OFF_THE_RECORD = re.compile(
-    r"(?:^|(?<=[.!?,;] )|(?<=\n)|(?<=\bbut ))(?:(?:and|oh|actually|ok|please),? )*(?:"
-    r"(?:do not|don['’]?t|never) (?:save|store|remember|keep|record|memori[sz]e|note|write|put|add) "
-    r"(?:(?:any of )?th(?:is|at)|what I(?:['’]m about to| just)? \w+(?: you)?|it(?= (?:in|to) (?:your )?memor))"
-    r"(?: down)?(?: anywhere| (?:in|to|into) (?:your |the )?(?:memory|memories|notes))?"
+_IT = r"(?:(?:any of )?th(?:is|at)|what I(?:['’]m about to| just)? \w+(?: you)?)"
+_OFF_THE_RECORD = re.compile(
+    r"(?:^|(?<=[.!?,;] )|(?<=\n)|(?<=\bbut ))(?:(?:and|oh|actually|ok|please),? )*(?:(?:do not|don['’]?t|never) (?:"
+    rf"(?:save|store|remember|record|memori[sz]e) {_IT}(?: anywhere)?|(?:note|write) {_IT} down"
+    rf"|\w+ (?:{_IT}|it) (?:in|to|into) (?:your |the )?(?:memory|memories|notes))"
     r"|(?:keep|leave) (?:this|that|it) (?:out of (?:your |the )?(?:memory|notes)|off the record|between us)"
     r"|(?:this is |that was |strictly )?off the record"
     r")(?:,? (?:please|thanks|though))?(?=\s*(?:[,.:;!–—]|- |but\b|$))",
     re.I,
 )
+
+
+def off_the_record(message: str) -> Literal["this", "previous", "next"] | None:
+    """Tells which of their turns a person asks not to have saved, besides the one in which they ask."""
+    if not (found := _OFF_THE_RECORD.search(message)):
+        return None
+    if len(message.split()) - len(found[0].split()) > 3:
+        return "previous" if not found.start() and re.search(r"\b(?:that|just)\b", found[0]) else "this"
+    return "next" if "about to" in found[0] or message.endswith(":") else "previous"
