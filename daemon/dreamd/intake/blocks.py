@@ -54,7 +54,7 @@ def _what_stays(name: str, block: str) -> str:
 
 
 def _with_pastes_quoted(text: str) -> str:
-    parts = []
+    parts: list[str] = []
     while paste := _PASTE.search(text):
         if len(parts) > 2 * _MOST_PASTES:
             return "\n\n".join([*parts, _quoted(text)]).strip()

@@ -52,7 +52,9 @@ def read_file(
 def digested(messages: Iterable[Message], skip: Callable[[str], None]) -> Iterator[tuple[str, Message]]:
     history: dict[str, str] = {}
     sessions: dict[str, str] = {}
-    own_sessions, confiding = set(), set()
+    own_sessions = set()
+    # The sessions whose latest prompt has private words.
+    confiding: set[str] = set()
     for raw in messages:
         if raw.text.lstrip().startswith(OWN_PROMPT_MARK) or (
             raw.session not in history and OWN_PROMPT_MARK in raw.text

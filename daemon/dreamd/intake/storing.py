@@ -56,8 +56,8 @@ def _store(connection: Connection, batch: _Batch, now: datetime, reading: Readin
         values = {name: getattr(message, name) for name in _COPIED} | {"person": person_of(scope), "scope": scope}
         values |= {"digest": digest, "given_id": message.id, "tags": list(message.tags)}
         values |= {"seen_at": now, "read_by": __version__}
-        values["time"] = _possible(message.time, max(now, reading.modified) if reading else now)
-        values["text"] = without_erased(message.text, message.speaker, values["time"], erased[person_of(scope)])
+        values["time"] = time = _possible(message.time, max(now, reading.modified) if reading else now)
+        values["text"] = without_erased(message.text, message.speaker, time, erased[person_of(scope)])
         incoming.append((message, values))
 
     stored = _find_stored(connection, incoming, erased, reading)
@@ -128,7 +128,8 @@ def _is_anonymous(message: Message) -> bool:
 
 def _without_recurrences(batch: _Batch) -> Iterator[_Batch]:
     """Cuts the batch where an anonymous message comes again, so that the first is stored by then."""
-    start, met = 0, set()
+    start = 0
+    met: set[str] = set()
     for place, (digest, message) in enumerate(batch):
         if digest in met and _is_anonymous(message):
             yield batch[start:place]
