@@ -134,3 +134,21 @@ def test_new_wording_keeps_what_the_line_said_unless_a_quote_changes_it(old, new
 def test_a_replacement_that_loses_something_needs_a_quote_on_the_subject():
     assert skeptic.fault_of_replacing("Never push to main.", "Push to main.", ["pushing is fine now"]) is None
     assert "about neither" in skeptic.fault_of_replacing("Never push to main.", "Push to main.", ["thanks"])
+
+
+def test_a_negation_of_new_words_is_no_flip():
+    old = "Review each change, and keep the logs short."
+    assert not skeptic.fault_of_rewording(
+        old, "Review each change until no comments remain, and keep the logs short.", []
+    )
+    assert skeptic.fault_of_rewording(old, "Review each change, and do not keep the logs short.", [])
+
+
+def test_a_replacement_goes_on_citing_only_what_it_keeps():
+    old, new = (
+        "We test with Playwright; the suite runs on port 3000.",
+        "We test with Playwright; the suite runs on port 4000.",
+    )
+    quotes = ["let's settle on playwright", "run the suite on port 3000"]
+    assert [skeptic.bears_out_what_stays(quote, old, new) for quote in quotes] == [True, False]
+    assert not skeptic.bears_out_what_stays("I love long answers", "I love long answers.", "I hate long answers.")

@@ -53,8 +53,8 @@ Worth a line:
 see before the agent acts, how to report. It is seldom an "always": mostly a clause on an order, a question about \
 whether something was done, or a complaint.
 - A correction of the agent that would apply again.
-- A decision or principle that binds later work, with its reason, also if they only accepted the agent's proposal; \
-an idea that they rejected for good.
+- A decision or principle that binds later work, with its reason, also if they only accepted the agent's proposal \
+(quote their yes); an idea that they rejected for good.
 - A lasting fact about them, the project's aims, or their tools and setup, which the code does not show.
 Not worth a line: the task, a bug, progress or next steps, a value or design detail that will stand in the code, a \
 wish or exception for this once, pasted logs and documents (unless they give them as their own rules), what the \
@@ -62,8 +62,8 @@ agent said and they did not take up. A permission or go-ahead is never standing 
 
 A line is one plain sentence of at most 200 characters, as they would tell a new agent ("Do…", "I…", "We…"). It \
 says when it applies, and stands without the conversation: no "this", "now" or current task. It is dropped if it \
-claims more than its quotes, or has a name, path or number that nobody wrote; dates are YYYY-MM-DD. Only 40 lines \
-reach the agent, so one wish is one line however it was worded, and two on one subject share a line. Of two \
+claims more than its turns bear out, or has a name, path or number that nobody wrote; dates are YYYY-MM-DD. Only 40 \
+lines reach the agent, so one wish is one line however it was worded, and two on one subject share a line. Of two \
 statements the later stands; give only the end result.
 
 Edits:

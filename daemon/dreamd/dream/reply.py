@@ -112,8 +112,13 @@ class _Reading:
             line = self._line(proposed, sources, memory)
             before = [each.reply_before for each in self._turns_cited(sources)]
             _require_no(skeptic.fault_of_replacing(memory.text, line.text, [*_quotes(sources), *before]))
-            if proposed.op == "again":
-                line = replace(line, sources=one_for_each_message((*memory.sources, *sources)))
+            # What the new line keeps of the old rests on the old quotes, and keeps its rank.
+            kept = [
+                each
+                for each in memory.sources
+                if proposed.op == "again" or skeptic.bears_out_what_stays(each.quote, memory.text, line.text)
+            ]
+            line = replace(line, sources=one_for_each_message((*kept, *sources)))
             line = replace(line, explicit=memory.explicit and entry.state == "request")
             yield Replace(memory.id, line, by_model=True, verdict=None, seen=seen, hold_reason=clash)
         else:

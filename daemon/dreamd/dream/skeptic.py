@@ -12,7 +12,7 @@ from dreamd.text.words import UNSPACED, search_terms
 LONGEST_LINE = 300
 LONGEST_QUOTE = 400
 _SHORT_QUOTE = 8
-_CLAUSE = re.compile(r"[^,;，；。]+")
+_CLAUSE = re.compile(r"[^,;:()，；：。]+")
 _TOKEN = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
 # In a language that is missing here, only the second reading notices a flipped negation.
@@ -59,7 +59,7 @@ def fault_of_rewording(old: str, new: str, quotes: Sequence[str]) -> str | None:
     if dropped := Wording(new, *quotes).lacks(particulars_of(old)):
         return f"it drops {dropped[0]}"
     for was, now in _matching_clauses(old, new):
-        if _denies(was) != _denies(now) and not (_denies(now) and any(map(_denies, quotes))):
+        if _flips(was, now) and not (_denies(now) and any(map(_denies, quotes))):
             return "it flips a negation"
     return None
 
@@ -68,7 +68,7 @@ def is_shortening(text: str, shorter: str) -> bool:
     """Whether words were only struck out, and no negation with them that covered the rest."""
     remaining = iter(_TOKEN.findall(text.casefold()))
     kept = _TOKEN.findall(shorter.casefold())
-    flips = any(_denies(was) != _denies(now) for now, was in _matching_clauses(shorter, text))
+    flips = any(_flips(was, now) for now, was in _matching_clauses(shorter, text))
     return len(kept) > 2 and all(token in remaining for token in kept) and not flips
 
 
@@ -78,6 +78,29 @@ def fault_of_replacing(old: str, new: str, said: Sequence[str]) -> str | None:
     if fault and set(search_terms(f"{old} {new}")).isdisjoint(search_terms(" ".join(said))):
         return f"{fault}, and its quote is about neither line"
     return None
+
+
+def bears_out_what_stays(quote: str, old: str, new: str) -> bool:
+    """Tells whether an old line's quote is mainly about a clause that its replacement keeps."""
+    clauses = _CLAUSE.findall(old)
+    kept = [
+        was
+        for was, now in _matching_clauses(old, new)
+        if not _flips(was, now) and not Wording(new).lacks(particulars_of(was))
+    ]
+    said = set(search_terms(quote))
+    stays, goes = (set(search_terms(" ".join(part))) for part in (kept, set(clauses) - set(kept)))
+    is_outdated = Wording(new).lacks([each for each in particulars_of(old) if not Wording(quote).lacks([each])])
+    return len(clauses) > 1 and not is_outdated and len(said & stays) > len(said & goes - stays)
+
+
+def _flips(was: str, now: str) -> bool:
+    """A negation of words that only one of the two clauses has is an addition, and no flip."""
+    if _denies(was) == _denies(now):
+        return False
+    denial, other = (was, now) if _denies(was) else (now, was)
+    denied = search_terms(_NEGATION.split(denial, maxsplit=1)[-1])[:2]
+    return not denied or not set(denied).isdisjoint(search_terms(other))
 
 
 def _matching_clauses(old: str, new: str) -> Iterator[tuple[str, str]]:
