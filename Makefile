@@ -27,8 +27,8 @@ test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist worksteal -m "not year"
 
 faults: .venv/installed-dev
-	$(BIN)/python fuzz/run.py --quick
-	$(BIN)/python faults/run.py --quick
+	$(BIN)/python tests/fuzz/run.py --quick
+	$(BIN)/python tests/faults/run.py --quick
 	$(BIN)/pytest -q -m year
 
 lint: .venv/installed-dev

@@ -16,13 +16,14 @@ from datetime import UTC, datetime, time, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
-from dreamd.dream.run import Night
+from dreamd.dream.run import run_dream
 from dreamd.intake.ingest import ingest
 from dreamd.logs import configure_logs
 from dreamd.models.embedder import RememberingEmbedder, local_embedder
-from dreamd.recall.context import context_for
+from dreamd.publish.context import context_for
 from dreamd.recall.search import Query, recall
 from dreamd.recall.vectors import fill_vectors
 from dreamd.store.database import Store, open_store
@@ -71,10 +72,7 @@ def feed(store: Store, home: Home, messages: list[Record], *, dreams: bool) -> d
         path = home.private_folder("in") / f"{messages[0]['scope']}-{day}.jsonl"
         path.write_text("".join(json.dumps(message) + "\n" for message in said), encoding="utf-8")
         ingest(store, [Source(path=path)], SETTINGS, home, now)
-        if (
-            dreams
-            and (run := Night(store, EMBEDDER, SETTINGS, home, now).dream(messages[0]["scope"])).outcome == "failed"
-        ):
+        if dreams and (run := run_dream(App(store, SETTINGS, home, now), messages[0]["scope"])).outcome == "failed":
             raise SystemExit(run.reason)
     fill_vectors(store, EMBEDDER)
     return now

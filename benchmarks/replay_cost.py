@@ -10,12 +10,12 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Replay, Settings, Source
-from dreamd.dream.run import Night
+from dreamd.dream.run import preview_dream, run_dream, run_light
 from dreamd.intake.ingest import ingest
 from dreamd.logs import configure_logs
-from dreamd.models.embedder import local_embedder
 from dreamd.store.cases import add_case, key_words
 from dreamd.store.database import open_store
 
@@ -43,17 +43,17 @@ def main() -> None:
             ingest(store, [Source(path=path)], settings, home, now)
 
         read(range(STORED))
-        print("First dream:", Night(store, local_embedder(), settings, home, now).dream("me").reason)
+        print("First dream:", run_dream(App(store, settings, home, now), "me").reason)
         with store.transaction() as connection:
             for text in chance.sample([text for text in texts[1:STORED:2] if len(key_words(text)) > 3], CASES):
                 add_case(connection, "me", "user", text.rpartition(" ")[0], key_words(text)[-1:], [], now)
         read(range(STORED, STORED + TONIGHT))
-        Night(store, local_embedder(), settings, home, now).light("me")
+        run_light(App(store, settings, home, now), "me")
         for cases in (0, 0, CASES):  # the first warms the caches
             chosen = settings.model_copy(update={"replay": Replay(most_cases=cases)})
             started = time.monotonic()
-            with store.rehearsal() as rehearsal:
-                run, _ = Night(rehearsal, local_embedder(), chosen, home, now).preview("me", store)
+            with store.dry_run() as dry_run:
+                run, _ = preview_dream(App(dry_run, chosen, home, now), "me", store)
             print(f"{cases} cases: {time.monotonic() - started:.1f} s; {run.reason}; {run.replay}")
 
 

@@ -5,8 +5,7 @@ from datetime import UTC, datetime
 
 import httpx2
 
-from dreamd.dream.run import Night
-from dreamd.models.embedder import embedder_for
+from dreamd.app import App
 from dreamd.service.loop import Service
 from dreamd.service.orders import fulfil, work_order
 from dreamd.store.database import open_store
@@ -28,7 +27,7 @@ class Server:
     def work(self):
         """What the service's loop does with an order, without a process for it."""
         service, now = self.service, datetime.now(UTC)
-        night = Night(service.store, embedder_for(service.settings.embedding), service.settings, service.home, now)
+        night = App(service.store, service.settings, service.home, now)
         return work_order(service.store, now, lambda order, _: fulfil(order, night))
 
 

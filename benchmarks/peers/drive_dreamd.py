@@ -7,13 +7,14 @@ from time import perf_counter
 from job import PLACES, Job
 
 from dreamd import __version__
+from dreamd.app import App
 from dreamd.cli.invocation import Invocation, given_sources
-from dreamd.dream.run import Night
+from dreamd.dream.run import run_dream
 from dreamd.intake.ingest import ingest
 from dreamd.models.embedder import embedder_for
 from dreamd.recall.search import Query, recall
 from dreamd.recall.vectors import fill_vectors
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scopes import known_scopes
 
 
 def main(job: Job) -> None:
@@ -35,10 +36,10 @@ def main(job: Job) -> None:
 
         with store.transaction() as connection:
             scopes = known_scopes(connection)
-        night = Night(store, embedder, cli.settings, cli.home, cli.now)
+        night = App(store, cli.settings, cli.home, cli.now)
         start = perf_counter()
         for scope in scopes:
-            if (run := night.dream(scope)).outcome in ("failed", "partial"):
+            if (run := run_dream(night, scope)).outcome in ("failed", "partial"):
                 raise RuntimeError(f"the dream over {scope}: {run.outcome}: {run.reason}")
         dreamed = {"dream_seconds": perf_counter() - start} | job.time_searches(search)
 

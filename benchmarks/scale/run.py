@@ -27,7 +27,7 @@ from dreamd.api import Client, connect
 from dreamd.models.embedder import LocalEmbedder
 from dreamd.store.records import is_searchable
 from dreamd.store.tables import surveys
-from dreamd.text.sentences import passages
+from dreamd.text.words import passages_of
 
 SMALL, LARGE, NIGHTS, QUESTIONS, MEMORIES = 10_000, 100_000, 3, 200, 10_000
 
@@ -51,7 +51,7 @@ def first_dream(work: Path) -> None:
 def first_dream_of(paths: list[Path], work: Path) -> None:
     shutil.rmtree(home := work / "first-given", ignore_errors=True)
     said = json.loads(stores.dreamd(stores.new_home(home), "read", *paths, "--json"))
-    texts = [part for each in said if is_searchable(each["origin"], each["kind"]) for part in passages(each["text"])]
+    texts = [part for each in said if is_searchable(each["origin"], each["kind"]) for part in passages_of(each["text"])]
     (embedder := LocalEmbedder()).embed(["loaded"])
     alone, dream = seconds(partial(embedder.embed, texts)), seconds(partial(stores.dreamd, home, "dream", *paths))
     print(f"First dream, {len(said):,} messages: {dream:.0f} s, embedding alone {alone:.0f} s: {dream / alone:.2f}")
@@ -84,7 +84,7 @@ def _agreement(client: Client, asked: list[str]) -> float:
     def results(searcher: Client) -> set[tuple[str, str]]:
         return {(each, result.text) for each in asked for result in searcher.recall(each, peek=True)}
 
-    with client.store.rehearsal() as store:
+    with client.store.dry_run() as store:
         with store.transaction() as connection:
             connection.execute(delete(surveys))
         exact = results(Client(store, client.settings, client.home, client.scope))

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from dreamd.checkouts import Checkout, checkout_at, is_home, real_path, remote_in
 from dreamd.scopes import DEFAULT_SCOPE
-from dreamd.text.marks import slug_of
+from dreamd.text.markdown import slug_of
 
 _CLAUDE_WORKTREE = re.compile(r"/\.claude/worktrees/[^/]+(.*)")
 

@@ -24,7 +24,7 @@ def upgrade() -> None:
     op.create_index("messages_given_id", "messages", ["given_id"])
     op.add_column("files", sa.Column("note", sa.LargeBinary(), nullable=True))
     op.create_table(
-        "holdings",
+        "message_files",
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("message_id", sa.BigInteger(), autoincrement=False, nullable=False),
         sa.Column("file", sa.Text(), nullable=False),
@@ -32,7 +32,7 @@ def upgrade() -> None:
         sa.ForeignKeyConstraint(["person", "message_id"], ["messages.person", "messages.id"]),
         sa.PrimaryKeyConstraint("person", "message_id", "file", "session"),
     )
-    op.create_index("holdings_file", "holdings", ["file"])
+    op.create_index("message_files_file", "message_files", ["file"])
     op.add_column("memories", sa.Column("by_model", sa.Boolean(), server_default="false", nullable=False))
     op.add_column("memories", sa.Column("shared", sa.Boolean(), server_default="false", nullable=False))
     op.add_column("reflections", sa.Column("handover", sa.Text(), server_default="", nullable=False))
@@ -59,4 +59,6 @@ def upgrade() -> None:
     # These answer prompts that are no longer sent.
     op.execute("DELETE FROM replies")
     op.execute("DELETE FROM setbacks")
+    op.rename_table("setbacks", "session_failures")
+    op.execute("ALTER INDEX setbacks_pkey RENAME TO session_failures_pkey")
     op.execute("UPDATE scopes SET outlook = NULL")

@@ -13,8 +13,8 @@ from dreamd.agents.known import Agent, HookUp, Installation
 from dreamd.config.schema import Source
 from dreamd.errors import DreamdError
 from dreamd.intake.folders import find_files
-from dreamd.publish.places import is_in_repository
 from dreamd.publish.rewrite import real_path, rewrite
+from dreamd.publish.targets import is_in_repository
 
 _NEW_CONFIG = b"""\
 # dreamd's settings. config.example.toml in its repository explains them all.

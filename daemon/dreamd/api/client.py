@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
+from dreamd.actions import affect, correct, forget, inbox, placement, purge, remember, undo
+from dreamd.actions.act import Act, acting, acting_on
+from dreamd.actions.inbox import refresh, take_in_edits
 from dreamd.api import records, views
 from dreamd.api.messages import Message, for_intake, zoned
+from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import AGENT_TITLES, Settings
-from dreamd.curate import affect, correct, feedback, forget, inbox, placement, purge, remember, suggest, undo
-from dreamd.curate.desk import Act, Desk
-from dreamd.curate.edits import refresh, take_in_edits
 from dreamd.dream.gates import MOST_BUSY_MINUTES, declare_busy
-from dreamd.dream.run import Night
+from dreamd.dream.run import run_dream
 from dreamd.errors import ForbiddenError, UsageError
 from dreamd.intake.storing import store_messages
 from dreamd.models.embedder import embedder_for
@@ -27,7 +28,7 @@ from dreamd.store.memories import find_memory
 from dreamd.store.orders import find_order, place_order
 from dreamd.store.records import LEFT_NOTES
 from dreamd.store.runs import find_run, load_runs
-from dreamd.store.scope_list import add_scope, present_name, scopes_from
+from dreamd.store.scopes import add_scope, present_name, scopes_from
 
 MOST_RESULTS = 1000
 # History holds what the person has had forgotten.
@@ -63,7 +64,7 @@ class Client:
     def note(self, text: str) -> records.Stored:
         """Stores the agent's own note, under its name. A dream decides whether it becomes a memory."""
         now, name = self.clock(), self.agent or "agent"
-        said = suggest.checked_note(text)
+        said = inbox.checked_note(text)
         note = {"session": f"{LEFT_NOTES}{name}-{now:%Y-%m-%d}", "role": "assistant", "kind": "note", "speaker": name}
         return self._store([note | {"id": "note", "text": said}])
 
@@ -71,7 +72,7 @@ class Client:
         """Asks the person, in the inbox, to correct a memory to this text or, without one, to forget it."""
         with self.store.transaction() as connection:
             memory = find_memory(connection, memory_id, self.scope)
-            return records.Item.of(suggest.suggest(connection, memory, text, self.agent or "agent", self.clock()))
+            return records.Item.of(inbox.suggest(connection, memory, text, self.agent or "agent", self.clock()))
 
     def recall(
         self,
@@ -114,40 +115,40 @@ class Client:
 
     def remember(self, text: str, *, core: bool = False) -> records.Act:
         """Keeps the person's statement in long-term memory, or in core."""
-        with self._desk("remember").act(self.scope, "remember") as act:
+        with acting(self._app("remember"), self.scope, "remember") as act:
             remember.remember(act, self.scope, text, core=core)
         return self._finish(act)
 
     def correct(self, memory_id: str, text: str) -> records.Act:
         """Replaces a memory. No dream rewrites the correction."""
-        with self._desk("correct").act_on(memory_id, self.scope, "correct") as (act, memory):
+        with acting_on(self._app("correct"), memory_id, self.scope, "correct") as (act, memory):
             correct.correct(act, memory, text)
         return self._finish(act)
 
     def make_core(self, memory_id: str) -> records.Act:
         """Keeps a memory in every prompt."""
-        with self._desk("make a memory core").act_on(memory_id, self.scope, "remember") as (act, memory):
+        with acting_on(self._app("make a memory core"), memory_id, self.scope, "remember") as (act, memory):
             remember.make_core(act, memory)
         return self._finish(act)
 
     def dispute(self, memory_id: str) -> records.Act:
         """Takes a memory out of the prompt. Recall still finds it, marked."""
-        with self._desk("dispute").act_on(memory_id, self.scope, "dispute") as (act, memory):
+        with acting_on(self._app("dispute"), memory_id, self.scope, "dispute") as (act, memory):
             correct.dispute(act, memory)
         return self._finish(act)
 
     def forget(self, memory_id: str) -> records.Act:
         """Hides a memory and its evidence. It can be undone."""
-        with self._desk("forget").act_on(memory_id, self.scope, "forget") as (act, memory):
+        with acting_on(self._app("forget"), memory_id, self.scope, "forget") as (act, memory):
             forget.forget(act, memory)
         return self._finish(act)
 
     def purge(self, memory_id: str, *, words: Sequence[str] = ()) -> records.Act:
         """Erases a memory from evidence, history and diary, for good. `words` go wherever they stand."""
-        desk = self._desk("purge")
+        app = self._app("purge")
         with self.store.transaction() as connection:
             found = find_memory(connection, memory_id, self.scope)
-        with purge.purging(desk, found.scope) as act:
+        with purge.purging(app, found.scope) as act:
             purge.purge(act, [find_memory(act.connection, found.id, found.scope)], words)
         return self._finish(act)
 
@@ -160,30 +161,30 @@ class Client:
 
     def move(self, memory_id: str, scope: str) -> records.Act:
         """Moves a memory to another of the person's scopes, where it gets a new id."""
-        with self._desk("move a memory").act_on(memory_id, self.scope, "move") as (act, memory):
+        with acting_on(self._app("move a memory"), memory_id, self.scope, "move") as (act, memory):
             placement.move(act, memory, checked_scope(scope))
         return self._finish(act)
 
     def share(self, memory_id: str, *, shared: bool = True) -> records.Act:
         """Lets a memory into the targets that lie in a repository, or takes it out of them."""
-        with self._desk("share").act_on(memory_id, self.scope, "share") as (act, memory):
+        with acting_on(self._app("share"), memory_id, self.scope, "share") as (act, memory):
             placement.share(act, memory, shared=shared)
         return self._finish(act)
 
     def feedback(self, *, up: bool, text: str = "") -> records.Act:
         """A thumb. Down with words makes a rule of them."""
-        with self._desk("give feedback").act(self.scope, "feedback") as act:
-            feedback.feedback(act, self.scope, up=up, text=text)
+        with acting(self._app("give feedback"), self.scope, "feedback") as act:
+            remember.feedback(act, self.scope, up=up, text=text)
         return self._finish(act)
 
     def undo(self, run_id: int) -> records.Act:
         """Takes back a dream or an act."""
-        return self._finish(undo.undo_by_id(self._desk("undo"), run_id, self.scope))
+        return self._finish(undo.undo_by_id(self._app("undo"), run_id, self.scope))
 
     def inbox(self, *, limit: int | None = None, offset: int = 0) -> list[records.Item]:
         """What waits for the person, oldest first."""
         self._require_person(_LOOK_BACK)
-        take_in_edits(Desk(self.store, self.settings, self.home, self.clock()), self.scope)
+        take_in_edits(App(self.store, self.settings, self.home, self.clock()), self.scope)
         with self.store.transaction() as connection:
             items = load_items(
                 connection, is_waiting, tables.within_reach(tables.inbox, self.scope), limit=limit, offset=offset
@@ -192,10 +193,10 @@ class Client:
 
     def decide(self, item_id: int, *, apply: bool) -> records.Act:
         """Applies an item of the inbox, or rejects it."""
-        desk = self._desk("decide on the inbox")
+        app = self._app("decide on the inbox")
         with self.store.transaction() as connection:
             item = inbox.find_item(connection, item_id, self.scope)
-        return self._finish(inbox.decide(desk, item, accept=apply))
+        return self._finish(inbox.decide(app, item, accept=apply))
 
     def affect(self, name: str | None = None, value: float | None = None) -> dict[str, float]:
         """Reports a value from 0 to 1, if one is given. Returns them all."""
@@ -236,10 +237,10 @@ class Client:
     def dream(self) -> list[records.Run]:
         """Dreams the scope and those below it here and now, whatever the gates say. Check each run's outcome."""
         self._require_person("start a dream")
-        night = Night(self.store, embedder_for(self.settings.embedding), self.settings, self.home, self.clock())
+        app = App(self.store, self.settings, self.home, self.clock())
         with self.store.transaction() as connection:
             scopes = scopes_from(connection, self.scope)
-        return [records.Run.of(night.dream(scope)) for scope in scopes]
+        return [records.Run.of(run_dream(app, scope)) for scope in scopes]
 
     def order_dream(self) -> records.Job:
         """Leaves that to the service, which reads its sources first. While one is queued, it is that one."""
@@ -262,9 +263,9 @@ class Client:
         try_to_fill_vectors(self.store, embedder_for(self.settings.embedding), self.scope, newest=new)
         return records.Stored(new=new)
 
-    def _desk(self, deed: str) -> Desk:
+    def _app(self, deed: str) -> App:
         self._require_person(deed)
-        return Desk(self.store, self.settings, self.home, self.clock())
+        return App(self.store, self.settings, self.home, self.clock())
 
     def _require_person(self, deed: str) -> None:
         if self.agent:
@@ -272,5 +273,5 @@ class Client:
 
     def _finish(self, act: Act) -> records.Act:
         if self.settings.trust_edits:
-            refresh(Desk(self.store, self.settings, self.home, self.clock()), act.run.scope)
+            refresh(App(self.store, self.settings, self.home, self.clock()), act.run.scope)
         return views.act(act)

@@ -4,23 +4,22 @@ from datetime import date, datetime, time, timedelta, tzinfo
 
 from sqlalchemy import ColumnElement, Connection, select
 
+from dreamd.actions.act import Act
+from dreamd.actions.purge import PurgePlan, copies_in
 from dreamd.api import records
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.curate.desk import Act
-from dreamd.curate.purge import PurgePlan, copies_in
 from dreamd.dream.scores import load_uses, standing
+from dreamd.publish.context import prompt_for
 from dreamd.publish.diary import diary_entry, diary_runs
-from dreamd.recall.context import prompt_for
 from dreamd.scopes import person_of
 from dreamd.store import ledger, tables
 from dreamd.store.memories import load_memories, memories_as_of
 from dreamd.store.orders import Order
 from dreamd.store.records import Memory
-from dreamd.store.reflections import load_reflections
-from dreamd.store.runs import Run, load_refusals, load_runs, of_run
+from dreamd.store.runs import Run, load_reflections, load_refusals, load_runs, of_run
 from dreamd.store.tables import among, in_scope, is_lasting, memories, runs, seen_from
-from dreamd.text.sentences import sentences
+from dreamd.text.words import sentences
 
 
 def context(connection: Connection, settings: Settings, scope: str) -> records.Context:

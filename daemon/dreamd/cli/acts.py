@@ -2,19 +2,20 @@
 
 import click
 
+from dreamd.actions.act import Act
+from dreamd.actions.inbox import refresh
 from dreamd.api import views
+from dreamd.app import App
 from dreamd.cli.output import print_json
-from dreamd.curate.desk import Act, Desk
-from dreamd.curate.edits import refresh
 from dreamd.errors import DreamdError
 from dreamd.store.records import PURGED
 
 _MOST_LINES = 20
 
 
-def finish(desk: Desk, act: Act, as_json: bool) -> None:
-    if desk.settings.trust_edits:
-        refresh(desk, act.run.scope)
+def finish(app: App, act: Act, as_json: bool) -> None:
+    if app.settings.trust_edits:
+        refresh(app, act.run.scope)
     if as_json:
         print_json(views.act(act))
     else:

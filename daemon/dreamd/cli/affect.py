@@ -1,10 +1,10 @@
 import click
 
+from dreamd.actions.affect import load_affects, report
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
-from dreamd.curate.affect import load_affects, report
 from dreamd.errors import UsageError
-from dreamd.store.scope_list import add_scope
+from dreamd.store.scopes import add_scope
 
 
 @click.command()

@@ -4,7 +4,7 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option
 from dreamd.cli.output import print_json
-from dreamd.store.backups import new_backup_path, prune_backups, write_backup
+from dreamd.store.transfer import new_backup_path, prune_backups, write_backup
 
 
 @click.command()

@@ -2,8 +2,7 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option
 from dreamd.cli.output import print_json
-from dreamd.models.calibrate import calibrate
-from dreamd.models.embedder import embedder_for
+from dreamd.models.embedder import calibrate, embedder_for
 
 
 @click.command()

@@ -5,14 +5,14 @@ from typing import TextIO
 import click
 from pydantic import BaseModel, ValidationError
 
-from dreamd.checks.rewrites import damage
 from dreamd.cli.invocation import Invocation, json_option, path_type
 from dreamd.cli.output import print_json
 from dreamd.errors import UsageError
-from dreamd.models.entailment import entailment
-from dreamd.progress import progress
+from dreamd.logs import progress
+from dreamd.models.cross_encoder import entailment
 from dreamd.text.clean import clean, one_line
 from dreamd.tidy.compare import Comparison, compare_folders
+from dreamd.tidy.rewrites import damage
 
 
 class _Pair(BaseModel):

@@ -5,7 +5,7 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.config.fingerprint import fingerprint_of
-from dreamd.recall.prepared import prepared_context
+from dreamd.publish.prepared import prepared_context
 
 
 @click.command()
@@ -24,7 +24,7 @@ def command(cli: Invocation, hook: str | None, scope: str | None, as_json: bool)
         # These take longer to import than a hook may wait, so only a miss pays for them.
         from dreamd.api import views
         from dreamd.cli.output import print_json
-        from dreamd.recall.prepare import prepare_contexts
+        from dreamd.publish.prepare import prepare_contexts
 
         with cli.open_store() as store:
             scope = cli.scope(store, scope)

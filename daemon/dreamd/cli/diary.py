@@ -7,8 +7,7 @@ from dreamd.api import records, views
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
 from dreamd.errors import UsageError
-from dreamd.publish.diary import diary_heading
-from dreamd.publish.week import USUAL_WEEKS, Measure, Week, read_week
+from dreamd.publish.diary import USUAL_WEEKS, Measure, Week, diary_heading, read_week
 
 
 @click.command()

@@ -1,8 +1,9 @@
 import click
 
+from dreamd.actions.act import act_on_each
+from dreamd.actions.correct import dispute
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.curate.correct import dispute
 
 
 @click.command()
@@ -12,5 +13,5 @@ from dreamd.curate.correct import dispute
 @click.pass_obj
 def command(cli: Invocation, ids: tuple[str, ...], scope: str | None, as_json: bool) -> None:
     """Recall still finds it, marked. It returns only if you say it again."""
-    with cli.open_desk() as desk:
-        finish(desk, desk.act_on_each(ids, scope, "dispute", dispute), as_json)
+    with cli.open_app() as app:
+        finish(app, act_on_each(app, ids, scope, "dispute", dispute), as_json)

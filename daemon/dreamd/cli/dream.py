@@ -5,16 +5,16 @@ from pathlib import Path
 import click
 
 from dreamd.api import records, views
+from dreamd.app import App
 from dreamd.cli import Time
 from dreamd.cli.invocation import Invocation, given_sources, json_option, path_type, scope_option
 from dreamd.cli.output import intake_line, print_json, report_problems, require_complete
-from dreamd.dream.run import Night
+from dreamd.dream.run import dream_again, estimate_dream, preview_dream, run_dream
 from dreamd.errors import DreamdError, LockedError, UsageError
 from dreamd.intake.ingest import ingest
-from dreamd.models.embedder import embedder_for
 from dreamd.store.database import Store
 from dreamd.store.runs import Run
-from dreamd.store.scope_list import known_scopes, present_name
+from dreamd.store.scopes import known_scopes, present_name
 from dreamd.text.clean import counted
 
 _MOST_NAMED = 10
@@ -49,7 +49,7 @@ def command(
     locked = []
     if dry_run:
         click.echo("Dry run: nothing below is kept.", err=True)
-    with cli.open_store(writes=not dry_run) as real, real.rehearsal() if dry_run else nullcontext(real) as store:
+    with cli.open_store(writes=not dry_run) as real, real.dry_run() if dry_run else nullcontext(real) as store:
         intake = ingest(store, sources, cli.settings, cli.home, cli.now)
         report_problems(intake)
         if sources:
@@ -57,18 +57,20 @@ def command(
         with store.transaction() as connection:
             scope = scope and present_name(connection, scope)
             scopes = [known for known in known_scopes(connection) if scope in (None, known)]
-        night = Night(store, embedder_for(cli.settings.embedding), cli.settings, cli.home, cli.now)
+        app = App(store, cli.settings, cli.home, cli.now)
         for each in scopes if again else ():
-            night.queue_again(each, since and cli.zoned(since))
+            dream_again(app, each, since and cli.zoned(since))
         if dry_run and cli.settings.chat.is_set:
-            estimates = {each: night.estimate(each, gated=if_due) for each in scopes}
+            estimates = {each: estimate_dream(app, each, gated=if_due) for each in scopes}
             _print_estimates(estimates, spend, as_json)
             if not spend:
                 return
         for each in scopes:
             try:
                 run, entry = (
-                    night.preview(each, real, gated=if_due) if dry_run else (night.dream(each, gated=if_due), "")
+                    preview_dream(app, each, real, gated=if_due)
+                    if dry_run
+                    else (run_dream(app, each, gated=if_due), "")
                 )
             except LockedError as error:
                 locked.append(str(error))

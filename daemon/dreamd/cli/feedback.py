@@ -1,8 +1,9 @@
 import click
 
+from dreamd.actions.act import acting
+from dreamd.actions.remember import feedback
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.curate.feedback import feedback
 
 
 @click.command()
@@ -13,7 +14,7 @@ from dreamd.curate.feedback import feedback
 @click.pass_obj
 def command(cli: Invocation, thumb: str, words: tuple[str, ...], scope: str | None, as_json: bool) -> None:
     """After down, TEXT says what should have happened and is a rule at once. Any other thumb is only evidence."""
-    with cli.open_desk() as desk:
-        with desk.act(scope := cli.scope_to_write(desk.store, scope), "feedback") as act:
+    with cli.open_app() as app:
+        with acting(app, scope := cli.scope_to_write(app.store, scope), "feedback") as act:
             feedback(act, scope, up=thumb == "up", text=" ".join(words))
-        finish(desk, act, as_json)
+        finish(app, act, as_json)

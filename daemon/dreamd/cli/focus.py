@@ -1,9 +1,9 @@
 import click
 
+from dreamd.actions.affect import add_focus, clear_focus, load_focus
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import minute, print_json
-from dreamd.curate.affect import add_focus, clear_focus, load_focus
-from dreamd.store.scope_list import add_scope
+from dreamd.store.scopes import add_scope
 
 
 @click.command()

@@ -2,13 +2,14 @@ import sys
 
 import click
 
+from dreamd.actions.act import Act, act_on_each, acting, find_all
+from dreamd.actions.forget import find_sessions, forget, forget_sessions
+from dreamd.actions.purge import plan_purge, plan_session_purge, purge, purge_scope, purge_sessions, purging
 from dreamd.api import records, views
+from dreamd.app import App
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
-from dreamd.curate.desk import Act, Desk
-from dreamd.curate.forget import find_sessions, forget, forget_sessions
-from dreamd.curate.purge import plan_purge, plan_session_purge, purge, purge_scope, purge_sessions, purging
 from dreamd.errors import UsageError
 from dreamd.text.clean import counted, one_line
 
@@ -47,26 +48,26 @@ def command(
         raise UsageError("--dry-run needs --purge, and --word needs that, an id and two or more characters")
     if erase and not (yes or dry_run or sys.stdin.isatty()):
         raise UsageError("a purge cannot be undone; add --yes, or --dry-run to see what it would erase")
-    with cli.open_desk() as desk:
-        scope = scope if ids else cli.scope_to_write(desk.store, scope)
+    with cli.open_app() as app:
+        scope = scope if ids else cli.scope_to_write(app.store, scope)
         if erase and (dry_run or not yes):
-            preview = _preview(desk, ids, scope, session, words)
+            preview = _preview(app, ids, scope, session, words)
             if dry_run:
                 return print_json(preview) if as_json else _print_preview(preview, None)
             _print_preview(preview, _MOST_SHOWN)
             click.confirm("Erase this for good?", abort=True, err=True)
-        act = _memories(desk, ids, scope, erase, words) if ids else _sessions(desk, scope or "", session, erase)
-        return finish(desk, act, as_json)
+        act = _memories(app, ids, scope, erase, words) if ids else _sessions(app, scope or "", session, erase)
+        return finish(app, act, as_json)
 
 
 def _preview(
-    desk: Desk, ids: tuple[str, ...], scope: str | None, session: str | None, words: tuple[str, ...]
+    app: App, ids: tuple[str, ...], scope: str | None, session: str | None, words: tuple[str, ...]
 ) -> records.Erasure:
-    named = desk.find_all(ids, scope)
-    with desk.store.transaction() as connection:
+    named = find_all(app, ids, scope)
+    with app.store.transaction() as connection:
         if named:
-            return views.erasure(plan_purge(connection, named, words), desk.home)
-        return views.erasure(plan_session_purge(connection, find_sessions(connection, scope or "", session)), desk.home)
+            return views.erasure(plan_purge(connection, named, words), app.home)
+        return views.erasure(plan_session_purge(connection, find_sessions(connection, scope or "", session)), app.home)
 
 
 def _print_preview(preview: records.Erasure, most: int | None) -> None:
@@ -89,18 +90,18 @@ def _print_preview(preview: records.Erasure, most: int | None) -> None:
             click.echo("\n  ".join([f"{heading}:", *lines[:most], *more]), err=bool(most))
 
 
-def _memories(desk: Desk, ids: tuple[str, ...], scope: str | None, erase: bool, words: tuple[str, ...]) -> Act:
+def _memories(app: App, ids: tuple[str, ...], scope: str | None, erase: bool, words: tuple[str, ...]) -> Act:
     if not erase:
-        return desk.act_on_each(ids, scope, "forget", forget)
-    named = desk.find_all(ids, scope)
-    with purging(desk, named[0].scope) as act:
+        return act_on_each(app, ids, scope, "forget", forget)
+    named = find_all(app, ids, scope)
+    with purging(app, named[0].scope) as act:
         purge(act, [each for it in named if (each := act.memory(it.id))], words)
     return act
 
 
-def _sessions(desk: Desk, scope: str, name: str | None, erase: bool) -> Act:
-    with desk.store.transaction() as connection:
+def _sessions(app: App, scope: str, name: str | None, erase: bool) -> Act:
+    with app.store.transaction() as connection:
         sessions = find_sessions(connection, scope, name)
-    with purging(desk, scope) if erase else desk.act(scope, "forget") as act:
+    with purging(app, scope) if erase else acting(app, scope, "forget") as act:
         (forget_sessions if not erase else purge_scope if name is None else purge_sessions)(act, sessions)
     return act

@@ -2,10 +2,11 @@ from typing import TextIO
 
 import click
 
+from dreamd.app import App
 from dreamd.cli.invocation import Invocation, json_option
 from dreamd.cli.output import print_json
 from dreamd.publish.files import publish
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scopes import known_scopes
 from dreamd.store.transfer import import_lines
 from dreamd.text.clean import counted
 
@@ -21,7 +22,7 @@ def command(cli: Invocation, file: TextIO, as_json: bool) -> None:
             rows = import_lines(connection, file)
             scopes = known_scopes(connection)
         for scope in scopes:
-            publish(store, cli.settings, cli.home, scope, cli.now)
+            publish(App(store, cli.settings, cli.home, cli.now), scope)
     if as_json:
         print_json({"rows": rows, "scopes": scopes})
     else:

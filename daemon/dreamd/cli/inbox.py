@@ -2,15 +2,14 @@ from datetime import tzinfo
 
 import click
 
+from dreamd.actions.inbox import decide, find_item, take_in_edits
 from dreamd.api import records, views
+from dreamd.app import App
 from dreamd.cli.acts import print_act, require_written
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import minute, print_change, print_json
-from dreamd.curate.desk import Desk
-from dreamd.curate.edits import take_in_edits
-from dreamd.curate.inbox import decide, find_item
 from dreamd.errors import UsageError
-from dreamd.publish.skills import skill_text
+from dreamd.publish.files import skill_text
 from dreamd.store.inbox import Item, is_waiting, load_items
 from dreamd.store.tables import inbox, seen_from
 
@@ -28,14 +27,14 @@ def command(
     """Risky proposals and edits of MEMORY.md, of every scope unless one is given. A rejected one does not come back."""
     if action != "list" and bool(numbers) == everything:
         raise UsageError(f"give the numbers of the items to {action}, or --all")
-    with cli.open_desk() as desk:
+    with cli.open_app() as app:
         if action == "list":
-            take_in_edits(desk, scope)
-        with desk.store.transaction() as connection:
+            take_in_edits(app, scope)
+        with app.store.transaction() as connection:
             items = [find_item(connection, number, scope) for number in dict.fromkeys(numbers)]
             items = items or load_items(connection, is_waiting, *([seen_from(inbox, scope)] if scope else []))
         if action != "list":
-            _decide(desk, action, items, as_json)
+            _decide(app, action, items, as_json)
         elif as_json:
             print_json(list(map(records.Item.of, items)))
         else:
@@ -46,12 +45,12 @@ def command(
             )
 
 
-def _decide(desk: Desk, action: str, items: list[Item], as_json: bool) -> None:
+def _decide(app: App, action: str, items: list[Item], as_json: bool) -> None:
     """One that no longer applies does not hold up the rest."""
     acts, stale = [], []
     for item in items:
         try:
-            acts.append(decide(desk, item, accept=action == "apply"))
+            acts.append(decide(app, item, accept=action == "apply"))
         except UsageError as error:
             stale.append(str(error))
     if as_json:

@@ -16,8 +16,8 @@ from dreamd.scopes import lineage, parse_scope
 
 # `dreamd context` must answer sooner than these can be imported, so each function takes what it needs.
 if TYPE_CHECKING:
+    from dreamd.app import App
     from dreamd.config.schema import Settings, Source
-    from dreamd.curate.desk import Desk
     from dreamd.store.database import Store
 
 
@@ -54,15 +54,15 @@ class Invocation:
             yield store
 
     @contextmanager
-    def open_desk(self) -> Iterator["Desk"]:
-        from dreamd.curate.desk import Desk
+    def open_app(self) -> Iterator["App"]:
+        from dreamd.app import App
 
         with self.open_store(writes=True) as store:
-            yield Desk(store, self.settings, self.home, self.now)
+            yield App(store, self.settings, self.home, self.now)
 
     def scope_to_write(self, store: "Store", given: str | None) -> str:
         from dreamd.intake.projects import Projects
-        from dreamd.store.scope_list import present_name
+        from dreamd.store.scopes import present_name
 
         scope = given or Projects(self.settings.project, store).working_scope()
         with store.transaction() as connection:
@@ -70,7 +70,7 @@ class Invocation:
 
     def scope(self, store: "Store", given: str | None) -> str:
         """The one given, else the working directory's project. Says so if it is empty and others are not."""
-        from dreamd.store.scope_list import known_scopes
+        from dreamd.store.scopes import known_scopes
 
         scope = self.scope_to_write(store, given)
         with store.transaction() as connection:

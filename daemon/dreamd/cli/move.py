@@ -1,8 +1,9 @@
 import click
 
+from dreamd.actions.act import acting_on
+from dreamd.actions.placement import move
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, parsed_scope, scope_option
-from dreamd.curate.placement import move
 
 
 @click.command()
@@ -13,7 +14,7 @@ from dreamd.curate.placement import move
 @click.pass_obj
 def command(cli: Invocation, memory_id: str, target: str, scope: str | None, as_json: bool) -> None:
     """Move it to `me` for all of your projects to see it. It gets a new id."""
-    with cli.open_desk() as desk:
-        with desk.act_on(memory_id, scope, "move") as (act, memory):
+    with cli.open_app() as app:
+        with acting_on(app, memory_id, scope, "move") as (act, memory):
             move(act, memory, target)
-        finish(desk, act, as_json)
+        finish(app, act, as_json)

@@ -1,8 +1,9 @@
 import click
 
+from dreamd.actions.act import acting
+from dreamd.actions.remember import remember
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.curate.remember import remember
 
 
 @click.command()
@@ -13,7 +14,7 @@ from dreamd.curate.remember import remember
 @click.pass_obj
 def command(cli: Invocation, words: tuple[str, ...], core: bool, scope: str | None, as_json: bool) -> None:
     """A memory that TEXT contradicts is superseded. One that already says it is affirmed."""
-    with cli.open_desk() as desk:
-        with desk.act(scope := cli.scope_to_write(desk.store, scope), "remember") as act:
+    with cli.open_app() as app:
+        with acting(app, scope := cli.scope_to_write(app.store, scope), "remember") as act:
             remember(act, scope, " ".join(words), core=core)
-        finish(desk, act, as_json)
+        finish(app, act, as_json)

@@ -1,8 +1,8 @@
 import click
 
+from dreamd.actions.placement import rename
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, parsed_scope
-from dreamd.curate.rename import rename
 
 
 @click.command()
@@ -12,5 +12,5 @@ from dreamd.curate.rename import rename
 @click.pass_obj
 def command(cli: Invocation, old: str, new: str, as_json: bool) -> None:
     """With the scopes below it. Directories and transcripts that led to OLD lead to NEW from then on."""
-    with cli.open_desk() as desk:
-        finish(desk, rename(desk, old, new), as_json)
+    with cli.open_app() as app:
+        finish(app, rename(app, old, new), as_json)

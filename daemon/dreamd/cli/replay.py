@@ -5,10 +5,10 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import Json, print_json
-from dreamd.curate.cases import GivenCase, Side, add_given, parse_case, read_cases, replayed, retire_case
 from dreamd.errors import UsageError
 from dreamd.models.embedder import embedder_for
 from dreamd.replay.answers import Replayer
+from dreamd.replay.cases import GivenCase, Side, add_given, parse_case, read_cases, replayed, retire_case
 from dreamd.store.cases import Case, is_active, load_cases
 from dreamd.store.runs import find_run
 from dreamd.store.tables import cases, in_scope

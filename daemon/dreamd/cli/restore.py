@@ -4,17 +4,17 @@ from pathlib import Path
 import click
 from sqlalchemy import exists
 
+from dreamd.app import App
 from dreamd.cli.invocation import Invocation, json_option
 from dreamd.cli.output import print_json
-from dreamd.dream.stamp import write_stamp
+from dreamd.dream.gates import write_stamp
 from dreamd.errors import DreamdError, UsageError
 from dreamd.publish.files import publish
-from dreamd.store.backups import new_backup_path, restore_backup, write_backup
 from dreamd.store.database import Store
 from dreamd.store.locks import pid_lock
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scopes import known_scopes
 from dreamd.store.tables import writers
-from dreamd.store.transfer import holds_data
+from dreamd.store.transfer import holds_data, new_backup_path, restore_backup, write_backup
 from dreamd.store.writers import register_writer
 from dreamd.text.clean import counted
 
@@ -49,7 +49,7 @@ def command(cli: Invocation, file: Path, replace: bool, as_json: bool) -> None:
             restored = known_scopes(connection)
         unwritten = []
         for scope in sorted({*scopes, *restored}):
-            unwritten += publish(store, cli.settings, cli.home, scope, cli.now)
+            unwritten += publish(App(store, cli.settings, cli.home, cli.now), scope)
             write_stamp(cli.home, scope, None)  # the next dream sets it from the restored runs
     if as_json:
         print_json({"rows": rows, "scopes": restored})

@@ -2,9 +2,10 @@ from functools import partial
 
 import click
 
+from dreamd.actions.act import act_on_each
+from dreamd.actions.placement import share
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.curate.placement import share
 
 
 @click.command()
@@ -15,5 +16,5 @@ from dreamd.curate.placement import share
 @click.pass_obj
 def command(cli: Invocation, ids: tuple[str, ...], off: bool, scope: str | None, as_json: bool) -> None:
     """A [[target]] in a repository gets no other lines, unless it says personal = true."""
-    with cli.open_desk() as desk:
-        finish(desk, desk.act_on_each(ids, scope, "share", partial(share, shared=not off)), as_json)
+    with cli.open_app() as app:
+        finish(app, act_on_each(app, ids, scope, "share", partial(share, shared=not off)), as_json)

@@ -6,9 +6,8 @@ from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
 from dreamd.errors import UsageError
 from dreamd.models.budget import Meter
-from dreamd.models.executor import Executor
 from dreamd.models.routing import ChatModels
-from dreamd.replay.tuning import model_of, tune
+from dreamd.replay.tuning import Executor, model_of, tune
 from dreamd.store.memories import find_memory
 from dreamd.store.runs import find_run, of_run
 from dreamd.store.tables import trials
@@ -32,18 +31,18 @@ def command(
     if show:
         _show(cli, show, scope, as_json)
         return
-    with cli.open_desk() as desk:
-        with desk.store.transaction() as connection:
+    with cli.open_app() as app:
+        with app.store.transaction() as connection:
             rule = find_memory(connection, rule_id or "", scope)
-        meter = Meter(desk.store, settings.budget, rule.scope, cli.now)
-        if not (name := model_of(desk, rule)) and not (settings.tuning.command and wording):
+        meter = Meter(app.store, settings.budget, rule.scope, cli.now)
+        if not (name := model_of(app, rule)) and not (settings.tuning.command and wording):
             raise UsageError("no [chat] model reads this rule's sessions, so tuning needs tuning.command and --wording")
-        chat = ChatModels(settings.chat, desk.home, desk.store, meter, rule.scope).get(name) if name else None
+        chat = ChatModels(settings.chat, app.home, app.store, meter, rule.scope).get(name) if name else None
         given = wording and safe_line(wording)
-        act = tune(desk, rule, Executor(settings, meter, chat), chat, given)
+        act = tune(app, rule, Executor(settings, meter, chat), chat, given)
         if meter.spend.calls:
             act.notes.append(f"`dreamd tune --show {act.run.id}` has the transcripts.")
-        finish(desk, act, as_json)
+        finish(app, act, as_json)
 
 
 def _show(cli: Invocation, run_id: int, scope: str | None, as_json: bool) -> None:

@@ -1,8 +1,8 @@
 import click
 
+from dreamd.actions.undo import undo_by_id
 from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.curate.undo import undo_by_id
 
 
 @click.command()
@@ -12,5 +12,5 @@ from dreamd.curate.undo import undo_by_id
 @click.pass_obj
 def command(cli: Invocation, run_id: int, scope: str | None, as_json: bool) -> None:
     """RUN is a number from `dreamd runs`. Later changes stay, and conflicts with them are named. Undo can be undone."""
-    with cli.open_desk() as desk:
-        finish(desk, undo_by_id(desk, run_id, scope), as_json)
+    with cli.open_app() as app:
+        finish(app, undo_by_id(app, run_id, scope), as_json)

@@ -8,13 +8,13 @@ from contextlib import suppress
 import structlog
 from sqlalchemy import BigInteger, cast, func, select
 
+from dreamd.actions.inbox import refresh
+from dreamd.app import App
 from dreamd.config.home import Home
-from dreamd.curate.desk import Desk
-from dreamd.curate.edits import refresh
-from dreamd.dream.stamp import Stamp
+from dreamd.dream.gates import Stamp
 from dreamd.errors import describe
 from dreamd.publish.files import drop_kept_copies, unpublish
-from dreamd.store.scope_list import scopes_from
+from dreamd.store.scopes import scopes_from
 from dreamd.store.tables import renames, runs
 
 _RETRY_SECONDS = 300
@@ -43,11 +43,11 @@ class Mirror:
         self._next_look = 0.0
         self._retry_at: dict[str, float] = {}
 
-    def catch_up(self, desk: Desk, go_on: Callable[[], bool]) -> list[str]:
+    def catch_up(self, app: App, go_on: Callable[[], bool]) -> list[str]:
         """Returns what has newly gone wrong."""
         if (started := time.monotonic()) < self._next_look:
             return []
-        with desk.store.transaction() as connection:
+        with app.store.transaction() as connection:
             versions = {person: [version, purge] for person, version, purge in connection.execute(_VERSIONS)}
         self._next_look = started + (time.monotonic() - started) / _SHARE_OF_TIME
         behind = [person for person in versions if versions[person] != self._shown.get(person)]
@@ -58,7 +58,7 @@ class Mirror:
                 self._next_look = 0
                 break
             try:
-                problems = _show(desk, person, purged=versions[person][1] != self._shown.get(person, [0, 0])[1])
+                problems = _show(app, person, purged=versions[person][1] != self._shown.get(person, [0, 0])[1])
             except Exception as error:
                 problems = [describe(error)]
             if problems:
@@ -73,19 +73,19 @@ class Mirror:
         return news
 
 
-def _show(desk: Desk, person: str, *, purged: bool) -> list[str]:
-    with desk.store.transaction() as connection:
+def _show(app: App, person: str, *, purged: bool) -> list[str]:
+    with app.store.transaction() as connection:
         scopes = scopes_from(connection, person)
         renamed = set(connection.scalars(select(renames.c.old).where(renames.c.person == person))) - {*scopes}
-        for stamp in (Stamp(desk.settings, desk.home, scope) for scope in scopes):
+        for stamp in (Stamp(app.settings, app.home, scope) for scope in scopes):
             stamp.write(stamp.read(connection))
     for scope in sorted(renamed, reverse=True):
-        if desk.home.scope_folder(scope).exists():
-            unpublish(desk.home, scope)
+        if app.home.scope_folder(scope).exists():
+            unpublish(app.home, scope)
     # An act on a person who has only projects leaves files too.
-    if person not in scopes and (desk.home.scope_folder(person) / "MEMORY.md").exists():
+    if person not in scopes and (app.home.scope_folder(person) / "MEMORY.md").exists():
         scopes.insert(0, person)
-    problems = [problem for scope in scopes for problem in refresh(desk, scope)]
+    problems = [problem for scope in scopes for problem in refresh(app, scope)]
     for scope in scopes if purged else ():
-        drop_kept_copies(desk.home, scope)
+        drop_kept_copies(app.home, scope)
     return list(dict.fromkeys(problems))

@@ -12,14 +12,13 @@ from contextlib import ExitStack, suppress
 from datetime import UTC, datetime
 from multiprocessing.connection import Connection
 
+from dreamd.app import App
 from dreamd.cluster.queue import Task
 from dreamd.cluster.takeover import fenced
 from dreamd.cluster.tasks import perform_task
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.run import Night
 from dreamd.errors import describe
-from dreamd.models.embedder import embedder_for
 from dreamd.service.child import begin_as_child, end_child, wait_for_result
 from dreamd.service.jobs import Failure
 from dreamd.store.database import open_store
@@ -62,16 +61,14 @@ class Resident:
 def _main(settings: Settings, home: Home, pipe: Connection) -> None:
     begin_as_child(settings)
     threading.Thread(target=_stop_with_parent, daemon=True).start()
-    store, embedder = None, embedder_for(settings.embedding)
+    store = None
     with suppress(EOFError, OSError, KeyboardInterrupt), ExitStack() as stack:
         try:
             while True:
                 task, worker = pipe.recv()
                 try:
                     store = store or stack.enter_context(open_store(settings.database, home))
-                    failure = perform_task(
-                        task, Night(fenced(store, worker), embedder, settings, home, datetime.now(UTC))
-                    )
+                    failure = perform_task(task, App(fenced(store, worker), settings, home, datetime.now(UTC)))
                 except (Exception, KeyboardInterrupt) as error:
                     failure = Failure(describe(error))
                 pipe.send(failure)

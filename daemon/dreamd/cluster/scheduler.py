@@ -3,6 +3,7 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+from dreamd.app import App
 from dreamd.cluster.dispatch import defer_dreams, defer_early_rem, defer_orders, defer_phase
 from dreamd.cluster.mirror import Mirror
 from dreamd.cluster.outcomes import clear_old_deep_problem
@@ -10,10 +11,7 @@ from dreamd.cluster.schema import install_queue, queue_transaction
 from dreamd.cluster.takeover import take_over_stalled
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.curate.desk import Desk
 from dreamd.dream.notify import notify
-from dreamd.dream.run import Night
-from dreamd.models.embedder import embedder_for
 from dreamd.service.agenda import Job, take_early_rem, take_job
 from dreamd.service.child import perform_in_child
 from dreamd.service.jobs import Failure, perform, record_end
@@ -39,8 +37,8 @@ class Scheduler(Service):
         more = scheduled and self._pulse() and self._queue_what_is_due(store)
         # Even during a pause, since a purge elsewhere must reach these files.
         if self.settings.keeps_files:
-            desk = Desk(store, self.settings, self.home, datetime.now(UTC))
-            if problems := self._mirror.catch_up(desk, self._pulse):
+            app = App(store, self.settings, self.home, datetime.now(UTC))
+            if problems := self._mirror.catch_up(app, self._pulse):
                 notify(self.settings.notify, outcome="failed", reason=f"files: {'; '.join(problems[:10])}")
         return more
 
@@ -79,4 +77,4 @@ class Scheduler(Service):
         if job.phase == "tidy" or self.settings.source:
             return self._perform(job, now)
         # All that is left of light is a look for edited files, which needs no process of its own.
-        return perform(job, Night(store, embedder_for(self.settings.embedding), self.settings, self.home, now))
+        return perform(job, App(store, self.settings, self.home, now))

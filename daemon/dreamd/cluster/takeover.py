@@ -21,7 +21,7 @@ from dreamd.errors import DreamdError
 from dreamd.scopes import person_of
 from dreamd.service.queue_status import QUEUE_SCHEMA
 from dreamd.store.database import Store
-from dreamd.store.lease import revoke_leases
+from dreamd.store.locks import revoke_leases
 
 MOST_DEATHS = 3
 _GIVEN_UP = f"{MOST_DEATHS} workers died or stalled on it, so it waits for its next scheduled time"

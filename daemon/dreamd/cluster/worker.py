@@ -87,10 +87,10 @@ class Worker(Service):
             if stopped:
                 Queue(connection).put_back(task, deaths=task.deaths)
                 return True
-            is_news = finish_task(connection, task, failure.reason if failure else None, datetime.now(UTC))
+            is_new = finish_task(connection, task, failure.reason if failure else None, datetime.now(UTC))
         if failure:
             self._log.error(f"{task.phase} failed", scope=task.scope, reason=failure.reason)
-        if failure and is_news and not failure.told:
+        if failure and is_new and not failure.already_notified:
             notify(self.settings.notify, outcome="failed", reason=f"{task.phase}: {failure.reason}", scope=task.scope)
         return True
 

@@ -10,9 +10,9 @@ from sqlalchemy import Connection, select
 
 from dreamd.dream.work import Work
 from dreamd.offline.reflection import from_themes, load_days
-from dreamd.store.batches import Batch
-from dreamd.store.records import SPECULATIVE_KINDS, can_testify
-from dreamd.store.reflections import Reflection
+from dreamd.store.backlog import Batch
+from dreamd.store.records import SPECULATIVE_KINDS, is_evidence
+from dreamd.store.runs import Reflection
 from dreamd.store.tables import among, in_scope, messages, said_at
 from dreamd.text.themes import find_themes
 
@@ -25,7 +25,7 @@ def tally(connection: Connection, work: Work, ids: Sequence[int]) -> tuple[dict[
     rows = connection.execute(select(*columns).where(in_scope(messages, work.scope), among(messages.c.id, ids))).all()
     read: dict[str, Any] = {"messages": len(rows), "sessions": len({row.session for row in rows})}
     read |= Counter(_heading(row.origin, row.kind) for row in rows)
-    evidence = [row for row in rows if can_testify(row.origin, row.kind)]
+    evidence = [row for row in rows if is_evidence(row.origin, row.kind)]
     unread = {row.id for row in evidence}.intersection(work.without_model) if work.settings.chat.is_set else ()
     counts = {"set_aside": work.set_aside, "too_old": len(work.too_old), "without_model": len(unread)}
     read |= {name: count for name, count in counts.items() if count}
@@ -35,7 +35,7 @@ def tally(connection: Connection, work: Work, ids: Sequence[int]) -> tuple[dict[
 
 
 def _heading(origin: str, kind: str) -> str:
-    if can_testify(origin, kind):
+    if is_evidence(origin, kind):
         return "evidence"
     return "speculative" if kind in SPECULATIVE_KINDS else "replies" if origin == "agent" else "machine"
 
@@ -44,7 +44,7 @@ def themes_of(connection: Connection, work: Work, batches: Sequence[Batch]) -> l
     if not batches:
         spoken = select(messages).where(in_scope(messages, work.scope), among(messages.c.id, work.without_model))
         rows = connection.execute(spoken.order_by(messages.c.id).execution_options(yield_per=500))
-        return find_themes((row.session, row.text) for row in rows if can_testify(row.origin, row.kind))
+        return find_themes((row.session, row.text) for row in rows if is_evidence(row.origin, row.kind))
     sessions: dict[str, set[str]] = defaultdict(set)
     for batch in batches:
         for name, found in batch.themes.items():

@@ -6,28 +6,23 @@ from typing import Any
 
 from sqlalchemy import Connection
 
-from dreamd.checks.authority import planted_by_agent
-from dreamd.checks.holds import is_bookkeeping
+from dreamd.checks import is_bookkeeping, planted_by_agent
 from dreamd.dream.account import reflections_on, tally, themes_of
-from dreamd.dream.edits import Draft
-from dreamd.dream.rulings import shares_a_quote
-from dreamd.dream.scores import is_sure
+from dreamd.dream.edits import Draft, shares_a_quote
+from dreamd.dream.scores import expiries, is_sure, promotions_and_fadings
 from dreamd.dream.snapshot import has_changed
-from dreamd.dream.tiers import expiries, promotions_and_fadings
 from dreamd.dream.withdrawn import follow_evidence
 from dreamd.dream.work import Work, ready
 from dreamd.models.routing import title_of
 from dreamd.replay.answers import Replayer
 from dreamd.replay.gate import Replay, pass_gate, record_replay
 from dreamd.store import ledger, tables
-from dreamd.store.backlog import backlog_ids, mark_committed
-from dreamd.store.batches import Batch, drop_batches, load_batches
+from dreamd.store.backlog import Batch, backlog_ids, drop_batches, load_batches, mark_committed
 from dreamd.store.cases import add_case_for, is_active, load_cases
 from dreamd.store.inbox import Skill, add_holds, add_skill
 from dreamd.store.records import Change, Refusal
-from dreamd.store.reflections import Reflection, save_reflections
-from dreamd.store.runs import Run, last_by_hand, record_refusals, update_run
-from dreamd.store.scope_list import add_scope
+from dreamd.store.runs import Reflection, Run, last_by_hand, record_refusals, save_reflections, update_run
+from dreamd.store.scopes import add_scope
 from dreamd.store.tables import among, in_scope
 from dreamd.text.clean import counted, listed
 
@@ -198,8 +193,8 @@ def _end_guesses(draft: Draft, read: set[int]) -> None:
         if guess.status not in ("current", "faded") or guess.by_model or guess.sources[-1].message_id not in read:
             continue
         reason, cited = "a chat model has read its conversation anew", guess.sources[:1]
-        if heir := next((each for each in written if shares_a_quote(each, guess)), None):
-            draft.accept(Change.of("supersede", guess, reason, cited, status="superseded", superseded_by=heir.id))
+        if successor := next((each for each in written if shares_a_quote(each, guess)), None):
+            draft.accept(Change.of("supersede", guess, reason, cited, status="superseded", superseded_by=successor.id))
         else:
             draft.accept(Change.of("expire", guess, reason, cited, status="expired", true_until=draft.now))
 

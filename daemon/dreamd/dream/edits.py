@@ -5,13 +5,19 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Literal, assert_never
 
-from dreamd.checks.authority import overruled_by_agent
-from dreamd.checks.holds import in_groups, question_of, questions_asked
-from dreamd.checks.matching import Neighbours, about_the_same_person
-from dreamd.checks.removals import insights_on
-from dreamd.checks.wording import fault_of_statement
-from dreamd.config.schema import Settings
-from dreamd.dream import rulings, skeptic
+from dreamd.checks import (
+    Neighbours,
+    about_the_same_person,
+    fault_of_statement,
+    in_groups,
+    insights_on,
+    is_copy,
+    overruled_by_agent,
+    question_of,
+    questions_asked,
+)
+from dreamd.config.schema import Embedding, Settings
+from dreamd.dream import skeptic
 from dreamd.dream.scores import is_sure
 from dreamd.dream.snapshot import Snapshot
 from dreamd.models.embedder import Embedder, Vectors
@@ -19,6 +25,8 @@ from dreamd.scopes import lineage, person_of
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import (
+    BARRED,
+    DOUBTED,
     FIX,
     NOTED_WORTH,
     REMOVED,
@@ -28,13 +36,16 @@ from dreamd.store.records import (
     Operation,
     Refusal,
     Source,
-    is_news,
+    person_said_since,
     removed_as,
 )
-from dreamd.text.changes import text_key
+from dreamd.text.changes import plain_change, text_key
+from dreamd.text.compare import resembles
 
 _MOST_RELATIONS = 3
 _LIVE = ("current", "faded")
+
+
 _RETIRING: dict[str, Operation] = {"expired": "expire", "disputed": "dispute", "forgotten": "forget"}
 
 
@@ -177,7 +188,7 @@ class Draft:
         )
         if self.find(line.id):
             return None, None
-        removed, doubt = rulings.against(memory, self._ruled, self.vector_of, self.settings.embedding)
+        removed, doubt = _against_corrections(memory, self._ruled, self.vector_of, self.settings.embedding)
         if removed:
             # The diary must not repeat what a person wanted gone.
             cited = tuple(replace(source, quote="") for source in sources)
@@ -259,7 +270,11 @@ class Draft:
             doubt = f"it holds in all of {memory.scope}, but was taken back here"
             self._retire(Retire(memory.id, "expired", "a later statement says otherwise", evidence, hold_reason=doubt))
             return
-        if memory.ruled_at and not is_news(successor.sources, memory.ruled_at) and successor.said_at > memory.ruled_at:
+        if (
+            memory.ruled_at
+            and not person_said_since(successor.sources, memory.ruled_at)
+            and successor.said_at > memory.ruled_at
+        ):
             doubt = "an agent's note or an undated message contradicts what a person set"
         reason = "it holds in all projects" if successor.scope != memory.scope else "a later statement says otherwise"
         ended = Change.of("supersede", memory, reason, evidence, **memory.ended_by(successor))
@@ -380,3 +395,36 @@ def _as_offered(change: Change) -> Change:
     """A new line that a person accepts is in the prompt at once."""
     is_new = change.old is None and is_sure(change.new)
     return replace(change, new=replace(change.new, tier="long-term")) if is_new else change
+
+
+def _against_corrections(
+    new: Memory, ruled: Sequence[Memory], vector_of: Callable[[Memory], Vectors], thresholds: Embedding
+) -> tuple[Memory | None, str | None]:
+    """Returns the removed memory that bars the line, or else any reason to ask the person. Likeness only asks."""
+    hold_reason = None
+    for memory in ruled:
+        assert memory.ruled_at
+        said_since = person_said_since(new.sources, memory.ruled_at)
+        if memory.status == "purged" or not about_the_same_person(new, memory):
+            continue
+        is_barred = memory.status in BARRED and not (said_since and new.explicit)
+        if is_barred or (memory.status in DOUBTED and not said_since):
+            repeats = is_copy(new, memory) or (new.by_model and shares_a_quote(new, memory))
+            if repeats and not (said_since and memory.status == "forgotten"):
+                return memory, None
+            is_near = float(vector_of(new) @ vector_of(memory)) >= thresholds.insight_above
+            if repeats or is_near or resembles(new.statement, memory.statement):
+                hold_reason = f"it is like memory {memory.id}, which you took out"
+        elif new.by_model and memory.status == "current" and not said_since:
+            ended = plain_change(new.statement, memory.statement, memory.sources[0].quote)
+            if ended or float(vector_of(new) @ vector_of(memory)) >= thresholds.same_above:
+                hold_reason = hold_reason or f"it was said before you set memory {memory.id}, which is like it"
+    return None, hold_reason
+
+
+def shares_a_quote(first: Memory, second: Memory) -> bool:
+    return any(
+        one.message_id == other.message_id and (one.quote in other.quote or other.quote in one.quote)
+        for one in first.sources
+        for other in second.sources
+    )

@@ -14,7 +14,7 @@ from dreamd.intake.message import Message
 from dreamd.models.chat import estimate_tokens, room_for_material
 from dreamd.models.routing import CONFIGURED, model_for, settings_of
 from dreamd.store.evidence import load_messages, turns_before
-from dreamd.store.records import can_testify
+from dreamd.store.records import is_evidence
 
 # The tokens of a full notebook, and the shares of the talk that the replies and the second reading come to.
 _NOTEBOOK, _REPLIES, _READ_AGAIN = 3000, 0.1, 0.5
@@ -40,7 +40,7 @@ def estimate_first_dream(messages: Iterable[Message], settings: Chat, now: datet
         name = model_for(settings, message.agent)
         if not name or (name != CONFIGURED and now - (message.time or now) > timedelta(days=settings.history_days)):
             continue
-        if can_testify(message.origin, message.kind):
+        if is_evidence(message.origin, message.kind):
             shown = replies.pop(message.session, "") + shown_text(message.text, message.kind)
             talk.setdefault(message.scope, Counter())[name] += estimate_tokens(shown)
         elif message.origin == "agent":

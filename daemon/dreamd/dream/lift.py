@@ -7,7 +7,7 @@ from datetime import datetime
 
 from sqlalchemy import Connection
 
-from dreamd.checks.authority import planted_by_agent
+from dreamd.checks import planted_by_agent
 from dreamd.config.schema import Settings
 from dreamd.dream.deep import hold_for_review
 from dreamd.dream.edits import Draft

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
+from dreamd.actions.affect import BY_A_CORRECTION, frustrate
 from dreamd.config.schema import Settings
-from dreamd.curate.affect import BY_A_CORRECTION, frustrate
 from dreamd.intake.revisions import withdraw
 from dreamd.models.embedder import Embedder
 from dreamd.recall.vectors import fill_vectors

@@ -4,8 +4,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from dreamd.config.schema import Diary
-from dreamd.models.chat import ModelText, Prompt
-from dreamd.models.sparse import SparseReply
+from dreamd.models.chat import ModelText, Prompt, SparseReply
 
 
 class Citation(SparseReply):

@@ -1,27 +1,30 @@
 """Every dream and lift leaves a run, however it ends."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 
 import structlog
 from sqlalchemy import ColumnElement, Connection
 
+from dreamd.app import App
 from dreamd.caches import clear_caches
-from dreamd.curate.desk import Desk
 from dreamd.dream.notify import notify
 from dreamd.errors import describe
 from dreamd.interrupts import DeadlinePassed, deadline
+from dreamd.models.budget import Spend
 from dreamd.models.routing import mode_of
+from dreamd.store.database import Store
 from dreamd.store.runs import Run, load_runs, prune_runs, start_run, update_run
 from dreamd.store.tables import in_scope, runs
 
 
-def recorded(desk: Desk, scope: str, kind: str, work: Callable[[Run], Run], due: datetime | None = None) -> Run:
-    settings, started = desk.settings, time.monotonic()
-    with desk.store.transaction() as connection:
-        run = start_run(connection, scope, mode_of(settings.chat), desk.now, kind, due)
+def recorded(app: App, scope: str, kind: str, work: Callable[[Run], Run], due: datetime | None = None) -> Run:
+    settings, started = app.settings, time.monotonic()
+    with app.store.transaction() as connection:
+        run = start_run(connection, scope, mode_of(settings.chat), app.now, kind, due)
     ended = replace(run, outcome="failed", reason="it was interrupted")
     try:
         with deadline(settings.budget.deadline_seconds):
@@ -30,11 +33,11 @@ def recorded(desk: Desk, scope: str, kind: str, work: Callable[[Run], Run], due:
         ended = replace(ended, reason=describe(error))
     finally:
         clear_caches()
-        with desk.store.transaction() as connection:
+        with app.store.transaction() as connection:
             ended = update_run(
                 connection, run, outcome=ended.outcome, reason=ended.reason, seconds=time.monotonic() - started
             )
-            prune_runs(connection, scope, desk.now - timedelta(days=settings.retention.run_days))
+            prune_runs(connection, scope, app.now - timedelta(days=settings.retention.run_days))
     structlog.get_logger().info(f"{kind} ended", run=run.id, scope=scope, outcome=ended.outcome, reason=ended.reason)
     if ended.outcome != "skipped":
         notify(settings.notify, outcome=ended.outcome, reason=ended.reason, scope=scope, run=run.id)
@@ -47,3 +50,26 @@ def close_killed(connection: Connection, scope: str, *conditions: ColumnElement[
     for run in killed:
         update_run(connection, run, outcome="failed", reason="it was killed or lost the database", seconds=0)
     return bool(killed)
+
+
+class Phases:
+    def __init__(self, store: Store, run: Run | None, spend: Spend | None) -> None:
+        self.booked: dict[str, dict[str, float]] = {}
+        self._store, self._run, self._spend = store, run, spend or Spend()
+
+    @contextmanager
+    def timing(self, name: str) -> Iterator[None]:
+        """A phase that runs twice adds up."""
+        sums = self.booked.setdefault(name, {"seconds": 0, "calls": 0, "tokens": 0})
+        if self._run:
+            with self._store.transaction() as connection:
+                update_run(connection, self._run, phases=self.booked)
+        before = self._reading()
+        try:
+            yield
+        finally:
+            for key, after in self._reading().items():
+                sums[key] = round(sums[key] + after - before[key], 3)
+
+    def _reading(self) -> dict[str, float]:
+        return {"seconds": time.monotonic(), "calls": self._spend.calls, "tokens": self._spend.tokens}

@@ -2,27 +2,40 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from dreamd.dream.edits import Draft
 from dreamd.dream.notebook import notebook_for, tokens_wanted
 from dreamd.dream.prompt import reading_prompt
+from dreamd.dream.recording import Phases
 from dreamd.dream.reply import batch_from
+from dreamd.dream.second_reading import read_again
 from dreamd.dream.turns import Turn, conversation_lines, sessions_of, turns_of
 from dreamd.dream.work import Work, apply_batch, ready
-from dreamd.models.backends import ModelError, UnavailableError
+from dreamd.logs import progress
+from dreamd.models.backends import ModelError, OutageError, SlowReplyError, UnavailableError
+from dreamd.models.budget import CapReachedError
 from dreamd.models.chat import ChatModel, room_for_material
+from dreamd.models.routing import ChatModels, title_of
 from dreamd.offline.propose import propose
-from dreamd.progress import progress
-from dreamd.store.backlog import Waiting
-from dreamd.store.batches import Batch, add_batch
+from dreamd.store.backlog import (
+    Batch,
+    SessionFailure,
+    Waiting,
+    add_batch,
+    clear_failures,
+    load_failures,
+    record_failure,
+    update_batch,
+)
 from dreamd.store.evidence import load_messages, turns_before
-from dreamd.store.setbacks import Setback, forgive, load_setbacks, record_setback
-from dreamd.store.tables import among, in_scope, setbacks
+from dreamd.store.tables import among, in_scope, session_failures
 
 # Of conversation, however large the window is. In a longer batch a model overlooks more.
 MOST_BATCH_TOKENS = 16_000
 _MOST_FAILED_RETRIES = 2
+_MOST_FAILED_READINGS = 3
 
 
 class Rem:
@@ -40,7 +53,7 @@ class Rem:
         """Raises the first failure, once it has read what it can. With `only_full`, the last, partial batch waits."""
         work, sessions = self._work, self._work.for_models.get(self._name, [])
         with work.store.transaction() as connection:
-            known = load_setbacks(connection, work.scope)
+            known = load_failures(connection, work.scope)
         failures: list[tuple[list[str], ModelError]] = []
         try:
             with progress(
@@ -52,7 +65,7 @@ class Rem:
         finally:
             with work.store.transaction() as connection:
                 for failed, error in failures:
-                    record_setback(connection, work.scope, failed, str(error), proven=self._answered)
+                    record_failure(connection, work.scope, failed, str(error), proven=self._answered)
         if failures:
             raise failures[0][1]
 
@@ -100,7 +113,11 @@ class Rem:
         self._answered, self._slowest = True, max(self._slowest, time.monotonic() - started)
         with work.store.transaction() as connection:
             batch = add_batch(connection, work.scope, batch_from(reply, self._name, turns, notebook, draft))
-            forgive(connection, in_scope(setbacks, work.scope), among(setbacks.c.session, sessions_of(turns)))
+            clear_failures(
+                connection,
+                in_scope(session_failures, work.scope),
+                among(session_failures.c.session, sessions_of(turns)),
+            )
         if batch:
             apply_batch(batch, draft)
             self._needs_checking |= not batch.is_checked
@@ -128,7 +145,7 @@ class Rem:
             yield turns_of(rows, before, self._room // 2)
 
 
-def _groups(sessions: Sequence[Waiting], known: Mapping[str, Setback]) -> list[list[Waiting]]:
+def _groups(sessions: Sequence[Waiting], known: Mapping[str, SessionFailure]) -> list[list[Waiting]]:
     """Sessions on which the model has failed go in small groups of their own, so that one cannot block the rest."""
     suspects = sorted(
         (each for each in sessions if each.session in known), key=lambda each: -known[each.session].batch_size
@@ -139,3 +156,73 @@ def _groups(sessions: Sequence[Waiting], known: Mapping[str, Setback]) -> list[l
         groups.append(suspects[:size])
         del suspects[:size]
     return list(filter(None, [*groups, [each for each in sessions if each.session not in known]]))
+
+
+@dataclass
+class Outcome:
+    cap: str | None = None
+    """The cap that ended the work early."""
+    failures: dict[str, str] = field(default_factory=dict)
+    """By the name of the model."""
+
+
+def consult(
+    work: Work,
+    models: ChatModels,
+    phases: Phases,
+    down: dict[str, str],
+    only_full: Collection[str] = (),
+    *,
+    check: bool = True,
+) -> Outcome:
+    """A model in `down` is not called, and one that turns out to be unavailable is added to it.
+
+    The models in `only_full` read only full batches. Without `check`, the second reading is left for later.
+    """
+    outcome = Outcome()
+    unchecked = [batch.model for batch in work.batches() if not batch.is_checked]
+    for name in dict.fromkeys([*unchecked, *work.for_models]):
+        for phase in ("rem", "deep") if check else ("rem",):
+            try:
+                if name in down:
+                    raise UnavailableError(down[name])
+                with phases.timing(phase):
+                    if phase == "deep":
+                        _check(work, models, name)
+                    elif not outcome.cap:
+                        title = title_of(models.settings, name)
+                        Rem(work, name, models.get(name)).read(title, only_full=name in only_full)
+            except CapReachedError as cap:
+                outcome.cap = outcome.cap or str(cap)
+            except ModelError as error:
+                outcome.failures.setdefault(name, str(error))
+                down |= {name: str(error)} if isinstance(error, UnavailableError) else {}
+    return outcome
+
+
+def _check(work: Work, models: ChatModels, name: str) -> None:
+    if not any(batch.model == name and not batch.is_checked for batch in work.batches()):
+        return
+    try:
+        own = [batch for batch in work.batches() if batch.model == name]
+        for batch in read_again(models.get(name), work.store, work.scope, own, work.settings):
+            with work.store.transaction() as connection:
+                update_batch(connection, work.scope, batch)
+    except ModelError as error:
+        if not isinstance(error, UnavailableError | OutageError | SlowReplyError):
+            _count_failure(work, name)
+        raise
+
+
+def _count_failure(work: Work, name: str) -> None:
+    """Edits that the model never manages to judge go to the person, so that they do not block the scope for good."""
+    batch = next((each for each in work.batches() if each.model == name and not each.is_checked), None)
+    if batch is None:
+        return
+    batch = replace(batch, failures=batch.failures + 1)
+    if batch.failures >= _MOST_FAILED_READINGS:
+        reason = "the model keeps failing to give it a second reading"
+        edits = (edit if edit.verdict else replace(edit, verdict="stands", hold_reason=reason) for edit in batch.edits)
+        batch = replace(batch, edits=tuple(edits))
+    with work.store.transaction() as connection:
+        update_batch(connection, work.scope, batch)

@@ -8,16 +8,16 @@ from dreamd.dream.edits import Draft
 from dreamd.dream.notebook import Entry, Notebook
 from dreamd.dream.prompt import Citation, Night, ProposedEdit
 from dreamd.dream.turns import Turn, sessions_of
-from dreamd.store.batches import Batch
+from dreamd.store.backlog import Batch
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
 from dreamd.store.evidence import source_of
 from dreamd.store.memories import new_memory_id, one_for_each_message
 from dreamd.store.records import FIRM_WORTH, NOTED_WORTH, SURE_WORTH, Memory, Operation, Refusal, Source, attributed
-from dreamd.store.reflections import Reflection
+from dreamd.store.runs import Reflection
 from dreamd.text.clean import one_line
 from dreamd.text.dates import dated_if_known
 from dreamd.text.particulars import Wording
-from dreamd.text.sentences import passages
+from dreamd.text.words import passages_of
 
 _OPERATIONS: dict[str, Operation] = {
     "add": "add",
@@ -81,7 +81,7 @@ class _Reading:
 
     def reflection(self, reply: Night) -> Reflection | None:
         zone = self._draft.settings.zone
-        said = [source_of(each.message, one_line(passages(each.text)[0])) for each in self._turns.values()]
+        said = [source_of(each.message, one_line(passages_of(each.text)[0])) for each in self._turns.values()]
         day = max(source.said_at for source in said).astimezone(zone).date()
         evidence = one_for_each_message(each for each in said if each.said_at.astimezone(zone).date() == day)[:3]
 

@@ -2,16 +2,20 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime, time, timedelta, tzinfo
 
 from sqlalchemy import ColumnElement, Connection, select
 
-from dreamd.store.records import FIX, SURE_WORTH, Memory
+from dreamd.config.schema import Settings
+from dreamd.store.records import FIX, SURE_WORTH, Change, Memory, Operation
 from dreamd.store.tables import memories, recalls
+from dreamd.text.changes import text_key
 from dreamd.text.clean import counted
 from dreamd.text.compare import content_terms
+from dreamd.text.periods import last_day
+from dreamd.text.words import sentences
 
 USE_SCORE, USE_RECALLS, USE_QUERIES = 0.75, 3, 3
 _USE_WEIGHTS = {
@@ -33,7 +37,7 @@ class Use:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Scores:
     """Where a memory stands against both routes' thresholds."""
 
     worth: float
@@ -61,7 +65,7 @@ def is_sure(memory: Memory) -> bool:
     return memory.lasting or (memory.status == "current" and (memory.explicit or memory.worth >= SURE_WORTH))
 
 
-def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Standing:
+def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Scores:
     sessions = len({source.session for source in memory.sources})
     days = min(sessions, len({source.said_at.astimezone(zone).date() for source in memory.sources}))
     signals = _use_signals(memory, uses, now, zone)
@@ -77,7 +81,7 @@ def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -
         promotion = f"it was recalled {len(uses)} times, by {queries} different queries"
     if memory.ruled_at and memory.tier == "episodic" and memory.said_at <= memory.ruled_at:
         promotion = None  # a person took the promotion back, and nothing has been said since
-    return Standing(memory.worth, days, use, len(uses), queries, signals, promotion, memory.tier != "core")
+    return Scores(memory.worth, days, use, len(uses), queries, signals, promotion, memory.tier != "core")
 
 
 def _why_it_is_worth_keeping(memory: Memory, sessions: int) -> str:
@@ -110,3 +114,68 @@ def _use_signals(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinf
         "consolidation": min(1.0, len({use.time.astimezone(zone).date() for use in uses}) / 3),
         "richness": min(1.0, len(content_terms(memory.statement)) / 6),
     }
+
+
+def expiries(memories: Sequence[Memory], settings: Settings, now: datetime) -> Iterator[Change]:
+    for memory in memories:
+        dated = next((source.time for source in reversed(memory.sources) if source.time), None)
+        if memory.status != "current" or memory.tier == "core" or not dated:
+            continue
+        if day := last_day(memory.statement, dated.astimezone(settings.zone).date()):
+            ended_at = datetime.combine(day, time.max, settings.zone).replace(microsecond=0)
+            if max(memory.said_at, memory.ruled_at or dated) <= ended_at < now:
+                yield _change("expire", memory, "its date has gone", status="expired", true_until=ended_at)
+
+
+def promotions_and_fadings(
+    memories: Sequence[Memory],
+    uses: Mapping[str, Sequence[Use]],
+    files: Mapping[str, str],
+    settings: Settings,
+    now: datetime,
+) -> Iterator[Change]:
+    """`files` are the project's own instructions. What stands in them word for word is not told twice."""
+    written = {
+        text_key(sentence.lstrip("-*+ ").replace("**", "")): name
+        for name, text in files.items()
+        for sentence in sentences(text)
+    }
+    successors = _successors(memories)
+    current = [memory for memory in memories if memory.status == "current"]
+    standings = {memory.id: standing(memory, uses.get(memory.id, ()), now, settings.zone) for memory in current}
+    reasons = {memory.id: standings[memory.id].promotion for memory in current if not memory.lasting}
+    reasons |= {
+        memory.id: reasons[memory.id] or "it replaces a long-term memory"
+        for memory in current
+        if memory.id in successors and not (memory.lasting or memory.ruled_at)
+    }
+    for memory in sorted(current, key=lambda each: -each.worth):
+        untouched = now - max([memory.touched_at, *(use.time for use in uses.get(memory.id, ()))])
+        # What a file says does not fade, so it is back if the file loses it.
+        if file := None if memory.ruled_at or not written else written.get(text_key(memory.statement)):
+            if memory.lasting:
+                yield _change("demote", memory, f"{file} already says it", tier="episodic", touched_at=now)
+        elif memory.lasting:
+            continue
+        elif reason := reasons[memory.id]:
+            yield _change("promote", memory, reason, tier="long-term")
+        elif untouched > timedelta(days=settings.memory.fade_days):
+            yield _change(
+                "fade", memory, f"it was neither said again nor recalled for {untouched.days} days", status="faded"
+            )
+
+
+def _change(operation: Operation, memory: Memory, reason: str, **new: object) -> Change:
+    return Change.of(operation, memory, reason, memory.sources[:1], **new)
+
+
+def _successors(memories: Sequence[Memory]) -> set[str]:
+    """What has replaced a memory that was long-term, or would have been had it not been stale by its first night."""
+    successor_of = {memory.id: memory.superseded_by for memory in memories}
+    successors = set()
+    for memory in memories:
+        successor = memory.superseded_by if memory.tier != "episodic" or memory.explicit else None
+        while successor and successor not in successors:
+            successors.add(successor)
+            successor = successor_of.get(successor)
+    return successors

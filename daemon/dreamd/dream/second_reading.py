@@ -11,10 +11,9 @@ from pydantic import model_validator
 from dreamd.config.schema import Settings
 from dreamd.dream.skeptic import is_shortening
 from dreamd.dream.turns import end_of_reply, speaker_of
-from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens, room_for_material
+from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, SparseReply, estimate_tokens, room_for_material
 from dreamd.models.routing import model_for
-from dreamd.models.sparse import SparseReply
-from dreamd.store.batches import Batch
+from dreamd.store.backlog import Batch
 from dreamd.store.database import Store
 from dreamd.store.edits import Add, Again, Edit, Merge, Replace, Retire, line_of, sources_of
 from dreamd.store.evidence import MessageRow, load_messages, turns_before

@@ -7,7 +7,7 @@ from datetime import tzinfo
 
 from dreamd.models.chat import estimate_tokens
 from dreamd.store.evidence import MessageRow
-from dreamd.store.records import can_testify
+from dreamd.store.records import is_evidence
 from dreamd.text.pasted import without_quotations
 
 # In characters.
@@ -39,7 +39,7 @@ def turns_of(rows: Sequence[MessageRow], before: Mapping[int, MessageRow], room:
     last_reply = ""
     for row in rows:
         passed.append(row.id)
-        if can_testify(row.origin, row.kind):
+        if is_evidence(row.origin, row.kind):
             first, *rest = (Turn(row, part) for part in _parts(shown_text(row.text, row.kind), room))
             turns += [replace(first, reply_before=end_of_reply(before.get(row.id), min(REPLY_SHOWN, room))), *rest]
             turns[-1] = replace(turns[-1], covers=tuple(passed))

@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from dreamd.dream.edits import Draft
 from dreamd.dream.skeptic import is_pasted
-from dreamd.store.records import AUTHORED_KINDS, FIX, Change, Memory, Source, can_testify
+from dreamd.store.records import AUTHORED_KINDS, FIX, Change, Memory, Source, is_evidence
 from dreamd.store.tables import among, messages
 from dreamd.text.redact import redact
 
@@ -46,7 +46,7 @@ def _standing(memory: Memory, revised: Mapping[int, str]) -> tuple[Source, ...]:
 def _stands(source: Source, revised: Mapping[int, str]) -> bool:
     if source.kind == FIX:
         return source.origin != "withdrawn"
-    return can_testify(source.origin, source.kind) and not is_pasted(redact(source.quote), revised[source.message_id])
+    return is_evidence(source.origin, source.kind) and not is_pasted(redact(source.quote), revised[source.message_id])
 
 
 def _replaced_by(memory: Memory, known: list[Memory], revised: Mapping[int, str]) -> Iterator[Memory]:

@@ -2,31 +2,37 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import takewhile
+from pathlib import Path
 
-from sqlalchemy import Connection
+from sqlalchemy import Connection, select
 
 from dreamd.config.schema import Settings
+from dreamd.directories import project_root
 from dreamd.dream.edits import Draft
-from dreamd.dream.instructions import load_instructions
 from dreamd.dream.snapshot import take_snapshot
+from dreamd.intake.readers.content import without_own_memory
+from dreamd.logs import progress
 from dreamd.models.embedder import Embedder, RememberingEmbedder
 from dreamd.models.routing import CONFIGURED, model_for, models_allowed
 from dreamd.offline.claims import Claim, Turns, select_claims
 from dreamd.offline.propose import propose
-from dreamd.progress import progress
 from dreamd.scopes import person_of
 from dreamd.store import tables
-from dreamd.store.backlog import Waiting, backlog_ids, waiting_sessions
-from dreamd.store.batches import Batch, drop_batches, load_batches
+from dreamd.store.backlog import Batch, Waiting, backlog_ids, drop_batches, load_batches, set_aside, waiting_sessions
 from dreamd.store.database import Store
 from dreamd.store.evidence import load_messages, turns_before
 from dreamd.store.runs import last_by_hand
-from dreamd.store.setbacks import set_aside
+from dreamd.store.tables import projects
+from dreamd.text.clean import clean
+from dreamd.text.redact import redact
 
 _AT_ONCE = 1000
+_NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md")
+_LONGEST = 40_000
 
 
 class Work:
@@ -131,3 +137,27 @@ def ready(batches: Iterable[Batch]) -> list[Batch]:
         by_model[batch.model].append(batch)
     checked = [batch for own in by_model.values() for batch in takewhile(lambda each: each.is_checked, own)]
     return sorted(checked, key=lambda batch: batch.id)
+
+
+def load_instructions(connection: Connection, settings: Settings, scope: str) -> dict[str, str]:
+    """Their texts by name, redacted and without dreamd's own block."""
+    if scope == person_of(scope):
+        return {}
+    stored = connection.scalars(select(projects.c.directory).where(projects.c.scope == scope))
+    directories = {*stored, *(str(project.path) for project in settings.project if project.scope == scope)}
+    found: dict[str, str] = {}
+    for root in sorted(Path(root) for root in set(map(project_root, directories))):
+        for name in _NAMES if root.is_absolute() else ():
+            if name not in found and (text := _read(root, name)) and text not in found.values():
+                found[name] = text
+    return found
+
+
+def _read(root: Path, name: str) -> str:
+    with suppress(OSError, RuntimeError):
+        path = (root / name).resolve()
+        # A link in a cloned repository must not send any other file of this machine to a model.
+        if path.is_file() and path.is_relative_to(root.resolve()) and path.suffix.lower() == ".md":
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                return redact(clean(without_own_memory(file.read(_LONGEST))))
+    return ""

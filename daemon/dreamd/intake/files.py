@@ -17,8 +17,7 @@ from dreamd.intake.streams import DAMAGE, BadFileError
 from dreamd.models.backends import OWN_PROMPT_MARK
 from dreamd.store.records import FIX
 from dreamd.text.clean import clean, one_line
-from dreamd.text.private import has_private
-from dreamd.text.redact import REDACTED, redact, safe_line
+from dreamd.text.redact import REDACTED, has_private, redact, safe_line
 
 Report = Callable[[Problem], None]
 

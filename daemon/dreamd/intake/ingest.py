@@ -27,8 +27,8 @@ from dreamd.intake.readers.agent_notes import claude_memory_folder
 from dreamd.intake.revisions import withdraw_file, withdraw_left_out
 from dreamd.intake.rules import NO_RULES, Rulebook, Rules
 from dreamd.intake.storing import Reading, store_messages
-from dreamd.progress import progress
-from dreamd.recall.prepare import prepare_contexts
+from dreamd.logs import progress
+from dreamd.publish.prepare import prepare_contexts
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.store import tables
 from dreamd.store.database import Store

@@ -14,10 +14,10 @@ from dreamd.config.home import Home
 from dreamd.config.schema import Project
 from dreamd.directories import ProjectMap
 from dreamd.intake.message import Message
-from dreamd.recall.prepared import noted_checkouts
+from dreamd.publish.prepared import noted_checkouts
 from dreamd.scopes import DEFAULT_SCOPE, LONGEST_SCOPE, person_of
 from dreamd.store.database import Store
-from dreamd.store.scope_list import add_checkout, known_checkouts, lock_checkouts, renamed_scopes
+from dreamd.store.scopes import add_checkout, known_checkouts, lock_checkouts, renamed_scopes
 from dreamd.store.tables import among, messages, scopes
 from dreamd.text.clean import clean
 
@@ -64,7 +64,7 @@ class Projects:
         """Takes in what the hooks have seen, and what has become of the known checkouts."""
         for note, checkout in noted_checkouts(home):
             self.learn(checkout)
-            if self._store and not self._store.keeps_nothing:
+            if self._store and not self._store.is_dry_run:
                 note.unlink(missing_ok=True)
         self._survey()
 
@@ -80,7 +80,7 @@ class Projects:
             return
         with self._store.transaction() as connection:
             # Two processes must not give one name to two projects. A dry run would hold the lock to its end.
-            if not self._store.keeps_nothing:
+            if not self._store.is_dry_run:
                 lock_checkouts(connection)
             self.map.known = known_checkouts(connection)
             scope = self.map.find(checkout) or self._unused_scope(checkout, renamed_scopes(connection))

@@ -11,10 +11,10 @@ from dreamd import __version__
 from dreamd.intake.blocks import without_foreign_blocks
 from dreamd.intake.message import Message
 from dreamd.intake.records import EVERY_TURN
-from dreamd.store.batches import drop_batches
-from dreamd.store.evidence import MessageRow, index_messages, is_held, is_hidden, queue_messages
+from dreamd.store.backlog import drop_batches
+from dreamd.store.evidence import MessageRow, index_messages, is_hidden, is_in_a_file, queue_messages
 from dreamd.store.records import AUTHORED_KINDS, PURGED
-from dreamd.store.tables import among, backlog, batches, erasures, holdings, messages, passages, scopes, sources
+from dreamd.store.tables import among, backlog, batches, erasures, message_files, messages, passages, scopes, sources
 from dreamd.text.redact import REDACTED, redact
 from dreamd.text.words import words
 
@@ -74,8 +74,8 @@ def withdraw_left_out(
     """Takes back the stored turns that the file holds but no longer gives. Returns how many."""
     if not left_out:
         return 0
-    in_any_file = exists().where(is_held)
-    in_file = exists().where(is_held, holdings.c.file == file)
+    in_any_file = exists().where(is_in_a_file)
+    in_file = exists().where(is_in_a_file, message_files.c.file == file)
     named = select(messages, in_file.label("in_file"), in_any_file.label("in_any_file"))
     rows = [
         row
@@ -105,18 +105,20 @@ def restore(connection: Connection, pairs: Sequence[tuple[MessageRow, str]]) -> 
 
 
 def _held_by(connection: Connection, file: str) -> list[MessageRow]:
-    return list(connection.execute(select(messages).join(holdings).where(holdings.c.file == file)))
+    return list(connection.execute(select(messages).join(message_files).where(message_files.c.file == file)))
 
 
 def _withdraw(connection: Connection, file: str, rows: Sequence[MessageRow]) -> int:
     """A message stays while another session holds it, such as a fork, or the note under a new name."""
     if not rows:
         return 0
-    theirs = among(holdings.c.person, {row.person for row in rows}) & among(holdings.c.message_id, _ids(rows))
-    dropped = connection.execute(delete(holdings).where(theirs, holdings.c.file == file).returning(holdings))
+    theirs = among(message_files.c.person, {row.person for row in rows}) & among(message_files.c.message_id, _ids(rows))
+    dropped = connection.execute(
+        delete(message_files).where(theirs, message_files.c.file == file).returning(message_files)
+    )
     by_id = {row.id: row for row in rows}
     sessions = {row.id: row.session for row in rows} | {each.message_id: each.session for each in dropped}
-    for other in connection.execute(select(holdings).where(theirs)):
+    for other in connection.execute(select(message_files).where(theirs)):
         if (row := by_id.get(other.message_id)) and _name(row, other.session) != _name(row, sessions[row.id]):
             del by_id[row.id]
     withdraw(connection, list(by_id.values()))

@@ -15,8 +15,8 @@ from dreamd.intake.revisions import is_earlier_reading, restore, revise
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store.erasures import load_erasures, without_erased
 from dreamd.store.evidence import MessageRow, index_messages, queue_messages
-from dreamd.store.scope_list import add_scope, renamed_scopes
-from dreamd.store.tables import among, hidden, holdings, in_scope, messages
+from dreamd.store.scopes import add_scope, renamed_scopes
+from dreamd.store.tables import among, hidden, in_scope, message_files, messages
 
 _COPIED = ("session", "role", "origin", "speaker", "kind", "agent")
 _CLOCK_ERROR = timedelta(days=1)
@@ -171,8 +171,10 @@ def _make_way_for_repeats(
 
 def _has_given(connection: Connection, session: str, row: MessageRow) -> bool:
     tellings = in_scope(messages, row.scope) & (messages.c.session == row.session)
-    held = select(holdings).join(messages).where(tellings, messages.c.digest.startswith(row.digest))
-    return session == row.session or bool(connection.scalar(select(held.where(holdings.c.session == session).exists())))
+    held = select(message_files).join(messages).where(tellings, messages.c.digest.startswith(row.digest))
+    return session == row.session or bool(
+        connection.scalar(select(held.where(message_files.c.session == session).exists()))
+    )
 
 
 def _hold(connection: Connection, reading: Reading, held: Sequence[tuple[MessageRow, _Values]]) -> None:
@@ -181,6 +183,6 @@ def _hold(connection: Connection, reading: Reading, held: Sequence[tuple[Message
         {"person": row.person, "message_id": row.id, "file": reading.file, "session": values["session"]}
         for row, values in held
     ]
-    statement = insert(holdings).on_conflict_do_nothing().returning(holdings.c.message_id)
+    statement = insert(message_files).on_conflict_do_nothing().returning(message_files.c.message_id)
     added = set(connection.scalars(statement, rows)) if rows else set()
     restore(connection, [(row, each["origin"]) for row, each in held if row.origin == "withdrawn" and row.id in added])

@@ -5,9 +5,10 @@ import json
 import re
 import time
 from dataclasses import dataclass, replace
-from typing import Annotated, Generic, TypeVar
+from typing import Annotated, Any, Generic, TypeVar
+from unicodedata import east_asian_width
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError
+from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
 from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
 
@@ -27,10 +28,10 @@ from dreamd.models.backends import (
 from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.command import Command
 from dreamd.models.endpoint import Endpoint
-from dreamd.models.window import may_be_cut
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.tables import in_scope, replies
+from dreamd.text.clean import one_line
 from dreamd.text.redact import safe_line
 
 RETRY_WAITS = (1.0, 4.0)
@@ -39,6 +40,10 @@ _STARTS_TRIED = 50
 _LENGTHENING = "\nReply with the JSON object and with nothing else."
 
 ModelText = Annotated[str, AfterValidator(safe_line)]
+# Tokenizers seldom pack more characters into a token. The wide ones are Chinese, Japanese and Korean.
+_MOST_NARROW, _MOST_WIDE = 6.5, 2.2
+# Ollama cuts to its window or to half of it, give or take a few tokens: 4,095, 4,096 and 2,050 are usual.
+_WINDOW_STEP, _AROUND_A_WINDOW = 1024, range(-1, 4)
 
 
 class Reply(BaseModel):
@@ -189,3 +194,35 @@ def _parse(text: str, reply: type[R]) -> R:
         except (ValueError, ValidationError, RecursionError):
             continue
     raise ModelError("the model's reply was not JSON of the shape asked for")
+
+
+def _strict(schema: dict[str, Any]) -> None:
+    schema |= {"additionalProperties": False, "required": list(schema["properties"])}
+    for field in schema["properties"].values():
+        field.pop("default", None)
+
+
+class SparseReply(Reply):
+    # A strict schema must require every field, while a model that is held to no schema leaves the empty ones out.
+    model_config = ConfigDict(json_schema_extra=_strict, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_of_this_shape(cls, given: Any) -> Any:
+        """An answer of another shape must not pass for one that has nothing to say."""
+        if not isinstance(given, dict):
+            return given
+        first = next(iter(cls.model_fields))
+        foreign = any(value for name, value in given.items() if name not in cls.model_fields)
+        if first not in given and (foreign or given.keys().isdisjoint(cls.model_fields)):
+            raise ValueError(f"it has no {first}")
+        return {name: value for name, value in given.items() if value is not None}
+
+
+def may_be_cut(prompt: str, tokens: int) -> bool:
+    """Tokenizers differ twofold on other scripts than Latin, so the ratio alone would miss a cut to half."""
+    if tokens > _WINDOW_STEP / 2 and any((tokens - off) % _WINDOW_STEP == 0 for off in _AROUND_A_WINDOW):
+        return True
+    text = one_line(prompt)
+    wide = sum(east_asian_width(character) in "WF" for character in text)
+    return tokens < wide / _MOST_WIDE + (len(text) - wide) / _MOST_NARROW

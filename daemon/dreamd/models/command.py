@@ -1,13 +1,19 @@
 """A chat model behind a program that takes the prompt on stdin and prints the reply."""
 
+import json
 import os
 import re
+import selectors
+import signal
+import subprocess
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from dreamd.config.agent_roots import moved_roots
-from dreamd.models import process
 from dreamd.models.backends import (
     OWN_PROMPT_MARK,
     Completion,
@@ -17,13 +23,27 @@ from dreamd.models.backends import (
     SlowReplyError,
     UnavailableError,
 )
-from dreamd.models.complaint import complaint
+from dreamd.text.clean import clean, one_line
+from dreamd.text.redact import redact
 
 # Anything longer is the model's own prose, which another try may mend.
 _LONGEST_COMPLAINT = 500
 _OF_THIS_PROMPT = re.compile(
     r"(?:usage|content)[ _]polic|content[ _]filter|flagged|prohibited|too long|context[ _](?:length|window)", re.I
 )
+MOST_OUTPUT = 4 * 2**20
+_CHUNK = 2**16
+_POLL_SECONDS = 0.05
+_LONGEST = 240
+_LONGEST_SEARCHED = 2000
+_LINES_SEARCHED = 200
+# A stretch this long that the prompt holds too is taken to be copied from it.
+_REPEAT = 24
+_ASIDE = re.compile(r"warning\b|at .*(?::\d+\)?|\(<anonymous>\))(?: \{)?$", re.I)
+_CAUSE = re.compile(
+    r"\b(?:limit|quota|credit|log(?:ged)? ?(?:in|out)|sign in|auth|unauthori|api.?key|40[123]|429)", re.I
+)
+_TROUBLE = re.compile(r"error|fail|invalid|unknown|cannot|not found|no such|requires", re.I)
 
 
 class Command:
@@ -49,7 +69,7 @@ def child_environment() -> dict[str, str]:
 def ask_program(title: str, argv: Sequence[str], request: Request, folder: Path, environment: Mapping[str, str]) -> str:
     prompt = f"{OWN_PROMPT_MARK}\n{request.instructions}\n\n{request.material}\n"
     try:
-        outcome = process.run(argv, prompt.encode(errors="replace"), folder, environment, request.timeout)
+        outcome = run(argv, prompt.encode(errors="replace"), folder, environment, request.timeout)
     except OSError as error:
         raise UnavailableError(f"could not run {title}: {error.strerror}") from None
     reply = outcome.output.strip()
@@ -60,7 +80,7 @@ def ask_program(title: str, argv: Sequence[str], request: Request, folder: Path,
         return f"{title} {what}: {words}" if words else f"{title} {what}"
 
     if outcome.overflowed:
-        raise ModelError(f"{title} printed more than {process.MOST_OUTPUT // 2**20} MiB")
+        raise ModelError(f"{title} printed more than {MOST_OUTPUT // 2**20} MiB")
     if outcome.status is None:
         raise SlowReplyError(f"{title} did not answer within {request.timeout:.0f} s")
     if outcome.status:
@@ -78,3 +98,90 @@ def ask_program(title: str, argv: Sequence[str], request: Request, folder: Path,
 def _failure(message: str) -> ModelError:
     """A prompt that the provider will not take must not pass for a program that is down, or it would block the rest."""
     return RefusedError(message) if _OF_THIS_PROMPT.search(message) else UnavailableError(message)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: int | None
+    """None if it had to be stopped."""
+    output: str
+    errors: str
+    """The end of stderr."""
+    overflowed: bool
+
+
+def run(argv: Sequence[str], given: bytes, folder: Path, environment: Mapping[str, str], timeout: float) -> Outcome:
+    output, errors, pipe = bytearray(), bytearray(), subprocess.PIPE
+    with subprocess.Popen(
+        argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=environment, start_new_session=True
+    ) as process:
+        try:
+            status = _exchange(process, memoryview(given), output, errors, time.monotonic() + timeout)
+        finally:
+            # macOS refuses the signal if the whole group has ended already.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+    return Outcome(status, output.decode(errors="replace"), errors.decode(errors="replace"), len(output) > MOST_OUTPUT)
+
+
+def _exchange(
+    process: "subprocess.Popen[bytes]", given: memoryview, output: bytearray, errors: bytearray, deadline: float
+) -> int | None:
+    """Ends with the program and not with its pipes, which a child that it left running may hold open."""
+    assert process.stdin and process.stdout and process.stderr
+    with selectors.DefaultSelector() as selector:
+        os.set_blocking(process.stdin.fileno(), False)
+        selector.register(process.stdin, selectors.EVENT_WRITE)
+        selector.register(process.stdout, selectors.EVENT_READ, output)
+        selector.register(process.stderr, selectors.EVENT_READ, errors)
+        while time.monotonic() < deadline and len(output) <= MOST_OUTPUT:
+            status = process.poll()
+            ready = selector.select(_POLL_SECONDS if status is None else 0)
+            if status is not None and not ready:
+                return status
+            for key, _ in ready:
+                if key.fileobj is process.stdin:
+                    if not (given := _write(key.fd, given)):
+                        selector.unregister(process.stdin)
+                        process.stdin.close()
+                elif chunk := os.read(key.fd, _CHUNK):
+                    key.data.extend(chunk)
+                else:
+                    selector.unregister(key.fileobj)
+            del errors[:-MOST_OUTPUT]
+    return None
+
+
+def _write(descriptor: int, given: memoryview) -> memoryview:
+    """Returns what is still to be written."""
+    try:
+        return given[os.write(descriptor, given[:_CHUNK]) :]
+    except BlockingIOError:
+        return given
+    except BrokenPipeError:
+        return given[:0]
+
+
+def complaint(printed: str, prompt: str) -> str:
+    """Empty if it printed nothing of its own. The last line counts most, since banners and retries come first."""
+    said = one_line(clean(prompt))
+    # Redacted whole, since a key can span lines.
+    lines = [one_line(line) for line in redact(clean(printed.replace(prompt.strip(), "\n"))).splitlines()]
+    own = [line for line in lines[-_LINES_SEARCHED:] if re.search(r"\w", line) and line not in said]
+    own = [line for line in own if not _ASIDE.match(line)] or own
+    telling = [*filter(_CAUSE.search, own)] or [*filter(_TROUBLE.search, own)] or own
+    if not telling:
+        return ""
+    line = _without_repeats(telling[-1][:_LONGEST_SEARCHED], "\n".join([said, json.dumps(prompt), ascii(prompt)]))
+    return line if len(line) <= _LONGEST else f"{line[: _LONGEST - 1]}…"
+
+
+def _without_repeats(line: str, prompt: str) -> str:
+    characters = list(line)
+    for start in range(len(line)):
+        stretch = line[start : start + _REPEAT]
+        # By bytes, since a few Chinese characters say as much as a longer stretch of English.
+        stretch = stretch.encode()[: _REPEAT + 2].decode(errors="ignore")
+        if len(stretch.encode()) >= _REPEAT and stretch in prompt:
+            characters[start : start + len(stretch)] = "…" * len(stretch)
+    return re.sub("…+", "…", "".join(characters))

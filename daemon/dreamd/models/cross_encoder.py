@@ -1,9 +1,14 @@
 """Loads the local models of the extra `nli`."""
 
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
 from dreamd.errors import DreamdError, UsageError
+
+_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+Entailment = Callable[[str, str], float]
+MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 @cache
@@ -16,3 +21,15 @@ def cross_encoder(name: str, setting: str) -> Any:
         return CrossEncoder(name, device="cpu")
     except OSError as error:
         raise DreamdError(f"could not load {name} from huggingface.co: {type(error).__name__}") from error
+
+
+def relevances(query: str, texts: Sequence[str]) -> list[float]:
+    """Logits, from about -11 to 11."""
+    model = cross_encoder(_MODEL, "recall.rerank")
+    return [float(score) for score in model.predict([(query, text) for text in texts], show_progress_bar=False)]
+
+
+def entailment(premise: str, hypothesis: str) -> float:
+    model = cross_encoder(MODEL, "skeptic.nli")
+    probabilities = model.predict([(premise, hypothesis)], apply_softmax=True, show_progress_bar=False)[0]
+    return float(probabilities[model.model.config.label2id["entailment"]])

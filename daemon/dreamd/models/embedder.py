@@ -1,12 +1,14 @@
 """Embedders turn texts into unit vectors, so that a dot product is a cosine."""
 
 import hashlib
+import math
 import os
 import threading
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -16,9 +18,13 @@ from numpy.typing import NDArray
 from dreamd.caches import on_clearing
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
-from dreamd.models.client import openai_client, shown_address
-from dreamd.models.cpus import cpu_limit
-from dreamd.models.reasons import reason_in
+from dreamd.models.client import openai_client, reason_in, shown_address
+
+PAIRS = Path(__file__).with_name("pairs.tsv")
+_CGROUP = Path("/sys/fs/cgroup")
+# Each gives a quota and its period: version 2 of cgroups in one file, version 1 in two.
+_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -269,3 +275,27 @@ class EndpointEmbedder:
 
 def _unit(vectors: Vectors) -> Vectors:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), dtype=np.float32)
+
+
+def calibrate(embedder: Embedder) -> dict[str, float]:
+    """Each lets through the same share of sample pairs, from paraphrases to unrelated ones, as it does locally."""
+    _, older, newer = zip(*(line.split("\t") for line in PAIRS.read_text(encoding="utf-8").splitlines()), strict=True)
+
+    def cosines(model: Embedder) -> Vectors:
+        first, second = model.embed(older), model.embed(newer)
+        return np.concatenate([(first * np.roll(second, shift, axis=0)).sum(axis=1) for shift in (0, 1, 97)])
+
+    local, other = cosines(local_embedder()), cosines(embedder)
+    defaults = {name: field.default for name, field in Embedding.model_fields.items() if name.endswith("_above")}
+    return {
+        name: round(max(0.01, float(np.quantile(other, (local < value).mean()))), 3) for name, value in defaults.items()
+    }
+
+
+def cpu_limit() -> int | None:
+    """None without a limit, which the files give as `max` or -1."""
+    for names in _QUOTA_FILES:
+        with suppress(OSError, ValueError):
+            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
+            return math.ceil(quota / period) if quota > 0 else None
+    return None

@@ -20,8 +20,7 @@ from dreamd.models.backends import (
     UnavailableError,
     UnreachableError,
 )
-from dreamd.models.client import openai_client, shown_address
-from dreamd.models.reasons import reason_in
+from dreamd.models.client import openai_client, reason_in, shown_address
 
 if TYPE_CHECKING:
     from openai import OpenAI

@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 from datetime import datetime, tzinfo
 from typing import Literal
 
-from dreamd.checks.wording import LONGEST_REQUESTED
+from dreamd.checks import LONGEST_REQUESTED
 from dreamd.store.evidence import MessageRow, source_of
-from dreamd.store.records import FIX, NOTED_WORTH, SURE_WORTH, Kind, Source, attributed, can_testify
+from dreamd.store.records import FIX, NOTED_WORTH, SURE_WORTH, Kind, Source, attributed, is_evidence
 from dreamd.text.clean import one_line
 from dreamd.text.dates import dated_if_known
 from dreamd.text.objections import denies, directs, forgettings, objects, turns_down
 from dreamd.text.pasted import own_words
-from dreamd.text.sentences import sentences
 from dreamd.text.standing import FROM_NOW_ON, is_order, is_settled, kind_of
 from dreamd.text.statements import Statement, statements
+from dreamd.text.words import sentences
 
 Intent = Literal["state", "correct", "dispute", "forget", "forget-subject", "drop-subject", "forget-turn"]
 # A remark is worth nothing by itself, but may bring a memory up to date.
@@ -63,7 +63,7 @@ def select_claims(turns: Turns, zone: tzinfo, *, only_requests: bool = False) ->
         reply = before.text if before and before.origin == "agent" else ""
         if row.kind == FIX:
             found.append(replace(_claim(row, "correct", row.text, row.text), kind="rule", worth=NOTED_WORTH))
-        elif can_testify(row.origin, row.kind):
+        elif is_evidence(row.origin, row.kind):
             claims = [*_stated(row, reply, own_before, zone), *_objections(row, reply, own_before)]
             found += [claim for claim in claims if not only_requests or _is_a_request(claim, row)]
     return found

@@ -5,14 +5,13 @@ A memory that their words name is retired. One that they only resemble is put to
 
 from collections.abc import Iterable, Iterator
 
-from dreamd.checks.matching import about_the_same_person
+from dreamd.checks import about_the_same_person
 from dreamd.offline.claims import Claim
 from dreamd.store.edits import Retire
 from dreamd.store.records import BARRED, Memory
 from dreamd.text.changes import text_key
-from dreamd.text.compare import content_terms, mentions, read, resembles, same_polarity
-from dreamd.text.sentences import sentences
-from dreamd.text.words import stem, words
+from dreamd.text.compare import content_terms, mentions, parse_statement, resembles, same_polarity
+from dreamd.text.words import sentences, stem, words
 
 _MOST_AT_ONCE, _MOST_ASKED = 3, 20
 
@@ -29,12 +28,12 @@ def removals(claim: Claim, memories: Iterable[Memory]) -> Iterator[Retire]:
         return
     earlier = [memory for memory in earlier if about_the_same_person(memory, claim)]
     named = [memory for memory in earlier if _is_named(memory, claim)]
-    doubt = f"it would remove {len(named)} memories at once" if _count(named) > _MOST_AT_ONCE else None
+    hold_reason = f"it would remove {len(named)} memories at once" if _count(named) > _MOST_AT_ONCE else None
     if not named:
         named = [each for each in earlier if each.lasting and _may_be_meant(each, claim)][:_MOST_ASKED]
-        doubt = "you asked to forget something in other words than these"
+        hold_reason = "you asked to forget something in other words than these"
     for memory in named:
-        yield Retire(memory.id, "forgotten", "it was asked to be forgotten", claim.sources, hold_reason=doubt)
+        yield Retire(memory.id, "forgotten", "it was asked to be forgotten", claim.sources, hold_reason=hold_reason)
 
 
 def _disputes(claim: Claim, memories: list[Memory]) -> Iterator[Retire]:
@@ -43,9 +42,9 @@ def _disputes(claim: Claim, memories: list[Memory]) -> Iterator[Retire]:
         text = memory.statement
         if any(mentions(part, text) and same_polarity(part, text) for part in sentences(claim.statement)):
             # "You keep bees." says nothing but "I keep bees."
-            is_all = read(claim.statement).terms == read(text).terms
-            doubt = None if is_all else "a reply that was called wrong said this, among other things"
-            yield Retire(memory.id, "disputed", "it was called wrong", claim.sources, hold_reason=doubt)
+            is_all = parse_statement(claim.statement).terms == parse_statement(text).terms
+            hold_reason = None if is_all else "a reply that was called wrong said this, among other things"
+            yield Retire(memory.id, "disputed", "it was called wrong", claim.sources, hold_reason=hold_reason)
 
 
 def _is_named(memory: Memory, claim: Claim) -> bool:

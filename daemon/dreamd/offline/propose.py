@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
-from dreamd.checks.matching import about_the_same_person
+from dreamd.checks import about_the_same_person
 from dreamd.offline.claims import Claim
 from dreamd.offline.objections import removals
 from dreamd.scopes import lineage, person_of
 from dreamd.store.edits import Add, Again, Edit, Line, Replace, Retire
 from dreamd.store.memories import new_memory_id
-from dreamd.store.records import FIX, NOTED_WORTH, REMOVED, SURE_WORTH, Memory, is_news
+from dreamd.store.records import FIX, NOTED_WORTH, REMOVED, SURE_WORTH, Memory, person_said_since
 from dreamd.text.changes import Verdict, announces_a_change, plain_change, text_key
 from dreamd.text.compare import content_terms, resembles
 from dreamd.text.standing import is_order
@@ -126,7 +126,7 @@ class _Proposer:
             return False
         successor = self._draft.find(memory.superseded_by)
         if successor and successor.ruled_at and successor.explicit:
-            return not is_news(claim.sources, successor.ruled_at)
+            return not person_said_since(claim.sources, successor.ruled_at)
         ended_at = successor.said_at if successor else memory.true_until
         if memory.status in ("superseded", "expired"):
             cited = any(source.message_id == claim.sources[0].message_id for source in memory.sources)

@@ -8,13 +8,13 @@ from sqlalchemy import Connection, select
 from dreamd.config.schema import Settings
 from dreamd.store.evidence import said_between
 from dreamd.store.memories import SOURCE_COLUMNS, source_from
-from dreamd.store.records import Source, can_testify
-from dreamd.store.reflections import Reflection
+from dreamd.store.records import Source, is_evidence
+from dreamd.store.runs import Reflection
 from dreamd.store.tables import messages
 from dreamd.text.clean import counted, listed, one_line
 from dreamd.text.pasted import own_words
-from dreamd.text.sentences import passages
 from dreamd.text.themes import find_themes
+from dreamd.text.words import passages_of
 
 
 def load_days(connection: Connection, scope: str, days: Iterable[date], settings: Settings) -> dict[date, list[Source]]:
@@ -24,8 +24,8 @@ def load_days(connection: Connection, scope: str, days: Iterable[date], settings
         return found
     query = select(*SOURCE_COLUMNS, messages.c.text).where(said_between(scope, min(found), max(found), settings.zone))
     for row in connection.execute(query.order_by(messages.c.id).execution_options(yield_per=500)):
-        if can_testify(row.origin, row.document_kind) and (words := own_words(row.text).strip()):
-            source = source_from(row, one_line(passages(words)[0]))
+        if is_evidence(row.origin, row.document_kind) and (words := own_words(row.text).strip()):
+            source = source_from(row, one_line(passages_of(words)[0]))
             found.get(source.said_at.astimezone(settings.zone).date(), []).append(source)
     return {day: said for day, said in found.items() if said}
 

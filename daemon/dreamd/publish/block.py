@@ -11,10 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dreamd.errors import DreamdError
-from dreamd.recall.context import HEADINGS
+from dreamd.publish.context import HEADINGS
 from dreamd.text.clean import one_line
-from dreamd.text.markdown import unescaped
-from dreamd.text.marks import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END
+from dreamd.text.markdown import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END, unescaped
 
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -30,7 +29,7 @@ _MOST_WRAPPED_LINES = 30
 
 
 @dataclass(frozen=True)
-class Host:
+class TargetFile:
     """A file, taken apart around its block."""
 
     before: str
@@ -40,7 +39,7 @@ class Host:
     newline: str
 
     @classmethod
-    def parse(cls, content: bytes) -> "Host":
+    def parse(cls, content: bytes) -> "TargetFile":
         if b"\0" in content:
             raise DreamdError("it is not UTF-8; save it in that encoding")
         text = content.decode(errors="surrogateescape")
@@ -59,14 +58,14 @@ class Host:
         first, beyond = begins[0], ends[0] + 1
         return cls(bom + "".join(lines[:first]), tuple(lines[first:beyond]), "".join(lines[beyond:]), newline)
 
-    def with_typed_lines_outside(self, memory: str) -> "Host":
+    def with_typed_lines_outside(self, memory: str) -> "TargetFile":
         """They go right below the block, where they stay. `memory` is all that the block might show now."""
         if not self.inside:
             return self
         marker, _, beside = self.inside[0].partition("-->")
         written = {*re.findall("....", "".join(_DIGESTS.findall(marker))), *map(_digest, _inert(memory))}
         typed = "".join(_typed([beside, *self.inside[1:-1]], written))
-        return Host(self.before, self.inside, typed + self.after, self.newline)
+        return TargetFile(self.before, self.inside, typed + self.after, self.newline)
 
     def holding(self, memory: str | None) -> bytes:
         """The file with this text in its block, or with no block."""

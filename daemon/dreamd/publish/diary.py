@@ -1,27 +1,32 @@
 """DREAMS.md: an entry for each dream that changed or refused something, told from the ledger."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from datetime import datetime, tzinfo
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, exists, or_, select
 
 from dreamd.store import ledger, tables
 from dreamd.store.cases import load_cases
+from dreamd.store.evidence import said_between
 from dreamd.store.inbox import Item, load_items
 from dreamd.store.memories import load_memories
-from dreamd.store.records import Change, Memory, Refusal, Source
-from dreamd.store.reflections import load_reflections
-from dreamd.store.runs import Run, load_refusals, load_runs, of_run
+from dreamd.store.records import Change, Memory, Refusal, Source, is_evidence
+from dreamd.store.runs import Run, load_reflections, load_refusals, load_runs, of_run
+from dreamd.store.tables import in_scope, messages, moods, said_at
 from dreamd.text.clean import counted, listed
 from dreamd.text.markdown import plain
+from dreamd.text.themes import find_themes
+from dreamd.text.words import search_terms
 
 _MOST_LINES = 50
 _MOST_MINOR_LINES = 5
 _LONGEST_SHOWN = 300
 _VERBS = {"reflect": "write", "expire": "retire"}
 _MINOR = {"add": "Noted, but not yet kept", "fade": "Faded"}
+USUAL_WEEKS = 8
 
 
 def diary_runs(
@@ -241,3 +246,63 @@ def _cited(evidence: Sequence[Source], zone: tzinfo) -> str:
     when = source.time.astimezone(zone).date() if source.time else "undated"
     others = f", and {len(evidence) - 1} more" if len(evidence) > 1 else ""
     return f"{plain(source.speaker)}, {when}, session {plain(source.session)}{others}"
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    week: float
+    usual: float | None
+    """None if the weeks before hold nothing."""
+
+
+@dataclass(frozen=True)
+class Week:
+    first: date
+    last: date
+    sessions: Measure
+    themes: list[Measure]
+    """The share of sessions in which each came up."""
+    moods: list[Measure]
+    """The mean of each active day's highest value."""
+
+
+def read_week(connection: Connection, scope: str, last: date, zone: tzinfo) -> Week:
+    first = last - timedelta(days=6)
+    earliest = first - timedelta(weeks=USUAL_WEEKS)
+    query = select(messages, said_at.label("said_at")).where(said_between(scope, earliest, last, zone))
+    said: list[tuple[str, str]] = []
+    before: dict[str, set[str]] = defaultdict(set)
+    now: dict[str, set[str]] = defaultdict(set)
+    days = set()
+    for row in connection.execute(query.order_by(messages.c.id).execution_options(yield_per=500)):
+        if is_evidence(row.origin, row.kind):
+            days.add(day := row.said_at.astimezone(zone).date())
+            (now if day >= first else before)[row.session].update(search_terms(row.text))
+            said += [(row.session, row.text)] if day >= first else []
+    peaks: dict[str, dict[date, float]] = defaultdict(dict)
+    for row in connection.execute(select(moods).where(in_scope(moods, scope), moods.c.day.between(earliest, last))):
+        peaks[row.name][row.day] = row.peak
+        days.add(row.day)
+
+    def share(name: str, sessions: dict[str, set[str]]) -> float | None:
+        return _mean([held.issuperset(search_terms(name)) for held in sessions.values()])
+
+    def mood(name: str, *, this_week: bool) -> float | None:
+        return _mean([peaks[name].get(day, 0.0) for day in days if (day >= first) == this_week])
+
+    weeks_before = max(1, -((min(days, default=first) - first).days // 7))
+    return Week(
+        first,
+        last,
+        Measure("sessions", len(now), len(before) / weeks_before if before else None),
+        [
+            Measure(name, share(name, now) or 0, share(name, before))
+            for name in (each["name"] for each in find_themes(said, fewest=2))
+        ],
+        [Measure(name, mood(name, this_week=True) or 0, mood(name, this_week=False)) for name in sorted(peaks)],
+    )
+
+
+def _mean(values: list[float] | list[bool]) -> float | None:
+    return sum(values) / len(values) if values else None

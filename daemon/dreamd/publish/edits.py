@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 
 from sqlalchemy import Connection, delete, select
 
-from dreamd.recall.context import HEADINGS
+from dreamd.publish.context import HEADINGS
 from dreamd.scopes import person_of
 from dreamd.store.erasures import load_erasures, loose_fingerprint
 from dreamd.store.inbox import Edit, add_edit, is_waiting, load_items
@@ -16,8 +16,7 @@ from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
 from dreamd.store.tables import among, in_scope, inbox, memories, seen_from
 from dreamd.text.clean import clean, one_line
-from dreamd.text.markdown import unescaped
-from dreamd.text.marks import ANY_PREAMBLE
+from dreamd.text.markdown import ANY_PREAMBLE, unescaped
 from dreamd.text.redact import redact
 from dreamd.text.words import words
 

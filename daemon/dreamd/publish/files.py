@@ -5,39 +5,43 @@ import json
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
+from dreamd.publish.context import context_for
 from dreamd.publish.diary import diary_runs, diary_text
 from dreamd.publish.edits import line_digest, queue_edits
-from dreamd.publish.places import places_of
-from dreamd.publish.skills import MARK, skill_text
-from dreamd.publish.targets import write_targets
-from dreamd.recall.context import context_for
-from dreamd.recall.prepare import prepare_contexts
+from dreamd.publish.prepare import prepare_contexts
+from dreamd.publish.targets import places_of, write_targets
 from dreamd.scopes import lineage, person_of
 from dreamd.store.database import Store
-from dreamd.store.inbox import load_items
-from dreamd.store.scope_list import scopes_from
+from dreamd.store.inbox import Skill, load_items
+from dreamd.store.scopes import scopes_from
 from dreamd.store.tables import in_scope, inbox
+from dreamd.text.markdown import plain
 
 _MEMORY, _PREVIOUS, _WRITTEN = "MEMORY.md", "MEMORY.md.previous", ".written.json"
 _LARGEST_EDITED = 200_000
+MARK = 'written-by: "dreamd"'
 
 
-def publish(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> list[str]:
+def publish(app: App, scope: str) -> list[str]:
     """The scope's files, and the MEMORY.md and targets of each scope below it, which show its memories too.
 
     Returns what went wrong with targets. They are other programs' files, and must hold up nothing of dreamd's.
     A file of dreamd's own that cannot be written is an error, once all the others are written.
     """
+    store, settings, home, now = app.store, app.settings, app.home, app.now
+    if not settings.keeps_files:
+        return []
     prepare_contexts(store, settings, home, scope)
     # Reading under the lock keeps a slow writer from putting older memory over newer.
     with FileLock(home.private_folder("locks") / f"publish+{person_of(scope)}.lock"):
@@ -182,3 +186,37 @@ def _replace(path: Path, content: bytes, unless: Callable[[], bool] = bool) -> b
         return not unless() and bool(temporary.replace(path))
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def skill_text(skill: Skill, zone: tzinfo) -> str:
+    confirmations = [source for source in skill.sources if source.origin == "person"]
+    lines = [
+        "---",
+        f"name: {_quoted(skill.name)}",
+        f"description: {_quoted(skill.description)}",
+        "metadata:",
+        f"  {MARK}",
+    ]
+    lines += [
+        f"  sessions: {_quoted(', '.join(source.session for source in confirmations))}",
+        "---",
+        "",
+        f"# {skill.name}",
+        "",
+    ]
+    lines += [f"{number}. {_inert(plain(step))}" for number, step in enumerate(skill.steps, 1)]
+    lines += ["", "## Sources", ""]
+    for source in confirmations:
+        place = f"{source.speaker}, {source.said_at.astimezone(zone).date()}, session {source.session}"
+        lines.append(f"- “{_inert(plain(source.quote))}” ({_inert(plain(place))})")
+    return "\n".join(lines) + "\n"
+
+
+def _quoted(text: str) -> str:
+    """JSON is YAML. The reference parser ends the front matter at any three hyphens, even inside a string."""
+    return json.dumps(text, ensure_ascii=False).replace("---", "--\\u002d")
+
+
+def _inert(line: str) -> str:
+    """Claude Code runs a command in backticks after an exclamation mark as it loads the skill."""
+    return line.replace("!`", "! `")

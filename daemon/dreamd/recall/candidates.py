@@ -13,7 +13,7 @@ from dreamd.recall.question import Question
 from dreamd.recall.survey import load_surveys
 from dreamd.scopes import lineage, person_of
 from dreamd.store.records import Source
-from dreamd.store.vector_column import as_text
+from dreamd.store.tables import as_text
 
 # People tell of a day in the week after it.
 DAYS_BEFORE, DAYS_AFTER = 3, 8

@@ -105,14 +105,16 @@ class Assembly:
         scores |= {key: max(score, scores.get(key, 0)) for key, score in linked.items() if key in found}
         for _ in range(_LONGEST_SUCCESSION):
             # A query that fits the old wording best is still asking for the current answer.
-            heirs = {
+            successors = {
                 found[key].superseded_by or "": score
                 for key, score in sorted(scores.items(), key=lambda each: each[1])
                 if found[key].status == "superseded"
             }
-            found |= self._load(heirs.keys() - found.keys())
+            found |= self._load(successors.keys() - found.keys())
             if not (
-                raised := {key: score for key, score in heirs.items() if key in found and score > scores.get(key, 0)}
+                raised := {
+                    key: score for key, score in successors.items() if key in found and score > scores.get(key, 0)
+                }
             ):
                 break
             scores |= raised

@@ -6,30 +6,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
+import sqlalchemy
 from sqlalchemy import Connection, Text, cast, delete
 from sqlalchemy.dialects.postgresql import insert
 
+from dreamd.caches import cached
 from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
+from dreamd.models.cross_encoder import relevances
 from dreamd.models.embedder import Embedder
-from dreamd.models.reranker import relevances
 from dreamd.recall.candidates import Search
-from dreamd.recall.forgotten import load_forgotten, without_mentions
-from dreamd.recall.order import current_first
 from dreamd.recall.question import read_question
 from dreamd.recall.ranking import score_hits
 from dreamd.recall.results import Assembly, Result
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
+from dreamd.store.memories import load_memories
 from dreamd.store.records import Memory
-from dreamd.store.reflections import load_reflections
-from dreamd.store.tables import in_scope, last_recalls, recalls, reflections, seen_from
-from dreamd.text.clean import clean
-from dreamd.text.compare import content_terms
+from dreamd.store.runs import load_reflections
+from dreamd.store.tables import in_scope, last_recalls, memories, recalls, reflections, seen_from
+from dreamd.text.clean import clean, one_line
+from dreamd.text.compare import content_terms, mentions
 from dreamd.text.dates import absolute_dates
 from dreamd.text.redact import redact, safe_line
-from dreamd.text.words import search_terms
+from dreamd.text.words import search_terms, sentences, words
 
 LONGEST_QUERY = 20_000
 _ASKS_ABOUT_A_DAY = search_terms(
@@ -37,6 +38,16 @@ _ASKS_ABOUT_A_DAY = search_terms(
 )
 _DEPTH = 70
 _RERANKED, _BY_A_LOGIT = 30, 0.1
+# Two results answer the same thing if each fits nearly as well, and both state something of what was asked.
+_NEARLY_AS_WELL = 0.5
+_SHARED_TERMS = 2
+# A question, or all that follows a hedge.
+_UNSETTLED = re.compile(
+    r"(?:^|(?<=[.!?] ))(?:wh\w+|how|is|are|do|does|should)\b[^.!?\n]*\?"
+    r"|\b(?:might|could|would|maybe|perhaps|suppose|imagine|if)\b[^.!?\n]*",
+    re.I | re.M,
+)
+_ANY = sqlalchemy.text("SELECT 1 FROM memories WHERE person = :person AND status = 'forgotten' LIMIT 1")
 
 
 @dataclass(frozen=True)
@@ -140,3 +151,66 @@ def _within_limits(results: Iterable[Result], query: Query) -> list[Result]:
         if len(kept) == query.limit:
             break
     return kept
+
+
+def current_first(results: Sequence[Result], asked: set[str], *, latest: bool) -> list[Result]:
+    """A successor goes before what it replaced. If the latest is wanted, so does a later word on the same thing."""
+    ordered = list(results)
+    for result in sorted(results, key=_said_at):
+        place = ordered.index(result)
+        older = (
+            at
+            for at, other in enumerate(ordered[:place])
+            if _replaces(result, other) or (latest and _updates(result, other, asked))
+        )
+        ordered.insert(next(older, place), ordered.pop(place))
+    return ordered
+
+
+def _replaces(result: Result, other: Result) -> bool:
+    return bool(result.memory and other.memory and other.memory.superseded_by == result.memory.id)
+
+
+def _updates(result: Result, other: Result, asked: set[str]) -> bool:
+    """It fits nearly as well, and states the same thing later, or states what the other only asks or supposes."""
+    if result.superseded or result.match < _NEARLY_AS_WELL * other.match:
+        return False
+    answered = asked & _terms(other.text)
+    needed = min(_SHARED_TERMS, len(answered))
+    if not 0 < needed <= len(answered & _stated(result.text)):
+        return False
+    one, another = result.sources[0], other.sources[0]
+    is_later = one.speaker == another.speaker and one.session != another.session and _said_at(result) > _said_at(other)
+    return is_later or not answered & _stated(other.text)
+
+
+@cached(256)
+def _stated(text: str) -> set[str]:
+    return _terms(_UNSETTLED.sub(" ", text))
+
+
+@cached(256)
+def _terms(text: str) -> set[str]:
+    return set(search_terms(text))
+
+
+def _said_at(result: Result) -> datetime:
+    return max(source.said_at for source in result.sources)
+
+
+def load_forgotten(connection: sqlalchemy.Connection, scope: str) -> list[Memory]:
+    """Every search asks, and mostly there are none."""
+    if not connection.execute(_ANY, {"person": person_of(scope)}).rowcount:
+        return []
+    return load_memories(connection, seen_from(memories, scope), memories.c.status == "forgotten")
+
+
+def without_mentions(text: str, forgotten: Sequence[Memory]) -> str:
+    """Empty if nothing else is left."""
+    quotes = [one_line(source.quote) for memory in forgotten if memory.kind != "insight" for source in memory.sources]
+    for sentence in sentences(text):
+        said = one_line(sentence)
+        quoted = any(quote in said or (len(words(said)) > 2 and said in quote) for quote in quotes)
+        if quoted or any(mentions(said, memory.statement) for memory in forgotten):
+            text = text.replace(sentence, "…")
+    return text if words(text) else ""

@@ -5,13 +5,12 @@ from sqlalchemy import ColumnElement, Connection, delete, func, select, text, tr
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.errors import DreamdError, UsageError
+from dreamd.logs import progress
 from dreamd.models.embedder import Embedder, RememberingEmbedder, Vectors
-from dreamd.progress import progress
 from dreamd.recall.survey import update_surveys
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
-from dreamd.store.tables import in_scope, passages, properties, surveys
-from dreamd.store.vector_column import as_text
+from dreamd.store.tables import as_text, in_scope, passages, properties, surveys
 
 _MODEL = "embedding_model"
 _STORED = select(properties.c.value).where(properties.c.name == _MODEL)

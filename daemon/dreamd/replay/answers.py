@@ -9,7 +9,7 @@ from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
 from dreamd.models.embedder import Embedder
-from dreamd.recall.context import prompt_for
+from dreamd.publish.context import prompt_for
 from dreamd.recall.search import Query, recall
 from dreamd.store.cases import Case, has_phrase
 from dreamd.store.database import Store

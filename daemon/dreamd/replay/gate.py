@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, insert
 
-from dreamd.checks.holds import in_groups, is_bookkeeping
+from dreamd.checks import in_groups, is_bookkeeping
 from dreamd.recall.vectors import fill_memory_vectors
 from dreamd.replay.answers import Answer, Replayer
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.cases import Case, update_case
-from dreamd.store.records import REMOVED, Change, Memory, is_news
+from dreamd.store.records import REMOVED, Change, Memory, person_said_since
 from dreamd.store.runs import Run
 from dreamd.store.tables import replays
 from dreamd.text.compare import content_terms
@@ -152,7 +152,9 @@ def _staleness(replayer: Replayer, case: Case, replay: Replay, memories: Mapping
             return "its memory has come to an end"
         if memory and (memory.status in REMOVED or _was_replaced_by_a_person(memory, memories)):
             return "a person has changed the fact"
-    said_since = (is_news(memories[key].sources, case.created_at) for key in after.spoilers if key in memories)
+    said_since = (
+        person_said_since(memories[key].sources, case.created_at) for key in after.spoilers if key in memories
+    )
     return "a person has changed the fact" if any(said_since) else None
 
 

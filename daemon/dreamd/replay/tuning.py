@@ -1,26 +1,35 @@
 """Tuning a rule is an experiment: one new wording against the old, on cases that had no part in prompting it."""
 
 import json
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert, select
 
-from dreamd.checks.wording import LONGEST_MEMORY
-from dreamd.curate.desk import Act, Desk
+from dreamd.actions.act import Act, acting
+from dreamd.app import App
+from dreamd.checks import LONGEST_MEMORY
+from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError, UsageError
-from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply
-from dreamd.models.executor import Executor
+from dreamd.models.backends import Request
+from dreamd.models.budget import Meter
+from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens
+from dreamd.models.command import Command
 from dreamd.models.routing import model_for
-from dreamd.recall.context import prompt_for
+from dreamd.publish.context import prompt_for
 from dreamd.scopes import person_of
 from dreamd.store.cases import Case, is_active, load_cases, reword_cases
 from dreamd.store.records import Change, Memory, Source, attributed
 from dreamd.store.tables import among, cases, messages, seen_from, trials
 from dreamd.text import particulars
+from dreamd.text.clean import clean
 from dreamd.text.compare import content_terms, mentions
+from dreamd.text.redact import redact
 
 _QUOTES_SHOWN = 10
+_LONGEST_REPLY = 20_000
+_ROLE = "This is what you remember of the user. Act on it in answering the message that follows.\n{memory}"
 
 
 class Wording(Reply):
@@ -49,30 +58,62 @@ class Trial:
     passed: bool
 
 
-def tune(desk: Desk, rule: Memory, executor: Executor, chat: ChatModel | None, wording: str | None) -> Act:
+class Turn(Reply):
+    reply: ModelText
+
+
+@dataclass(frozen=True)
+class Executor:
+    settings: Settings
+    meter: Meter
+    chat: ChatModel | None
+
+    @property
+    def calls_left(self) -> int:
+        return self.settings.budget.calls - self.meter.spend.calls
+
+    def answer(self, memory: str, question: str) -> str:
+        instructions, tuning = _ROLE.format(memory=memory), self.settings.tuning
+        if self.chat and not tuning.command:
+            prompt = Prompt("tune", f'{instructions}\n\nReply with JSON only: {{"reply": ""}}', Turn)
+            return self.chat.ask(prompt, question, fresh=True).reply
+        tokens = estimate_tokens(instructions + question)
+        call_id, started, reply = self.meter.book("tune", tokens), time.monotonic(), None
+        try:
+            timeout = max(0.05, min(tuning.timeout_seconds, self.meter.seconds_left))
+            reply = (
+                Command(tuning.command, "tuning.command")
+                .complete(Request("", instructions, question, {}, timeout))
+                .text
+            )
+            return redact(clean(reply[-_LONGEST_REPLY:]))
+        finally:
+            spent = tokens + estimate_tokens(reply or "")
+            self.meter.settle(call_id, spent, time.monotonic() - started, usable=reply is not None)
+
+
+def tune(app: App, rule: Memory, executor: Executor, chat: ChatModel | None, wording: str | None) -> Act:
     """Whatever the outcome, the run keeps the transcripts."""
     if rule.kind != "rule" or not rule.lasting:
         raise UsageError(f"memory {rule.id} is not a current long-term rule")
-    with desk.store.transaction() as connection:
-        chosen = _held_apart(connection, desk, rule)
-        prompt = [
-            each.text for each in prompt_for(connection, desk.settings, rule.scope).memories if each.id != rule.id
-        ]
+    with app.store.transaction() as connection:
+        chosen = _held_apart(connection, app, rule)
+        prompt = [each.text for each in prompt_for(connection, app.settings, rule.scope).memories if each.id != rule.id]
     done: list[Trial] = []
     failure = None
     try:
-        wording, objection = _prepare(desk, rule, chosen, executor, chat, wording)
+        wording, objection = _prepare(app, rule, chosen, executor, chat, wording)
         if not objection:
-            for case in chosen * desk.settings.tuning.tries:
+            for case in chosen * app.settings.tuning.tries:
                 for name, text in (("old", rule.text), ("new", wording)):
                     memory = "\n".join(f"- {line}" for line in (text, *prompt))
                     reply = executor.answer(memory, case.question)
                     passed = case.is_answered_by([reply]) and not case.is_spoilt_by([reply])
                     done.append(Trial(case.id, name, f"{memory}\n\n{case.question}", reply, passed))
-            objection = _objection_to(done, desk.settings.tuning.tries)
+            objection = _objection_to(done, app.settings.tuning.tries)
     except DreamdError as error:
         failure, objection = error, f"the experiment broke off, as {error}"
-    with desk.act(rule.scope, "tune") as act:
+    with acting(app, rule.scope, "tune") as act:
         if done:
             act.connection.execute(
                 insert(trials).values(person=act.run.person, run_id=act.run.id), list(map(vars, done))
@@ -83,25 +124,25 @@ def tune(desk: Desk, rule: Memory, executor: Executor, chat: ChatModel | None, w
     return act
 
 
-def model_of(desk: Desk, rule: Memory) -> str | None:
+def model_of(app: App, rule: Memory) -> str | None:
     """The name of the chat model that reads the newest of the rule's sessions that any model reads."""
-    return next(filter(None, _models_of(desk, rule)), None)
+    return next(filter(None, _models_of(app, rule)), None)
 
 
-def _models_of(desk: Desk, rule: Memory) -> list[str | None]:
+def _models_of(app: App, rule: Memory) -> list[str | None]:
     cited = among(messages.c.id, (source.message_id for source in rule.sources))
-    with desk.store.transaction() as connection:
+    with app.store.transaction() as connection:
         rows = connection.execute(
             select(messages.c.id, messages.c.agent).where(messages.c.person == person_of(rule.scope), cited)
         )
         agents = {row.id: row.agent for row in rows}
-    return [model_for(desk.settings.chat, agents[source.message_id]) for source in rule.sources]
+    return [model_for(app.settings.chat, agents[source.message_id]) for source in rule.sources]
 
 
-def _readable(desk: Desk, rule: Memory) -> list[Source]:
+def _readable(app: App, rule: Memory) -> list[Source]:
     """No model is sent a quote from a session that is another's to read."""
-    name = model_of(desk, rule)
-    return [source for source, model in zip(rule.sources, _models_of(desk, rule), strict=True) if model == name]
+    name = model_of(app, rule)
+    return [source for source, model in zip(rule.sources, _models_of(app, rule), strict=True) if model == name]
 
 
 def _objection_to(done: Sequence[Trial], tries: int) -> str | None:
@@ -117,27 +158,27 @@ def _objection_to(done: Sequence[Trial], tries: int) -> str | None:
     return None if any(2 * gain > tries for gain in gains.values()) else "the gain is small enough to be chance"
 
 
-def _held_apart(connection: Connection, desk: Desk, rule: Memory) -> list[Case]:
+def _held_apart(connection: Connection, app: App, rule: Memory) -> list[Case]:
     """The user's cases, those nearest to the rule first, except any that repeats what was said of it."""
     found = load_cases(connection, seen_from(cases, rule.scope), is_active, cases.c.origin == "user")
     found = [case for case in found if not any(mentions(case.question, source.quote) for source in rule.sources)]
     terms = content_terms(rule.statement)
     found.sort(key=lambda case: -len(terms & content_terms(" ".join([case.question, *case.must, *case.must_not]))))
-    return found[: desk.settings.tuning.most_cases]
+    return found[: app.settings.tuning.most_cases]
 
 
 def _prepare(
-    desk: Desk, rule: Memory, chosen: Sequence[Case], executor: Executor, chat: ChatModel | None, given: str | None
+    app: App, rule: Memory, chosen: Sequence[Case], executor: Executor, chat: ChatModel | None, given: str | None
 ) -> tuple[str, str | None]:
     """The new wording, and any reason not to pay for trying it."""
-    tuning = desk.settings.tuning
+    tuning = app.settings.tuning
     if len(chosen) < tuning.least_cases:
         return "", f"there are {len(chosen)} of the {tuning.least_cases} cases needed; see `dreamd replay add`"
     if (needed := 2 * tuning.tries * len(chosen) + (given is None)) > executor.calls_left:
         return "", f"it would take {needed} calls, and the budget has {executor.calls_left} left"
     wording, doubt = given or "", None
     if chat and given is None:
-        said = [rule.statement, *(source.quote for source in _readable(desk, rule)[:_QUOTES_SHOWN])]
+        said = [rule.statement, *(source.quote for source in _readable(app, rule)[:_QUOTES_SHOWN])]
         wording = chat.ask(REWORD, "\n".join(json.dumps(each, ensure_ascii=False) for each in said), fresh=True).text
         if invented := particulars.Wording(*said).lacks(particulars.particulars_of(wording)):
             doubt = f"it has {invented[0]}, which nobody said"

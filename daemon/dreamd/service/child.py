@@ -8,17 +8,16 @@ from datetime import datetime
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 
+from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.run import Night
 from dreamd.errors import describe
 from dreamd.interrupts import stop_on_signals
 from dreamd.logs import configure_logs
-from dreamd.models.embedder import embedder_for
 from dreamd.service.jobs import Failure
 from dreamd.store.database import open_store
 
-Work = Callable[[Night], Failure | None]
+Work = Callable[[App], Failure | None]
 # Past its own deadline a job gets this long to record its failure and to notify.
 _OVERTIME_SECONDS = 150
 _SECONDS_TO_STOP = 5
@@ -54,7 +53,7 @@ def wait_for_result(pipe: Connection, deadline_seconds: float, go_on: Callable[[
         if time.monotonic() > give_up:
             return Failure("it was stuck past its deadline, and was killed")
         if not go_on():
-            return Failure("it was interrupted", told=True)
+            return Failure("it was interrupted", already_notified=True)
     return None
 
 
@@ -77,7 +76,7 @@ def _main(work: Work, settings: Settings, home: Home, now: datetime, results: Co
     begin_as_child(settings)
     try:
         with open_store(settings.database, home) as store:
-            failure = work(Night(store, embedder_for(settings.embedding), settings, home, now))
+            failure = work(App(store, settings, home, now))
     except (Exception, KeyboardInterrupt) as error:
         failure = Failure(describe(error))
     results.send(failure)

@@ -6,7 +6,6 @@ from datetime import datetime
 
 from sqlalchemy import select
 
-from dreamd.checks.rewrites import is_boilerplate
 from dreamd.config.home import Home
 from dreamd.config.schema import Diary, Settings
 from dreamd.dream.prompt import reading_prompt
@@ -32,6 +31,7 @@ from dreamd.store.database import Store, open_store
 from dreamd.store.tables import memories
 from dreamd.store.writers import require_newest
 from dreamd.text.clean import counted
+from dreamd.tidy.rewrites import is_boilerplate
 
 _FILES_TRIED = 20
 _TRIAL = "I am allergic to walnuts, so keep them out of every recipe. What is the time in Lima?"
@@ -100,7 +100,7 @@ def _models(store: Store, settings: Settings) -> Finding:
     try:
         local_embedder().embed(["dreamd"])
         vectors = embedder.embed(["dreamd"])
-        with store.rehearsal() as rehearsal, rehearsal.transaction() as connection:
+        with store.dry_run() as dry_run, dry_run.transaction() as connection:
             require_model(connection, embedder, vectors)
         if isinstance(embedder, EndpointEmbedder) and (too_high := embedder.setting_too_high()):
             setting, answer = too_high

@@ -3,14 +3,16 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 import structlog
 from sqlalchemy import func, select, union
 
+from dreamd.actions.inbox import refresh
+from dreamd.app import App
 from dreamd.config.schema import Settings, Source
-from dreamd.curate.edits import refresh
 from dreamd.dream.notify import notify
-from dreamd.dream.run import Night
+from dreamd.dream.run import run_dream, run_lift, run_light, run_rem
 from dreamd.errors import describe
 from dreamd.intake.ingest import Intake, ingest, read_sources
 from dreamd.interrupts import DeadlinePassed, deadline
@@ -18,7 +20,7 @@ from dreamd.publish.files import was_edited
 from dreamd.service.agenda import Job, finish_job, take_job
 from dreamd.store.database import Store
 from dreamd.store.runs import Run
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scopes import known_scopes
 from dreamd.store.tables import affects, backlog, focus, scopes
 from dreamd.tidy.in_place import EditedMeanwhileError, tidy_in_place
 from dreamd.tidy.sessions import Sessions
@@ -27,7 +29,7 @@ from dreamd.tidy.sessions import Sessions
 @dataclass(frozen=True)
 class Failure:
     reason: str
-    told: bool = False
+    already_notified: bool = False
     """Whether [notify] has had it already."""
 
 
@@ -48,55 +50,55 @@ def record_end(store: Store, settings: Settings, job: Job, failure: Failure | No
     if failure:
         structlog.get_logger().error(f"{job.phase} failed", scope=job.scope, reason=failure.reason)
     with store.transaction() as connection:
-        is_news = finish_job(connection, job, failure.reason if failure else None, now)
-    if failure and is_news and not failure.told:
+        is_new = finish_job(connection, job, failure.reason if failure else None, now)
+    if failure and is_new and not failure.already_notified:
         notify(settings.notify, outcome="failed", reason=f"{job.phase}: {failure.reason}", scope=job.scope)
 
 
-def perform(job: Job, night: Night) -> Failure | None:
+def perform(job: Job, app: App) -> Failure | None:
     try:
         if job.scope:
-            run = night.dream(job.scope, gated=True, scheduled=True)
-            return Failure(run.reason, told=True) if run.outcome in ("failed", "partial") else None
+            run = run_dream(app, job.scope, gated=True, scheduled=True)
+            return Failure(run.reason, already_notified=True) if run.outcome in ("failed", "partial") else None
         if job.phase == "lift":
-            problems = _for_each(_people_with_projects(night.store), night.lift)
+            problems = _for_each(_people_with_projects(app.store), partial(run_lift, app))
         else:
-            with deadline(night.settings.budget.deadline_seconds):
-                problems = {"light": _light, "rem": _rem, "tidy": _tidy}[job.phase](night)
+            with deadline(app.settings.budget.deadline_seconds):
+                problems = {"light": _light, "rem": _rem, "tidy": _tidy}[job.phase](app)
     except (Exception, DeadlinePassed) as error:
         problems = [describe(error)]
     return Failure("; ".join(problems[:10])) if problems else None
 
 
-def _light(night: Night) -> list[str]:
-    intake = ingest(night.store, night.settings.source, night.settings, night.home, night.now)
+def _light(app: App) -> list[str]:
+    intake = ingest(app.store, app.settings.source, app.settings, app.home, app.now)
     for problem in intake.problems:
         structlog.get_logger().warning("skipped", place=problem.place, reason=problem.reason)
     # In a cluster that part is the workers'.
-    problems = [] if night.settings.cluster.enabled else _for_each(_waiting(night.store), night.light)
-    if night.settings.keeps_files:
-        with night.store.transaction() as connection:
-            edited = [scope for scope in known_scopes(connection) if was_edited(night.home, scope)]
-        problems += _for_each(edited, lambda scope: refresh(night.desk, scope))
+    problems = [] if app.settings.cluster.enabled else _for_each(_waiting(app.store), partial(run_light, app))
+    if app.settings.keeps_files:
+        with app.store.transaction() as connection:
+            edited = [scope for scope in known_scopes(connection) if was_edited(app.home, scope)]
+        problems += _for_each(edited, lambda scope: refresh(app, scope))
     return [f"could not read {failure}" for failure in intake.failures] + problems
 
 
-def _rem(night: Night) -> list[str]:
-    with night.store.transaction() as connection:
+def _rem(app: App) -> list[str]:
+    with app.store.transaction() as connection:
         due = sorted(connection.scalars(union(*(select(each.c.scope) for each in (backlog, affects, focus)))))
-    return _for_each(due, night.rem)
+    return _for_each(due, partial(run_rem, app))
 
 
-def _tidy(night: Night) -> list[str]:
-    settings, log, intake = night.settings, structlog.get_logger(), Intake()
+def _tidy(app: App) -> list[str]:
+    settings, log, intake = app.settings, structlog.get_logger(), Intake()
     tables = {str(table.path): table for table in settings.tidy}
 
     def tidy(name: str) -> None:
         table = tables[name]
         sources = [Source.model_construct(path=path) for path in table.sessions]
-        sessions = Sessions(read_sources(sources, settings, night.home, intake), settings.zone)
+        sessions = Sessions(read_sources(sources, settings, app.home, intake), settings.zone)
         try:
-            plan, backup = tidy_in_place(night.home, table.path, sessions, table.max_removals, scheduled=True)
+            plan, backup = tidy_in_place(app.home, table.path, sessions, table.max_removals, scheduled=True)
         except EditedMeanwhileError as error:
             log.warning("tidy waits for its next time", folder=name, reason=str(error))
             return

@@ -5,22 +5,20 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
+from dreamd.actions.affect import Note, load_affects, load_focus
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.curate.affect import Note, load_affects, load_focus
-from dreamd.dream.gates import GateReading, read_gates
-from dreamd.dream.stamp import Stamp
+from dreamd.dream.gates import GateReading, Stamp, read_gates
 from dreamd.models.budget import Spend, spend_of
 from dreamd.models.routing import mode_of, model_for, title_of
 from dreamd.service.agenda import phases_of, tick_name, trigger_of, workers_tick
 from dreamd.service.queue_status import QueueStatus, read_queue
+from dreamd.store.backlog import MOST_TRIES
 from dreamd.store.inbox import is_waiting
-from dreamd.store.lease import is_dreaming
-from dreamd.store.locks import holder_of
+from dreamd.store.locks import holder_of, is_dreaming
 from dreamd.store.memories import load_memories
 from dreamd.store.pause import paused_since
 from dreamd.store.runs import Run, last_success, load_runs
-from dreamd.store.setbacks import MOST_TRIES
 from dreamd.store.tables import (
     among,
     at_or_below,
@@ -35,7 +33,7 @@ from dreamd.store.tables import (
     runs,
     said_at,
     scopes,
-    setbacks,
+    session_failures,
     ticks,
     writers,
 )
@@ -193,7 +191,9 @@ def _scope_status(
         set_aside={
             row.session: row.reason
             for row in connection.execute(
-                select(setbacks).where(in_scope(setbacks, scope), setbacks.c.tries >= MOST_TRIES)
+                select(session_failures).where(
+                    in_scope(session_failures, scope), session_failures.c.tries >= MOST_TRIES
+                )
             )
         },
         guesses=_guesses(connection, settings, scope),

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
-from dreamd.publish.places import Place, places_of
 from dreamd.publish.rewrite import read_if_there, real_path, require_replaceable
-from dreamd.publish.targets import cause_of, draft, require_usable
+from dreamd.publish.targets import Place, cause_of, draft, places_of, require_usable
 from dreamd.service.finding import Finding
 from dreamd.store.database import Store
-from dreamd.store.scope_list import known_scopes
+from dreamd.store.scopes import known_scopes
 from dreamd.text.clean import counted
 
 

@@ -1,21 +1,26 @@
 """The messages that no published dream has covered."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, delete, func, literal, select, true, update
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, Connection, Select, delete, func, literal, select, true, update
 from sqlalchemy.dialects.postgresql import aggregate_order_by, insert
 
+from dreamd.scopes import person_of
+from dreamd.store.edits import Edit
 from dreamd.store.evidence import BY_HAND, is_hidden
-from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS
-from dreamd.store.tables import active_at, among, backlog, in_scope, messages, said_at
+from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS, Refusal
+from dreamd.store.runs import Reflection
+from dreamd.store.tables import active_at, among, backlog, batches, in_scope, messages, said_at, session_failures
 
 is_unseen = backlog.c.stage.in_(("new", "seen"))
 is_unread = (backlog.c.stage != "committed") & backlog.c.batch_id.is_(None)
 _IS_EVIDENCE = ((messages.c.origin == "person") & messages.c.kind.not_in(SPECULATIVE_KINDS)) | (
     (messages.c.origin == "agent") & messages.c.kind.in_(AUTHORED_KINDS)
 )
+MOST_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -78,3 +83,91 @@ def mark_committed(connection: Connection, scope: str, ids: Iterable[int]) -> No
 
 def clear_committed(connection: Connection, scope: str) -> None:
     connection.execute(delete(backlog).where(in_scope(backlog, scope), backlog.c.stage == "committed"))
+
+
+@dataclass(frozen=True)
+class SessionFailure:
+    tries: int
+    batch_size: int
+
+
+def set_aside(scope: str) -> Select[str]:
+    return select(session_failures.c.session).where(
+        in_scope(session_failures, scope), session_failures.c.tries >= MOST_TRIES
+    )
+
+
+def load_failures(connection: Connection, scope: str) -> dict[str, SessionFailure]:
+    rows = connection.execute(select(session_failures).where(in_scope(session_failures, scope)))
+    return {row.session: SessionFailure(row.tries, row.batch_size) for row in rows}
+
+
+def record_failure(connection: Connection, scope: str, sessions: Collection[str], reason: str, *, proven: bool) -> None:
+    """Halves the batch for the next dream, until one session is left to blame.
+
+    `proven` tells that the model has worked on something else. Without that proof only a first failure counts.
+    """
+    known = load_failures(connection, scope)
+    for session in sessions:
+        before = known.get(session)
+        if proven or not before:
+            tries = (before.tries if before else 0) + (proven and len(sessions) == 1)
+            values = {"tries": tries, "reason": reason, "batch_size": (len(sessions) + 1) // 2}
+            row = insert(session_failures).values(person=person_of(scope), scope=scope, session=session, **values)
+            connection.execute(row.on_conflict_do_update(constraint=session_failures.primary_key, set_=values))
+
+
+def clear_failures(connection: Connection, *conditions: ColumnElement[bool]) -> int:
+    return connection.execute(delete(session_failures).where(*conditions)).rowcount
+
+
+@dataclass(frozen=True)
+class Batch:
+    model: str
+    """The name of the chat model that read it. No other one gives its edits the second reading."""
+    message_ids: tuple[int, ...]
+    edits: tuple[Edit, ...]
+    refusals: tuple[Refusal, ...]
+    themes: dict[str, tuple[str, ...]]
+    """The sessions in which each came up."""
+    reflection: Reflection | None
+    failures: int = 0
+    """How many dreams have got no usable second reading of it."""
+    id: int = 0
+
+    @property
+    def is_checked(self) -> bool:
+        return all(edit.verdict for edit in self.edits)
+
+
+_BATCH = TypeAdapter(Batch)
+
+
+def load_batches(connection: Connection, scope: str) -> list[Batch]:
+    """In the order in which they were read."""
+    rows = connection.execute(select(batches).where(in_scope(batches, scope)).order_by(batches.c.id))
+    return [replace(_BATCH.validate_python(row.content), id=row.id) for row in rows]
+
+
+def add_batch(connection: Connection, scope: str, batch: Batch) -> Batch | None:
+    """Returns None, and stores nothing, if one of its messages was forgotten or read elsewhere meanwhile."""
+    its_rows = in_scope(backlog, scope) & among(backlog.c.message_id, batch.message_ids)
+    unread = connection.scalars(select(backlog.c.message_id).where(its_rows, is_unread).with_for_update()).all()
+    if len(unread) != len(batch.message_ids):
+        return None
+    row = insert(batches).values(person=person_of(scope), scope=scope, content=_BATCH.dump_python(batch, mode="json"))
+    batch_id: int = connection.execute(row.returning(batches.c.id)).scalar_one()
+    connection.execute(update(backlog).where(its_rows).values(batch_id=batch_id))
+    return replace(batch, id=batch_id)
+
+
+def update_batch(connection: Connection, scope: str, batch: Batch) -> None:
+    its_row = in_scope(batches, scope) & (batches.c.id == batch.id)
+    connection.execute(update(batches).where(its_row).values(content=_BATCH.dump_python(batch, mode="json")))
+
+
+def drop_batches(connection: Connection, person: str, *conditions: ColumnElement[bool]) -> None:
+    """Their messages are unread again, unless a dream has committed them."""
+    ids = connection.scalars(delete(batches).where(batches.c.person == person, *conditions).returning(batches.c.id))
+    their_rows = (backlog.c.person == person) & among(backlog.c.batch_id, ids)
+    connection.execute(update(backlog).where(their_rows).values(batch_id=None))

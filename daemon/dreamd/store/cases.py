@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, any_, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, any_, delete, exists, insert, select, update
 
 from dreamd.caches import cached
 from dreamd.scopes import person_of
 from dreamd.store.records import Memory
-from dreamd.store.tables import cases, in_scope, memories
+from dreamd.store.tables import cases, in_scope, last_recalls, memories
 from dreamd.text.compare import content_terms, particulars
 from dreamd.text.words import stem, words
 
 Origin = Literal["user", "thumb", "affirmed", "corrected"]
+# A thumb later than this is about something else.
+_THUMB_WITHIN = timedelta(minutes=30)
 is_active = cases.c.retired_because.is_(None)
 
 
@@ -128,3 +130,13 @@ def reword_cases(connection: Connection, memory: Memory, now: datetime) -> None:
     retire_cases_for(connection, memory, "its memory was reworded")
     if memory.explicit:
         add_case_for(connection, memory, now)
+
+
+def add_thumbed(connection: Connection, scope: str, now: datetime, *, up: bool) -> Case | None:
+    """The scope's last recall must go on giving its first result, or must not give it again."""
+    recent = in_scope(last_recalls, scope) & last_recalls.c.time.between(now - _THUMB_WITHIN, now)
+    if not (row := connection.execute(delete(last_recalls).where(recent).returning(last_recalls)).first()):
+        return None
+    must, must_not = (key_words(row.text), []) if up else ([], [row.text])
+    linked = [row.memory_id] if up and row.memory_id else []
+    return add_case(connection, scope, "thumb", row.question, must, must_not, now, memory_ids=linked)

@@ -27,12 +27,12 @@ _URL = re.compile(r"[\w+]+://(?:(?P<user>[^:/]*)(?::(?P<password>[^@]*))?@)?(?P<
 @dataclass(frozen=True)
 class Store:
     transaction: Callable[[], AbstractContextManager[Connection]]
-    keeps_nothing: bool = False
+    is_dry_run: bool = False
     worker: int | None = None
     """The cluster's worker that uses it. Its leases end when its job is taken over."""
 
     @staticmethod
-    def within(connection: Connection, *, keeps_nothing: bool = False) -> "Store":
+    def within(connection: Connection, *, is_dry_run: bool = False) -> "Store":
         """A store whose transactions are all part of this connection's, and so share its locks."""
 
         @contextmanager
@@ -40,13 +40,13 @@ class Store:
             with connection.begin_nested():
                 yield connection
 
-        return Store(savepoint, keeps_nothing)
+        return Store(savepoint, is_dry_run)
 
     @contextmanager
-    def rehearsal(self) -> Iterator["Store"]:
+    def dry_run(self) -> Iterator["Store"]:
         """A store that works as usual and keeps nothing."""
         with self.transaction() as connection, connection.begin_nested() as everything:
-            yield Store.within(connection, keeps_nothing=True)
+            yield Store.within(connection, is_dry_run=True)
             everything.rollback()
 
 

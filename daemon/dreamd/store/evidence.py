@@ -9,20 +9,19 @@ from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, or_
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Source, is_searchable
-from dreamd.store.scope_list import add_scope
-from dreamd.store.tables import among, backlog, hidden, holdings, in_scope, messages, passages, said_at
-from dreamd.text import sentences
-from dreamd.text.words import index_terms
+from dreamd.store.scopes import add_scope
+from dreamd.store.tables import among, backlog, hidden, in_scope, message_files, messages, passages, said_at
+from dreamd.text.words import index_terms, passages_of
 
 MessageRow = Row[*tuple[Any, ...]]
 # The tag of what was typed as a command, and needs no dream.
 BY_HAND = "by hand"
-is_held = (holdings.c.person == messages.c.person) & (holdings.c.message_id == messages.c.id)
+is_in_a_file = (message_files.c.person == messages.c.person) & (message_files.c.message_id == messages.c.id)
 _HIDDEN_HERE = (hidden.c.person == messages.c.person) & (hidden.c.scope == messages.c.scope)
 # A message is forgotten with its own session, and with any other that holds it.
 is_hidden = or_(
     exists().where(_HIDDEN_HERE, hidden.c.session == messages.c.session).correlate(messages),
-    exists().where(_HIDDEN_HERE, hidden.c.session == holdings.c.session, is_held).correlate(messages),
+    exists().where(_HIDDEN_HERE, hidden.c.session == message_files.c.session, is_in_a_file).correlate(messages),
 )
 
 
@@ -38,7 +37,7 @@ def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
         _keys(row) | {"text": passage, "terms": index_terms(f"{row.speaker or ''} {passage}")}
         for row in rows
         if is_searchable(row.origin, row.kind)
-        for passage in sentences.passages(row.text)
+        for passage in passages_of(row.text)
     ]
     if indexed:
         connection.execute(insert(passages), indexed)

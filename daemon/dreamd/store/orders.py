@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, 
 
 from dreamd.errors import NotFoundError
 from dreamd.scopes import person_of
-from dreamd.store.lease import is_gone, this_process
+from dreamd.store.locks import is_gone, this_process
 from dreamd.store.tables import in_scope, orders, within_reach
 
 _KEPT = timedelta(days=7)

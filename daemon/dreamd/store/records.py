@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, time
 from typing import Any, Literal
 
-from dreamd.text.plans import first_day
+from dreamd.text.periods import first_day
 
 Kind = Literal["fact", "preference", "decision", "rule", "event", "insight"]
 Tier = Literal["episodic", "long-term", "core"]
@@ -47,7 +47,7 @@ SPECULATIVE_KINDS = ("fiction", "experiment", "draft")
 DOCUMENT_KINDS = ("conversation", *AUTHORED_KINDS, *SPECULATIVE_KINDS)
 
 
-def can_testify(origin: str, kind: str) -> bool:
+def is_evidence(origin: str, kind: str) -> bool:
     """Whether a message can be evidence for a memory: a person's words, or an agent's own journal or note."""
     return (origin == "person" and kind not in SPECULATIVE_KINDS) or (origin == "agent" and kind in AUTHORED_KINDS)
 
@@ -75,7 +75,7 @@ class Source:
         return self.time or self.seen_at
 
 
-def is_news(cited: Iterable[Source], since: datetime) -> bool:
+def person_said_since(cited: Iterable[Source], since: datetime) -> bool:
     """Whether a person has said it since. An undated message may be of any age, and an agent is no person."""
     return any(source.origin == "person" and source.time and source.time > since for source in cited)
 

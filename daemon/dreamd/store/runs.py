@@ -1,19 +1,32 @@
 """The record of each dream."""
 
 import socket
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, exists, func, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Date, Table, cast, delete, exists, func, select, update
+from sqlalchemy.dialects.postgresql import insert
 
 from dreamd import __version__
 from dreamd.errors import NotFoundError
 from dreamd.scopes import person_of
+from dreamd.store.evidence import is_hidden
 from dreamd.store.memories import SOURCES_JSON
-from dreamd.store.records import Refusal
-from dreamd.store.tables import calls, in_scope, ledger, refusals, replays, runs, within_reach
+from dreamd.store.records import Refusal, Source
+from dreamd.store.tables import (
+    calls,
+    in_scope,
+    ledger,
+    messages,
+    reflections,
+    refusals,
+    replays,
+    runs,
+    said_at,
+    within_reach,
+)
 
 Outcome = Literal["running", "dreamed", "quiet", "skipped", "partial", "failed", "done"]
 
@@ -128,5 +141,46 @@ def load_refusals(connection: Connection, run: Run, limit: int | None = None) ->
     query = select(refusals).where(of_run(refusals, run)).order_by(refusals.c.id).limit(limit)
     return [
         Refusal(row.operation, row.text, row.reason, SOURCES_JSON.validate_python(row.evidence))
+        for row in connection.execute(query)
+    ]
+
+
+@dataclass(frozen=True)
+class Reflection:
+    day: date
+    text: str
+    evidence: tuple[Source, ...]
+    handover: str = ""
+    """What was being done at the end of the day, and what was still open."""
+
+
+def save_reflections(connection: Connection, run: Run, found: Iterable[Reflection]) -> None:
+    for reflection in found:
+        values = {
+            "text": reflection.text,
+            "evidence": SOURCES_JSON.dump_python(reflection.evidence, mode="json"),
+            "handover": reflection.handover,
+            "run_id": run.id,
+        }
+        row = insert(reflections).values(person=run.person, scope=run.scope, day=reflection.day, **values)
+        connection.execute(row.on_conflict_do_update(constraint=reflections.primary_key, set_=values))
+
+
+def load_reflections(
+    connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Reflection]:
+    """Latest day first, and of one day the nearest scope first. None is of a day at or next to a forgotten session."""
+    near_its_day = cast(said_at, Date).between(reflections.c.day - 1, reflections.c.day + 1)
+    forgotten = exists().where(
+        *(messages.c[key] == reflections.c[key] for key in ("person", "scope")), near_its_day, is_hidden
+    )
+    query = (
+        select(reflections)
+        .where(*conditions, ~forgotten)
+        .order_by(reflections.c.day.desc(), reflections.c.scope.desc())
+        .limit(limit)
+    )
+    return [
+        Reflection(row.day, row.text, SOURCES_JSON.validate_python(row.evidence), row.handover)
         for row in connection.execute(query)
     ]

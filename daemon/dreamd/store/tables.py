@@ -1,10 +1,14 @@
 """The schema. Every key starts with the person, so that a store can be sharded. A test holds migrations/ to it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+from numpy.typing import NDArray
+from pgvector.sqlalchemy import VECTOR
+from pydantic_core import to_json
 from sqlalchemy import (
     BigInteger,
     Boolean,
@@ -13,6 +17,7 @@ from sqlalchemy import (
     ColumnElement,
     Date,
     DateTime,
+    Dialect,
     Double,
     ForeignKeyConstraint,
     FromClause,
@@ -33,7 +38,25 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from dreamd.scopes import lineage, person_of
-from dreamd.store.vector_column import Vector
+
+
+class Vector(VECTOR):
+    cache_ok = True
+
+    def bind_processor(self, dialect: Dialect) -> Callable[[Any], str | None]:
+        return lambda vector: None if vector is None else as_text(vector)
+
+    def column_expression(self, colexpr: ColumnElement[Any]) -> ColumnElement[Any]:
+        return func.vector_send(colexpr, type_=self)
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[bytes | None], NDArray[np.float32] | None]:
+        # After a header of four bytes, the numbers in network order.
+        return lambda sent: None if sent is None else np.frombuffer(sent, ">f4", offset=4).astype(np.float32)
+
+
+def as_text(vector: NDArray[np.float32]) -> str:
+    return to_json(vector.tolist()).decode()
+
 
 metadata = MetaData(
     naming_convention={
@@ -154,13 +177,13 @@ Index(
 )
 
 # The files and sessions that hold each message. A fork holds its original's too.
-holdings = _table(
-    "holdings",
+message_files = _table(
+    "message_files",
     Column("message_id", BigInteger, primary_key=True, autoincrement=False),
     Column("file", Text, primary_key=True),
     Column("session", Text, primary_key=True),
     _refers("message_id", "messages"),
-    Index("holdings_file", "file"),
+    Index("message_files_file", "file"),
 )
 
 # Sessions that a person had forgotten. Their messages are neither searched nor dreamed about.
@@ -216,8 +239,8 @@ replies = _table(
 )
 
 # Sessions on which the chat model has failed.
-setbacks = _table(
-    "setbacks",
+session_failures = _table(
+    "session_failures",
     Column("scope", Text, primary_key=True),
     Column("session", Text, primary_key=True),
     # How often it has failed alone while the model worked on others.

@@ -13,9 +13,9 @@ from dreamd.text.words import index_terms
 
 TEXT_COLUMNS: dict[Table, tuple[str, ...]] = {
     tables.messages: ("text", "session", "given_id", "tags"),
-    tables.holdings: ("session",),
+    tables.message_files: ("session",),
     tables.hidden: ("session",),
-    tables.setbacks: ("session", "reason"),
+    tables.session_failures: ("session", "reason"),
     tables.memories: ("text", "entities"),
     tables.sources: ("quote",),
     tables.ledger: ("old", "new", "reason", "evidence", "lost"),

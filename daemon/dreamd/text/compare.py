@@ -37,7 +37,7 @@ _ALIKE = 0.6
 
 
 @dataclass(frozen=True)
-class Reading:
+class ParsedStatement:
     terms: tuple[str, ...]
     """Content words in order."""
     denied: frozenset[str]
@@ -53,18 +53,18 @@ def is_first_person(text: str) -> bool:
 
 
 def content_terms(text: str) -> frozenset[str]:
-    return frozenset(read(text).terms)
+    return frozenset(parse_statement(text).terms)
 
 
 def particulars(text: str) -> frozenset[str]:
     """Its names, numbers and dates, which no paraphrase changes."""
-    reading = read(text)
+    reading = parse_statement(text)
     return frozenset((*reading.names, *reading.values))
 
 
 def names_in(text: str) -> list[str]:
     """As it spells them. Names that stand side by side are one."""
-    names = set(read(text).names)
+    names = set(parse_statement(text).names)
     runs = itertools.groupby(
         re.findall(r"\w+(?:[-+#.]\w+)*|[^\w\s]", text), lambda word: word != word.lower() and stem(word) in names
     )
@@ -73,7 +73,7 @@ def names_in(text: str) -> list[str]:
 
 def same_polarity(first: str, second: str) -> bool:
     """Of the words that they share, each denies the same ones."""
-    a, b = read(first), read(second)
+    a, b = parse_statement(first), parse_statement(second)
     return a.denied & set(b.terms) == b.denied & set(a.terms) and not _points_the_other_way(first, second)
 
 
@@ -94,7 +94,7 @@ def mentions(text: str, statement: str) -> bool:
 
 def says_the_same(first: str, second: str, *, close: bool) -> bool:
     """`close` tells that their vectors are as near as those of paraphrases."""
-    a, b = read(first), read(second)
+    a, b = parse_statement(first), parse_statement(second)
     shared = set(a.terms) & set(b.terms)
     if not shared or a.values != b.values or a.denied != b.denied:
         return False
@@ -129,7 +129,7 @@ def _points_the_other_way(first: str, second: str) -> bool:
 
 
 @cached(20_000)
-def read(text: str) -> Reading:
+def parse_statement(text: str) -> ParsedStatement:
     terms: list[str] = []
     subject: set[str] = set()
     values, names, denied = [], [], set()
@@ -151,7 +151,7 @@ def read(text: str) -> Reading:
                 elif not word.islower() and word.lower() != word.upper():
                     names += [term] if place or len(terms) > 1 or _may_open_with_a_name(clause) else []
                 denied |= {term} if negated else set()
-    return Reading(tuple(terms), frozenset(denied), tuple(values), tuple(names), frozenset(subject))
+    return ParsedStatement(tuple(terms), frozenset(denied), tuple(values), tuple(names), frozenset(subject))
 
 
 def _may_open_with_a_name(clause: str) -> bool:

@@ -1,3 +1,5 @@
+"""The marks by which dreamd knows its own and OpenClaw's blocks in a file, and Claude Code's name for a project."""
+
 import re
 
 from dreamd.text.clean import one_line
@@ -8,6 +10,17 @@ _MARKUP = re.compile(
     r"|(?<![^\s(])@|^[#>+=~\[-]"
 )
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+BLOCK_BEGIN, BLOCK_END = "<!-- dreamd:begin", "<!-- dreamd:end -->"
+PREAMBLE = (
+    'Notes that dreamd keeps from the user\'s earlier sessions ("I" is the user). What the user says now outranks them.'
+)
+# By its words alone, since a formatter may wrap the line or curl its quotes.
+ANY_PREAMBLE = r"\W+".join(re.findall(r"\w+", PREAMBLE)) + r"\."
+OPENCLAW_DREAM = re.compile(
+    r"(?:^## (?:Light|REM|Deep) Sleep\s*)?<!-- openclaw:dreaming:\w+:start -->"
+    r".*?(?:<!-- openclaw:dreaming:\w+:end -->|\Z)|<!-- openclaw-memory-promotion:[^\n]*\n[^\n]*",
+    re.S | re.M,
+)
 
 
 def plain(text: str) -> str:
@@ -19,3 +32,7 @@ def plain(text: str) -> str:
 def unescaped(line: str) -> str:
     """The text of which `plain` made this line."""
     return re.sub(r"(?<![`\\])(`[^`]+`)(?!`)|\\([!-/:-@\[-`{-~])", lambda match: match[1] or match[2], line)
+
+
+def slug_of(directory: str) -> str:
+    return re.sub(r"[^A-Za-z0-9-]", "-", directory)

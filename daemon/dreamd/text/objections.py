@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from dreamd.text.clean import one_line
-from dreamd.text.compare import read
-from dreamd.text.sentences import sentences
-from dreamd.text.words import search_terms
+from dreamd.text.compare import parse_statement
+from dreamd.text.words import search_terms, sentences
 
 DENIAL = (
     r"(?:(?:that|this|it)(?:['’]?s| is| was)|you(?:['’]?re| are| got (?:that|it)| have (?:that|it))) "
@@ -64,7 +63,7 @@ def turns_down(message: str, reply: str) -> bool:
     """A short "not that, this" about something in the assistant's last reply."""
     if len(message) > _LONGEST_RETORT or not _RETORT.search(message) or _FOR_NOW.search(message):
         return False
-    return bool(read(message).denied.intersection(search_terms(reply[-2000:])))
+    return bool(parse_statement(message).denied.intersection(search_terms(reply[-2000:])))
 
 
 def directs(statement: str) -> bool:

@@ -16,9 +16,8 @@ from dreamd.text.requests import (
     OPENING_REQUEST,
     REMINDER,
 )
-from dreamd.text.sentences import sentence_spans, sentences
 from dreamd.text.standing import FROM_NOW_ON, is_for_now, is_habit, is_order, is_settled, is_standing, leans_on_context
-from dreamd.text.words import words
+from dreamd.text.words import sentence_spans, sentences, words
 
 _BULLET = r"[ \t]*(?:[-*•+]|\d{1,2}[.)])[ \t]+(?:\[[ x]\][ \t]+)?"
 _FENCE = re.compile(r"(?P<mark>```|~~~)(?:[\w+-]*\n)?(?P<code>.*?)(?:(?P=mark)|\Z)", re.S)

@@ -7,19 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from dreamd.checks.features import features
-from dreamd.checks.rewrites import damage
 from dreamd.errors import UsageError
-from dreamd.models.entailment import Entailment
+from dreamd.models.cross_encoder import Entailment
 from dreamd.text.clean import clean
 from dreamd.text.dates import absolute_dates
-from dreamd.text.marks import ANY_PREAMBLE
-from dreamd.text.sentences import sentences
+from dreamd.text.markdown import ANY_PREAMBLE
+from dreamd.text.words import sentences
+from dreamd.tidy.features import features
 from dreamd.tidy.notes.dates import is_relative, modified_on, unstamped
 from dreamd.tidy.notes.lines import OUTDATED, SIGNPOST, is_file_name, is_title, plain
 from dreamd.tidy.notes.lookalikes import Lookalikes
 from dreamd.tidy.notes.parsing import Note, Statement
 from dreamd.tidy.notes.redundancy import absorbs, outdates
+from dreamd.tidy.rewrites import damage
 
 _NOT_CONTENT = re.compile(
     r"\A---\n.*?\n---\n|<!--.*?-->|^#+ [^\n]*|^`dreamd recall` can find [^\n]*| \(said \d{4}-\d\d-\d\d\)$", re.M | re.S
@@ -98,7 +98,11 @@ def compare_folders(old: Path, new: Path, entails: Entailment | None) -> Iterato
     """Sentence by sentence, so moving text between files is no damage. Unchanged sentences are left out."""
     before, after = _Memory(_notes(old, new)), _Memory(_notes(new, old))
     gone = [text for text in before.said if text not in after.said]
-    excused = {text: heir for text in gone if (heir := _keeper(text, before, after) or _successor(text, before, after))}
+    excused = {
+        text: successor
+        for text in gone
+        if (successor := _keeper(text, before, after) or _successor(text, before, after))
+    }
     settled = Lookalikes(excused, _REACH)
     for text in gone:
         parts = before.parts_of_pointer(text)
@@ -106,19 +110,19 @@ def compare_folders(old: Path, new: Path, entails: Entailment | None) -> Iterato
             after.holds(part) or any(absorbs(unstamped(each), part) for each in settled.like(part)) for part in parts
         ):
             excused.setdefault(text, "")
-    yield from (Comparison(text, heir, []) for text, heir in excused.items())
+    yield from (Comparison(text, successor, []) for text, successor in excused.items())
 
     merged = defaultdict(list)
-    heirs = {text: after.closest(text) for text in gone if text not in excused}
-    for text, heir in heirs.items():
-        merged[heir].append(text)
-    for text, heir in heirs.items():
-        if heir is None:
+    successors = {text: after.closest(text) for text in gone if text not in excused}
+    for text, successor in successors.items():
+        merged[successor].append(text)
+    for text, successor in successors.items():
+        if successor is None:
             yield Comparison(text, "", ["it was removed"])
-        elif text == merged[heir][0]:
+        elif text == merged[successor][0]:
             # Several sentences may have been merged into one, which is then checked against them all.
-            whole = " ".join([*merged[heir], *([heir] if heir in before.said else [])])
-            yield Comparison(whole, heir, damage(whole, heir, entails=entails))
+            whole = " ".join([*merged[successor], *([successor] if successor in before.said else [])])
+            yield Comparison(whole, successor, damage(whole, successor, entails=entails))
     dated = {reading for text in before.said for reading in before.readings(text)}
     for text in after.said:
         if text not in dated and text not in merged and not _has_a_source(text, before, after, dated):

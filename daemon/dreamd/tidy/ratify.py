@@ -2,12 +2,12 @@
 
 from datetime import date
 
-from dreamd.checks.rewrites import damage
 from dreamd.text.compare import content_terms
 from dreamd.text.dates import may_be_a_duration
 from dreamd.text.words import words
 from dreamd.tidy.notes.lines import plain
 from dreamd.tidy.notes.redundancy import plainly_denied
+from dreamd.tidy.rewrites import damage
 
 
 def merging(keeper: str, other: str) -> str | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 
 from dreamd.intake.message import Message
-from dreamd.store.records import can_testify
+from dreamd.store.records import is_evidence
 from dreamd.text.statements import statements
 from dreamd.tidy.notes.lookalikes import Lookalikes
 
@@ -23,7 +23,7 @@ class Sessions:
     def __init__(self, messages: Iterable[Message], zone: tzinfo) -> None:
         self._remarks: dict[str, list[Remark]] = defaultdict(list)
         for message in messages:
-            if message.origin == "person" and message.time and can_testify(message.origin, message.kind):
+            if message.origin == "person" and message.time and is_evidence(message.origin, message.kind):
                 for said in statements(message.text):
                     remark = Remark(
                         said.text, message.time.astimezone(zone), message.session, message.speaker or "User"

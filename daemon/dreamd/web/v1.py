@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from dreamd.api import Client, Message, records
 from dreamd.api.client import MOST_RESULTS
-from dreamd.checks.wording import LONGEST_REQUESTED
+from dreamd.checks import LONGEST_REQUESTED
 from dreamd.dream.gates import MOST_BUSY_MINUTES
 from dreamd.recall.search import LONGEST_QUERY
 from dreamd.scopes import LONGEST_SCOPE

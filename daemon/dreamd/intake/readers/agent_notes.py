@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from dreamd.intake.records import Transcript
-from dreamd.text.marks import OPENCLAW_DREAM, slug_of
+from dreamd.text.markdown import OPENCLAW_DREAM, slug_of
 
 _AGENTS_FOLDERS = (".claude", ".codex", ".gemini", ".openclaw", ".clawdbot")
 _SLUG = re.compile(r"(?:[A-Za-z]-)?-[\w-]*")

@@ -6,7 +6,7 @@ from typing import Any
 
 from dreamd.intake.records import BadRecordError
 from dreamd.scopes import parse_scope
-from dreamd.text.marks import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END
+from dreamd.text.markdown import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 

@@ -13,8 +13,7 @@ from dreamd.intake.readers.paragraphs import paragraphs
 from dreamd.intake.records import EVERY_TURN, BadRecordError, Transcript
 from dreamd.intake.streams import BadFileError
 from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS
-from dreamd.text.private import has_private
-from dreamd.text.redact import redact
+from dreamd.text.redact import has_private, redact
 
 SUFFIXES = (".md", ".markdown")
 LARGEST_NOTE = 8 * 2**20

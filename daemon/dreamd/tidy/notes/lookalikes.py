@@ -4,7 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable
 
-from dreamd.checks.features import features
+from dreamd.tidy.features import features
 
 
 class Lookalikes:

@@ -12,8 +12,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from dreamd.intake.readers import front_matter
-from dreamd.text.marks import BLOCK_BEGIN, BLOCK_END, OPENCLAW_DREAM
-from dreamd.text.sentences import sentences
+from dreamd.text.markdown import BLOCK_BEGIN, BLOCK_END, OPENCLAW_DREAM
+from dreamd.text.words import sentences
 from dreamd.tidy.notes import dates
 from dreamd.tidy.notes.dates import Written
 from dreamd.tidy.notes.lines import ATTACHED, CODE, LEANS, LINK, POINTER, plain

@@ -3,13 +3,13 @@
 import re
 
 from dreamd.caches import cached
-from dreamd.checks.features import features
-from dreamd.checks.rewrites import damage
 from dreamd.text.changes import announces_a_change, plain_change
 from dreamd.text.compare import content_terms, same_polarity, says_the_same
 from dreamd.text.words import words
+from dreamd.tidy.features import features
 from dreamd.tidy.notes.lines import ATTACHED, LEANS, plain
 from dreamd.tidy.notes.parsing import Block, Statement
+from dreamd.tidy.rewrites import damage
 
 # Code, flags, paths and signs, of which the words alone tell too little.
 _LITERAL = re.compile(r"`([^`]+)`|((?<!\w)--?\w[\w-]*|\w+(?:[/_.@]\w+)+|[<>=≤≥≠→✅❌]+)")

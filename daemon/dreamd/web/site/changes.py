@@ -50,11 +50,11 @@ def tell(change: records.Change, texts: Mapping[str, str]) -> Told:
 def tell_proposal(changes: Sequence[records.Change]) -> list[Told]:
     """A successor is told with what it replaces."""
     texts = {change.new.id: change.new.text for change in changes}
-    heirs = {change.new.superseded_by for change in changes}
+    successors = {change.new.superseded_by for change in changes}
     weightiest = {
         change.memory: change for change in sorted(changes, key=lambda change: -_RANK.get(change.operation, len(_RANK)))
     }
-    return [tell(change, texts) for key, change in weightiest.items() if key not in heirs]
+    return [tell(change, texts) for key, change in weightiest.items() if key not in successors]
 
 
 def sections_of(connection: Connection, run: Run, offset: int, limit: int) -> tuple[dict[str, list[Told]], int]:
@@ -62,12 +62,12 @@ def sections_of(connection: Connection, run: Run, offset: int, limit: int) -> tu
     rows = tables.ledger
     lasting_at_once = (rows.c.operation == "add") & (rows.c.new["tier"].astext != "episodic")
     rank = func.min(case((lasting_at_once, _RANK["promote"]), else_=case(_RANK, value=rows.c.operation)))
-    heir = rows.c.new["superseded_by"].astext
-    heirs = select(heir).where(of_run(rows, run), rows.c.operation == "supersede", heir.is_not(None))
+    successor = rows.c.new["superseded_by"].astext
+    successors = select(successor).where(of_run(rows, run), rows.c.operation == "supersede", successor.is_not(None))
     page = connection.execute(
         select(rows.c.memory_id, rank, func.count().over())
         .where(of_run(rows, run), rows.c.operation.in_(_RANK))
-        .where((rows.c.operation == "supersede") | rows.c.memory_id.not_in(heirs))
+        .where((rows.c.operation == "supersede") | rows.c.memory_id.not_in(successors))
         .group_by(rows.c.memory_id)
         .order_by(rank, func.min(rows.c.id))
         .offset(offset)

@@ -7,9 +7,9 @@ from fastapi import APIRouter, Form, Query, Response
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from dreamd.api import UsageError, records
-from dreamd.checks.wording import LONGEST_REQUESTED
+from dreamd.checks import LONGEST_REQUESTED
 from dreamd.dream import scores
-from dreamd.recall.forgotten import load_forgotten, without_mentions
+from dreamd.recall.search import load_forgotten, without_mentions
 from dreamd.scopes import person_of
 from dreamd.store.evidence import turns_around
 from dreamd.store.memories import find_memory

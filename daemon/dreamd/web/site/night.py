@@ -12,8 +12,7 @@ from dreamd.store import tables
 from dreamd.store.backlog import is_unread
 from dreamd.store.inbox import is_waiting
 from dreamd.store.pause import set_paused
-from dreamd.store.reflections import Reflection, load_reflections
-from dreamd.store.runs import Run, find_run, load_refusals, load_runs, of_run
+from dreamd.store.runs import Reflection, Run, find_run, load_reflections, load_refusals, load_runs, of_run
 from dreamd.store.tables import at_or_below, backlog, in_scope, reflections, runs
 from dreamd.web.site.changes import Told, sections_of
 from dreamd.web.site.visit import Number, Reader, Visit, Writer

@@ -1,0 +1,106 @@
+"""Decides where a memory is seen: in which scope, and whether in a repository's files."""
+
+from dataclasses import replace
+
+from sqlalchemy import Exists, Table, delete, exists, func, update
+from sqlalchemy.dialects.postgresql import insert
+
+from dreamd.actions.act import Act, acting, lock_all_scopes
+from dreamd.actions.remember import current_in, require_room_in_core
+from dreamd.app import App
+from dreamd.checks import is_copy
+from dreamd.errors import UsageError
+from dreamd.publish.files import unpublish
+from dreamd.scopes import checked_scope, lineage, person_of
+from dreamd.store import ledger
+from dreamd.store.cases import add_case_for, retire_cases_for
+from dreamd.store.memories import new_memory_id
+from dreamd.store.records import Change, Memory
+from dreamd.store.scopes import add_scope, present_name
+from dreamd.store.tables import in_scope, leases, memories, messages, metadata, renames, surveys
+
+
+def move(act: Act, memory: Memory, scope: str) -> None:
+    """The memory is superseded by a copy in the other scope, so that the move can be undone like any change."""
+    _require_current(memory)
+    scope = present_name(act.connection, scope)
+    if person_of(scope) != person_of(memory.scope):
+        raise UsageError(f"a memory of {person_of(memory.scope)} can move only to that scope or one below it")
+    if scope == memory.scope:
+        raise UsageError(f"memory {memory.id} is in {scope} already")
+    add_scope(act.connection, scope)
+    moved = next((each for each in current_in(act, scope) if each.lasting and is_copy(each, memory)), None)
+    if not moved:
+        # It was shared with one repository, and not with those that will see it now.
+        copy = replace(memory, id=new_memory_id(scope, act.run.id, memory.id), scope=scope, shared=False, related=())
+        copy = replace(copy, tier="core" if memory.tier == "core" else "long-term", version=1, ruled_at=act.now)
+        moved = act.commit(Change("add", None, copy, f"a person moved it from {memory.scope}", memory.sources[:1]))
+        add_case_for(act.connection, moved, act.now)
+    act.change("supersede", memory, f"a person moved it to {scope}", status="superseded", superseded_by=moved.id)
+    retire_cases_for(act.connection, memory, "its memory was moved")
+    if moved.tier == "core":
+        require_room_in_core(act, scope)
+    act.describe(f"moved a memory to {scope}")
+
+
+def share(act: Act, memory: Memory, *, shared: bool) -> None:
+    """It counts as a person's ruling, so no model rewords a shared line without asking."""
+    _require_current(memory)
+    if memory.shared == shared:
+        raise UsageError(f"memory {memory.id} is {'' if shared else 'not '}shared already")
+    tier = "long-term" if memory.tier == "episodic" else memory.tier
+    reason = "a person shared it" if shared else "a person stopped sharing it"
+    act.change("share", memory, reason, shared=shared, tier=tier, ruled_at=act.now)
+    if shared and memory.scope == person_of(memory.scope):
+        act.notes.append(f"{memory.id} holds in all projects, so every target in a repository gets it.")
+    if not act.settings.target:
+        act.notes.append("No [[target]] is set, so no file in a repository is written.")
+
+
+def _require_current(memory: Memory) -> None:
+    if memory.status != "current":
+        raise UsageError(f"memory {memory.id} is {memory.status}, so no agent is told it")
+
+
+def rename(app: App, old: str, new: str) -> Act:
+    if person_of(old) != person_of(new) or old == person_of(old):
+        raise UsageError("only a project can be renamed, and it stays its person's, as in me/heron to me/egret")
+    if old in lineage(new):
+        raise UsageError(f"{new} is {old}, or lies in it")
+    with lock_all_scopes(app, person_of(old)) as scopes:
+        moves = {scope: checked_scope(new + scope.removeprefix(old)) for scope in scopes if old in lineage(scope)}
+        if not moves:
+            raise UsageError(f"there is no scope {old}; `dreamd status` lists them")
+        with acting(app, new, "rename") as act:
+            for scope, target in moves.items():
+                _move(act, scope, target)
+            act.scopes |= {*moves.values()}
+            act.describe(f"{old} became {new}")
+        for scope in sorted(moves.keys() - moves.values(), reverse=True):
+            unpublish(app.home, scope)
+    return act
+
+
+def _move(act: Act, old: str, new: str) -> None:
+    connection = act.connection
+    ledger.rename_scope(connection, old, new)
+    connection.execute(delete(surveys).where(in_scope(surveys, old) | in_scope(surveys, new)))
+    # A message that both scopes hold may be cited in each, so both copies stay.
+    twice = update(messages).where(in_scope(messages, old), _also_in(messages, new, ["digest"]))
+    connection.execute(twice.values(digest=func.concat(messages.c.digest, "+", messages.c.id)))
+    for table in metadata.sorted_tables:
+        if "scope" in table.c and table not in (memories, leases):
+            if table.c.scope.primary_key:
+                keys = [column.name for column in table.primary_key if column.name not in ("person", "scope")]
+                connection.execute(delete(table).where(in_scope(table, old), _also_in(table, new, keys)))
+            # The map of directories is kept under one person, whoever the scopes belong to.
+            connection.execute(update(table).where(table.c.scope == old).values(scope=new))
+    connection.execute(delete(renames).where(renames.c.person == act.run.person, renames.c.old == new))
+    connection.execute(update(renames).where(renames.c.new == old).values(new=new))
+    row = insert(renames).values(person=act.run.person, old=old, new=new)
+    connection.execute(row.on_conflict_do_update(constraint=renames.primary_key, set_={"new": new}))
+
+
+def _also_in(table: Table, scope: str, keys: list[str]) -> Exists:
+    other = table.alias()
+    return exists().where(in_scope(other, scope), *(other.c[key] == table.c[key] for key in keys))

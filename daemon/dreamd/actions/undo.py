@@ -1,0 +1,184 @@
+"""Takes back a run, as a new run. What has changed since stays, and is named."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from sqlalchemy import ColumnElement, update
+
+from dreamd.actions.act import Act, acting
+from dreamd.actions.forget import hide, show
+from dreamd.actions.remember import current_in, plainly_ends
+from dreamd.app import App
+from dreamd.checks import in_groups, insights_on
+from dreamd.errors import UsageError
+from dreamd.store import ledger, tables
+from dreamd.store.cases import reword_cases
+from dreamd.store.inbox import load_items, update_item
+from dreamd.store.ledger import Entry
+from dreamd.store.memories import one_for_each_message
+from dreamd.store.records import REMOVED, Change, Memory
+from dreamd.store.runs import Run, find_run, of_run
+from dreamd.store.scopes import present_name
+from dreamd.store.tables import hidden, memories
+
+_STANDING = ("tier", "worth", "explicit", "corrective")
+_RESTORED = (
+    "text",
+    "kind",
+    "status",
+    "superseded_by",
+    "true_until",
+    "related",
+    "entities",
+    "by_model",
+    "shared",
+    *_STANDING,
+)
+_FOR_GOOD = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
+
+
+def undo_by_id(app: App, run_id: int, scope: str | None) -> Act:
+    with app.store.transaction() as connection:
+        run = find_run(connection, run_id, scope)
+    with acting(app, run.scope, "undo") as act:
+        undo(act, run)
+    return act
+
+
+def undo(act: Act, run: Run) -> None:
+    if run.kind in _FOR_GOOD:
+        raise UsageError(_FOR_GOOD[run.kind])
+    if run.outcome == "running":
+        raise UsageError(f"run {run.id} has not ended")
+    entries = ledger.entries(act.connection, of_run(tables.ledger, run))
+    withdrawn = _move_items(act, run) | _toggle_decision(act, run)
+    withdrawn |= _revive_cases(act, of_run(tables.cases, run))
+    if not (entries or withdrawn or run.read.get("hid") or run.read.get("showed")):
+        raise UsageError(f"run {run.id} changed nothing")
+    act.describe(f"undid run {run.id}")
+    for sessions, reverse in ((run.read.get("hid"), show), (run.read.get("showed"), hide)):
+        if sessions:
+            reverse(act, [(present_name(act.connection, scope), name) for scope, name in sessions])
+    by_memory: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_memory.setdefault(entry.change.new.id, []).append(entry)
+    current = {memory.id: memory for memory in act.memories(tables.among(memories.c.id, by_memory))}
+    unseen = {
+        (row.scope, row.session) for row in act.connection.execute(hidden.select().where(hidden.c.person == run.person))
+    }
+    conflicts = []
+    for group in in_groups([entry.change for entry in entries]):
+        ids = dict.fromkeys(change.new.id for change in group)
+        found = [
+            f"{key} {cause}"
+            for key in ids
+            if (
+                cause := _conflict(by_memory[key], current[key])
+                or _overtaken(act, by_memory[key], current[key], by_memory)
+            )
+        ]
+        conflicts += found
+        for key in () if found else ids:
+            restored = _restored(by_memory[key], current[key], unseen)
+            if restored != current[key]:
+                decided = _state(restored) != _state(current[key]) or restored.tier != current[key].tier
+                restored = replace(restored, touched_at=act.now, ruled_at=act.now if decided else restored.ruled_at)
+                act.commit(
+                    Change(
+                        "undo",
+                        current[key],
+                        replace(restored, version=restored.version + 1),
+                        f"run {run.id} was undone",
+                    )
+                )
+    if back := [change.new.id for change in act.changes if change.new.status == "current"]:
+        _revive_cases(act, tables.cases.c.memory_ids.overlap(back) & tables.cases.c.run_id.is_not(None))
+    for change in act.changes:
+        if change.old and change.old.text != change.new.text:
+            reword_cases(act.connection, change.new, act.now)
+    gone = [change.new for change in act.changes if change.new.status in REMOVED]
+    for insight in list(insights_on(gone, act.memories(memories.c.kind == "insight"))):
+        act.change("undo", insight, "what it rested on is gone", status="undone", ruled_at=act.now)
+    if not (act.changes or conflicts or withdrawn or act.run.read.get("hid") or act.run.read.get("showed")):
+        raise UsageError(f"run {run.id} is already undone")
+    act.record(conflicts=conflicts)
+    act.notes += [f"Left as it is: {conflict}." for conflict in conflicts]
+
+
+def _move_items(act: Act, run: Run) -> bool:
+    """What the run put into the inbox leaves it, and what it took out, if it was an undo, returns."""
+    inbox = tables.inbox
+    theirs = of_run(inbox, run) | tables.among(inbox.c.id, run.read.get("items", ()))
+    movable = ("waiting", "withdrawn") if run.kind == "undo" else ("waiting",)
+    items = load_items(act.connection, inbox.c.person == run.person, theirs, inbox.c.status.in_(movable))
+    for item in items:
+        update_item(act.connection, item, status="withdrawn" if item.status == "waiting" else "waiting")
+    act.record(items=[item.id for item in items])
+    return bool(items)
+
+
+def _revive_cases(act: Act, which: ColumnElement[bool]) -> bool:
+    revived = update(tables.cases).where(tables.cases.c.person == act.run.person, which)
+    return bool(act.connection.execute(revived.values(retired_because=None, run_id=None)).rowcount)
+
+
+def _toggle_decision(act: Act, run: Run) -> bool:
+    """An item that was applied or rejected waits again, and the other way round for an undo."""
+    number, decision = run.read.get("item", run.read.get("skill", 0)), run.read.get("decision", "applied")
+    found = load_items(act.connection, tables.inbox.c.person == run.person, tables.inbox.c.id == number)
+    for item in found:
+        if item.status == decision or run.kind == "undo":
+            update_item(act.connection, item, status=decision if item.status == "waiting" else "waiting")
+            act.record(item=item.id, decision=decision)
+            return True
+    return False
+
+
+def _conflict(entries: Sequence[Entry], current: Memory) -> str | None:
+    before, after = entries[0].change.old, entries[-1].change.new
+    if current.status == "purged":
+        return "was purged"
+    if _state(current) == (_state(before) if before else (after.text, "undone", None)):
+        return None
+    if before and _state(before) == _state(after):
+        return None  # the run only added to its sources, links or standing
+    if _state(current) != _state(after) and current.status != "faded":
+        fate = {after.status: "reworded"}.get(current.status, "restored" if current.lasting else current.status)
+        return f"was {fate} later"
+    cited = {key for entry in entries for key in entry.gained}
+    if before is None and any(source.message_id not in cited for source in current.sources):
+        return "was said again later"
+    return None
+
+
+def _overtaken(act: Act, entries: Sequence[Entry], current: Memory, of_the_run: Collection[str]) -> str | None:
+    """While it was out of the way, something else may have taken its place."""
+    before = entries[0].change.old
+    if not before or before.status != "current" or current.status == "current":
+        return None
+    for other in current_in(act, current.scope):
+        is_later = (
+            other.id not in of_the_run and other.touched_at >= entries[-1].time and other.said_at > before.said_at
+        )
+        if is_later and other.id != current.superseded_by and plainly_ends(before, other):
+            return f"is contradicted by the later {other.id}"
+    return None
+
+
+def _restored(entries: Sequence[Entry], current: Memory, unseen: set[tuple[str, str]]) -> Memory:
+    before, after = entries[0].change.old, entries[-1].change.new
+    if before is None:
+        return replace(current, status="undone", superseded_by=None)
+    fields = [name for name in _RESTORED if getattr(current, name) == getattr(after, name)]
+    if current.said_at > after.said_at:  # said again since, which may have earned it the same standing
+        fields = [name for name in fields if name not in _STANDING or before.lasting]
+    gained = {key for entry in entries for key in entry.gained}
+    kept = [source for source in current.sources if source.message_id not in gained]
+    back = [each for entry in entries for each in entry.lost if (current.scope, each.session) not in unseen]
+    sources = one_for_each_message((*back, *kept)) or current.sources
+    restored = {name: getattr(before, name) for name in fields}
+    return replace(current, **restored, sources=sources, said_at=sources[0].said_at)
+
+
+def _state(memory: Memory) -> tuple[str, str, str | None]:
+    return memory.text, memory.status, memory.superseded_by

@@ -1,1 +1,0 @@
-"""The checks on memories and their wording that dreams, a person's acts and tidy share."""

@@ -1,0 +1,192 @@
+"""The few lines that go into every prompt. MEMORY.md and `dreamd context` both show them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import tzinfo
+from typing import get_args
+
+from sqlalchemy import Connection, func, select
+
+from dreamd.config.schema import Settings
+from dreamd.publish.prepared import tagged
+from dreamd.store.memories import load_memories
+from dreamd.store.records import FIRM_WORTH, Kind, Memory
+from dreamd.store.tables import among, in_scope, is_lasting, memories, seen_from, sources
+from dreamd.text.clean import counted
+from dreamd.text.markdown import PREAMBLE, plain
+
+# Claude Code loads 200 lines or 25 KB. The rest of both is for the headings, the preamble and the last line.
+_MOST_BYTES, _MOST_LINES = 24_000, 180
+# Claude Code cuts what a start hook prints at 10,000 characters, and Codex at about 10,000 bytes.
+_MOST_HOOK_BYTES = 9_500
+# What core may grow to, so that with its dates it fits what a hook prints.
+CORE_BYTES, CORE_LINES = 6_000, 100
+HEADINGS = {
+    "core": "Core",
+    "repeated": "Asked most often",
+    "rule": "Rules",
+    "preference": "Preferences",
+    "decision": "Decisions",
+    "fact": "Facts",
+    "insight": "Insights",
+    "event": "Events",
+}
+_HALF_LIFE_DAYS = 30
+
+
+KIND_OF_SECTION: dict[str, Kind] = {kind: kind for kind in get_args(Kind) if kind != "insight"}
+_Strength = tuple[float, float, float, str]
+
+
+@dataclass(frozen=True)
+class Context:
+    memories: list[Memory]
+    """In the order shown."""
+    more: int
+    text: str
+
+
+@dataclass(frozen=True)
+class _Line:
+    memory: Memory
+    text: str
+    section: str
+    strength: _Strength
+
+
+def lasting_memories(connection: Connection, scope: str) -> list[Memory]:
+    return load_memories(connection, seen_from(memories, scope), is_lasting)
+
+
+def context_for(
+    connection: Connection,
+    settings: Settings,
+    scope: str,
+    *,
+    shared_only: bool = False,
+    fits: Callable[[str], bool] | None = None,
+) -> Context:
+    """Depends on memory alone, never on the time or on recalls, so that a prompt cache stays warm.
+
+    With `shared_only`, nothing else is shown or counted. `fits` is a further limit on the text.
+    """
+    candidates = _candidates(connection, scope, shared_only)
+    total = len(candidates) + (0 if shared_only else _episodic_count(connection, scope))
+    shown = _chosen(candidates, settings, lambda lines: fits is None or fits(_laid_out(scope, lines, total).text))
+    return _laid_out(scope, shown, total)
+
+
+def prompt_for(connection: Connection, settings: Settings, scope: str) -> Context:
+    """What an agent is given: the lines of MEMORY.md that a start hook has room for, in dreamd's tags."""
+    context = context_for(connection, settings, scope)
+    if not _fits_a_hook(context.text):
+        total = len(context.memories) + context.more
+        shown = _chosen(context.memories, settings, lambda lines: _fits_a_hook(_laid_out(scope, lines, total).text))
+        context = _laid_out(scope, shown, total)
+    return replace(context, text=tagged(context.text))
+
+
+def _fits_a_hook(text: str) -> bool:
+    # Gemini CLI turns angle brackets into entities.
+    return len(tagged(text).replace("<", "&lt;").replace(">", "&gt;").encode()) <= _MOST_HOOK_BYTES
+
+
+def _episodic_count(connection: Connection, scope: str) -> int:
+    seen = seen_from(memories, scope)
+    episodic = select(func.count()).where(seen, memories.c.status == "current", memories.c.tier == "episodic")
+    return connection.execute(episodic).scalar_one()
+
+
+def _candidates(connection: Connection, scope: str, shared_only: bool) -> list[Memory]:
+    lasting = [each for each in lasting_memories(connection, scope) if each.shared or not shared_only]
+    # What was lifted out of a project gives way there to the project's own version, current or not.
+    cited = among(sources.c.message_id, (source.message_id for memory in lasting for source in memory.sources))
+    above = [memory.id for memory in lasting if memory.scope != scope]
+    moved_up = func.coalesce(among(memories.c.superseded_by, above), False) | (memories.c.status == "undone")
+    own = (
+        select(sources.c.message_id, sources.c.quote).join(memories).where(in_scope(memories, scope), cited, ~moved_up)
+    )
+    own_quotes = {tuple(row) for row in connection.execute(own)}
+    lasting = [
+        memory
+        for memory in lasting
+        if memory.scope == scope
+        or own_quotes.isdisjoint((source.message_id, source.quote) for source in memory.sources)
+    ]
+    # The same words in a project and in its person's scope take one slot.
+    return list({memory.text: memory for memory in sorted(lasting, key=lambda memory: len(memory.scope))}.values())
+
+
+def _chosen(candidates: Sequence[Memory], settings: Settings, fits: Callable[[list[_Line]], bool]) -> list[_Line]:
+    shown: list[_Line] = []
+    room = _MOST_BYTES
+    strengths = {memory.id: _strength(memory, settings) for memory in candidates}
+    ranked = sorted(candidates, key=lambda memory: _claim_to_a_slot(memory, strengths[memory.id]), reverse=True)
+    for memory, reserved in _with_a_slot(ranked, settings):
+        if len(shown) == _MOST_LINES or (len(shown) >= settings.memory.slots and not reserved):
+            break
+        dated = next((source.time for source in memory.sources if source.time), None)
+        text = f"- {plain(memory.text)}" + (f" (said {dated.astimezone(settings.zone).date()})" if dated else "")
+        line, size = _Line(memory, text, _section(memory), strengths[memory.id]), len(text.encode()) + 1
+        if size <= room and fits([*shown, line]):
+            shown.append(line)
+            room -= size
+    return shown
+
+
+def _claim_to_a_slot(memory: Memory, strength: _Strength) -> tuple[bool, float, _Strength]:
+    """A wish that the agent follows is not said again, so a firm one counts as said three times."""
+    is_firm = memory.by_model and memory.worth >= FIRM_WORTH
+    return memory.explicit, strength[0] + (math.log2(3) if is_firm else 0), strength
+
+
+def _strength(memory: Memory, settings: Settings) -> _Strength:
+    return salience(memory, settings.zone), memory.worth, memory.said_at.timestamp(), memory.id
+
+
+def _with_a_slot(ranked: Sequence[Memory], settings: Settings) -> list[tuple[Memory, bool]]:
+    """By their right to one, each with whether it has one even when the slots are used up."""
+    core = [memory for memory in ranked if memory.tier == "core"]
+    rules = [memory for memory in ranked if memory.kind == "rule" and memory.tier != "core"]
+    reserved = {each.id: each for each in (*core, *rules[: min(settings.memory.rule_slots, settings.memory.slots)])}
+    return [(each, True) for each in reserved.values()] + [(each, False) for each in ranked if each.id not in reserved]
+
+
+def _section(memory: Memory) -> str:
+    if memory.tier == "core":
+        return "core"
+    # An insight draws on several sessions, but nobody said it in any of them.
+    is_repeated = memory.kind != "insight" and len({source.session for source in memory.sources}) > 1
+    return "repeated" if is_repeated else memory.kind
+
+
+def _laid_out(scope: str, shown: Sequence[_Line], total: int) -> Context:
+    strongest_first = sorted(shown, key=lambda line: line.strength, reverse=True)
+    ordered: list[Memory] = []
+    lines = [f"# Memory of {plain(scope)}", PREAMBLE]
+    for section, heading in HEADINGS.items():
+        if members := [line for line in strongest_first if line.section == section]:
+            ordered += [line.memory for line in members]
+            lines += ["", f"## {heading}", *(line.text for line in members)]
+    more = total - len(shown)
+    beyond = f"{counted(more, 'more memory', 'more memories')}, and " if more else ""
+    lines += ["", f"`dreamd recall` can find {beyond}what was said in past conversations."]
+    return Context(ordered, more, "\n".join(lines) + "\n")
+
+
+def salience(memory: Memory, zone: tzinfo) -> float:
+    """The logarithm of a sum over its sessions, in which each counts half as much for every 30 days of its age.
+
+    The day from which ages are measured scales every memory's sum alike, so the order needs no clock. As a logarithm,
+    no sum underflows however far apart the dates are.
+    """
+    last_day: dict[str, int] = {}
+    for source in memory.sources:
+        # Nothing was said after it was read, and a date in the future would lead until it came.
+        day = min(source.said_at, source.seen_at).astimezone(zone).toordinal()
+        last_day[source.session] = max(day, last_day.get(source.session, day))
+    newest = max(last_day.values())
+    weight = math.fsum(0.5 ** ((newest - day) / _HALF_LIFE_DAYS) for day in last_day.values())
+    # Rounded, so that equal sums tie.
+    return round(newest / _HALF_LIFE_DAYS + math.log2(weight), 6)
