@@ -56,6 +56,13 @@ def upgrade() -> None:
         "SELECT DISTINCT person, message_id, scope, 'waiting' FROM claims ON CONFLICT DO NOTHING"
     )
     op.drop_table("claims")
+    # What kind of edit an item is stood only in its reason.
+    op.execute(
+        "UPDATE inbox SET edit = edit || jsonb_build_object('is_suspect', reason <> 'MEMORY.md was edited', "
+        "'agent', substring(reason FROM '^the agent (.*) suggests it$')) WHERE edit IS NOT NULL"
+    )
+    op.execute("UPDATE inbox SET edit = edit || '{\"is_suspect\": false}' WHERE edit ->> 'agent' IS NOT NULL")
+    op.execute("UPDATE runs SET read = read || jsonb_build_object('item', read -> 'skill') WHERE read ? 'skill'")
     # These answer prompts that are no longer sent.
     op.execute("DELETE FROM replies")
     op.execute("DELETE FROM setbacks")

@@ -16,11 +16,11 @@ from dreamd.actions.purge import purge, purging
 from dreamd.actions.remember import remember
 from dreamd.actions.undo import undo
 from dreamd.app import App
-from dreamd.dream.audit import replays
 from dreamd.dream.run import run_dream
 from dreamd.errors import UsageError
 from dreamd.intake.message import Message
 from dreamd.intake.storing import store_messages
+from dreamd.store.ledger import replays
 from dreamd.store.memories import load_memories
 from dreamd.store.runs import load_runs
 from dreamd.store.tables import in_scope, memories, runs

@@ -14,10 +14,11 @@ import pytest
 from dreamd.config.schema import Budget, Chat, Embedding
 from dreamd.models import chat
 from dreamd.models.backends import ModelError, UnavailableError
-from dreamd.models.budget import CapReachedError, Meter, Spend
+from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.chat import ChatModel, Prompt, Reply
 from dreamd.models.client import reason_in
 from dreamd.models.embedder import embedder_for
+from dreamd.store.calls import Spend
 from harness import completion
 
 

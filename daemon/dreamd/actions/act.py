@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection
+from sqlalchemy import Connection
 
 from dreamd.app import App
 from dreamd.config.schema import Settings
@@ -17,11 +17,10 @@ from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.locks import lock_reading, lock_scope
-from dreamd.store.memories import find_memory, load_memories
-from dreamd.store.records import Change, Memory, Operation, Source
+from dreamd.store.memories import find_memory, memories_by_id, memories_in
+from dreamd.store.records import Change, Memory, Operation, Reach, Source, Status
 from dreamd.store.runs import Run, start_run, update_run
 from dreamd.store.scopes import scopes_from
-from dreamd.store.tables import memories
 
 _MOST_LOOKALIKES = 10
 
@@ -45,11 +44,11 @@ class Act:
     def now(self) -> datetime:
         return self.run.started_at
 
-    def memories(self, *conditions: ColumnElement[bool]) -> list[Memory]:
-        return load_memories(self.connection, memories.c.person == self.run.person, *conditions)
+    def memories(self, scope: str, reach: Reach = "own", status: Status | None = None) -> list[Memory]:
+        return memories_in(self.connection, scope, reach, status=status)
 
     def memory(self, memory_id: str) -> Memory | None:
-        return next(iter(self.memories(memories.c.id == memory_id)), None)
+        return next(iter(memories_by_id(self.connection, self.run.scope, [memory_id])), None)
 
     def commit(self, change: Change) -> Memory:
         ledger.commit(

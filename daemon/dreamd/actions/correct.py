@@ -3,17 +3,14 @@
 from dataclasses import replace
 from typing import Literal
 
-from sqlalchemy import delete
-
 from dreamd.actions.act import Act
-from dreamd.actions.affect import BY_A_CORRECTION, frustrate
 from dreamd.actions.remember import require_room_in_core, retire_contradicted, stated, supersede
 from dreamd.checks import insights_on, is_copy, lookalikes
 from dreamd.errors import UsageError
+from dreamd.store.affect import BY_A_CORRECTION, frustrate
 from dreamd.store.cases import add_case_for
-from dreamd.store.inbox import is_waiting
+from dreamd.store.inbox import drop_edits_of
 from dreamd.store.records import BARRED, REMOVED, Change, Memory, removed_as
-from dreamd.store.tables import at_or_below, inbox, memories, within_reach
 
 
 def correct(act: Act, wrong: Memory, text: str) -> Memory:
@@ -26,7 +23,7 @@ def correct(act: Act, wrong: Memory, text: str) -> Memory:
         )
     if new.text == wrong.text and wrong.lasting:
         raise UsageError(f"memory {wrong.id} already says that")
-    others = act.memories(at_or_below(memories, wrong.scope))
+    others = act.memories(wrong.scope, "below")
     new = replace(new, tier="core" if wrong.tier == "core" else "long-term", shared=wrong.shared)
     act.commit(Change("add", None, new, "a person corrected an earlier memory", new.sources))
     live = [each for each in others if each.status in ("current", "faded") and each.id != wrong.id]
@@ -54,7 +51,7 @@ def dispute(act: Act, memory: Memory) -> None:
 
 def remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], reason: str) -> None:
     # What is wrong in a project may be right elsewhere. What is forgotten must go from its sight.
-    others = act.memories((within_reach if status == "forgotten" else at_or_below)(memories, memory.scope))
+    others = act.memories(memory.scope, "line" if status == "forgotten" else "below")
     spared = (*BARRED, "purged") if status == "forgotten" else (*REMOVED, "superseded", "expired")
     copies = [each for each in others if each.id != memory.id and each.status not in spared and is_copy(each, memory)]
     gone = [memory, *copies]
@@ -66,12 +63,11 @@ def remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], r
 
 
 def _in_sight(act: Act, memory: Memory) -> list[Memory]:
-    return act.memories(within_reach(memories, memory.scope), memories.c.status == "current")
+    return act.memories(memory.scope, "line", "current")
 
 
 def _remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], reason: str) -> None:
     operation: Literal["dispute", "forget"] = "forget" if status == "forgotten" else "dispute"
     act.change(operation, memory, reason, **removed_as(status, act.now))
     # They can no longer apply, and would go on showing its words.
-    edits_it = inbox.c.edit["memory_id"].astext == memory.id
-    act.connection.execute(delete(inbox).where(inbox.c.person == act.run.person, is_waiting, edits_it))
+    drop_edits_of(act.connection, memory.scope, "person", [memory.id])

@@ -13,18 +13,16 @@ from dreamd.actions.forget import forget
 from dreamd.actions.remember import remember, retire_contradicted, supersede
 from dreamd.app import App
 from dreamd.checks import LONGEST_REQUESTED
-from dreamd.errors import NotFoundError, UsageError
+from dreamd.errors import UsageError
 from dreamd.publish.context import KIND_OF_SECTION
-from dreamd.publish.edits import EDITED
 from dreamd.publish.files import publish, was_edited
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.cases import reword_cases
-from dreamd.store.inbox import Edit, Item, add_edit, drop_item, is_waiting, load_items, update_item
+from dreamd.store.inbox import Edit, Item, add_edit, drop_item, find_item, items_in, update_item
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import Change, Memory
 from dreamd.store.scopes import known_scopes, scopes_from
-from dreamd.store.tables import at_or_below, in_scope, inbox, within_reach
 from dreamd.text.redact import safe_line
 from dreamd.text.statements import without_request
 from dreamd.text.words import words
@@ -40,14 +38,6 @@ _DECIDED_FIELDS = (
     "corrective",
     "by_model",
 )
-
-
-def find_item(connection: Connection, item_id: int, scope: str | None) -> Item:
-    """Within the scope's reach, or else in the whole store."""
-    found = load_items(connection, is_waiting, inbox.c.id == item_id, *([within_reach(inbox, scope)] if scope else []))
-    if not found:
-        raise NotFoundError(f"nothing waits under the number {item_id}; `dreamd inbox` lists what does")
-    return found[0]
 
 
 def decide(app: App, item: Item, *, accept: bool) -> Act:
@@ -198,15 +188,18 @@ def refresh(app: App, scope: str) -> list[str]:
 
 def _apply_edits(app: App, scope: str) -> None:
     with app.store.transaction() as connection:
-        items = load_items(connection, at_or_below(inbox, scope), is_waiting, inbox.c.reason == EDITED)
+        items = items_in(connection, scope, "below", status="waiting")
     for item in items:
+        if not item.edit or item.edit.agent or item.edit.is_suspect:
+            continue
         try:
             with acting(app, item.scope, "edit") as act:
                 apply(act, item.id)
         except UsageError as error:
             structlog.get_logger().warning("an edit of MEMORY.md waits in the inbox", item=item.id)
             with app.store.transaction() as connection:
-                update_item(connection, item, reason=f"{EDITED}, but {error}")
+                suspect = vars(replace(item.edit, is_suspect=True))
+                update_item(connection, item, reason=f"{item.reason}, but {error}", edit=suspect)
 
 
 def checked_note(text: str) -> str:
@@ -223,13 +216,15 @@ def suggest(connection: Connection, memory: Memory, text: str | None, agent: str
     if memory.status != "current":
         raise UsageError(f"memory {memory.id} is {memory.status} already")
     ledger.lock(connection, person_of(memory.scope))
-    edit = Edit(memory.id, memory.text, None if text is None else checked_note(text))
-    reason = f"the agent {agent} suggests it"
-    theirs = (in_scope(inbox, memory.scope), inbox.c.reason == reason, inbox.c.edit["memory_id"].astext == memory.id)
-    for earlier in load_items(connection, *theirs):
+    edit = Edit(memory.id, memory.text, None if text is None else checked_note(text), agent=agent)
+    for earlier in items_in(connection, memory.scope):
         if earlier.edit == edit and earlier.status == "rejected":
             raise UsageError("the person has already rejected that")
-        if earlier.status == "waiting":
+        if (
+            earlier.status == "waiting"
+            and earlier.edit
+            and (earlier.edit.agent, earlier.edit.memory_id) == (agent, memory.id)
+        ):
             drop_item(connection, earlier)
-    add_edit(connection, memory.scope, edit, reason, now)
-    return load_items(connection, *theirs, is_waiting)[-1]
+    add_edit(connection, memory.scope, edit, f"the agent {agent} suggests it", now)
+    return items_in(connection, memory.scope, status="waiting")[-1]

@@ -4,13 +4,11 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import timedelta
 
-from sqlalchemy import Connection, Date, cast, delete, select, update
+from sqlalchemy import Connection
 
 from dreamd.actions.act import Act, acting, lock_all_scopes
-from dreamd.actions.erase import erase, note_erasures, update_row
-from dreamd.actions.forget import Session, forget_sessions, in_sessions
+from dreamd.actions.forget import forget_sessions
 from dreamd.actions.traces import (
     Traces,
     daily_words,
@@ -25,15 +23,26 @@ from dreamd.checks import insights_on, is_copy, lookalikes
 from dreamd.config.home import Home
 from dreamd.publish.files import drop_kept_copies
 from dreamd.scopes import person_of
-from dreamd.store import ledger, tables
-from dreamd.store.erasures import fingerprint, loose_fingerprint
-from dreamd.store.evidence import MessageRow, replies_to
-from dreamd.store.memories import load_memories
-from dreamd.store.records import PURGED, Memory
-from dreamd.store.tables import among, at_or_below, hidden, in_scope, inbox, memories, messages
-from dreamd.text.clean import one_line
+from dreamd.store import ledger
+from dreamd.store.cases import Case
+from dreamd.store.erasures import (
+    erase_accounts_of,
+    erase_copies,
+    erase_messages,
+    erase_rest_of,
+    fingerprint,
+    loose_fingerprint,
+    note_erasures,
+)
+from dreamd.store.evidence import MessageRow, messages_by_id, replies_to
+from dreamd.store.inbox import drop_item, items_in
+from dreamd.store.memories import memories_in
+from dreamd.store.records import PURGED, Memory, removed_as
+from dreamd.store.sessions import Session, mark_purged, messages_of
+from dreamd.store.texts import rewrite_texts
+from dreamd.text.clean import counted, one_line
 from dreamd.text.compare import content_terms, is_first_person
-from dreamd.text.words import search_terms, sentences
+from dreamd.text.words import sentences
 
 OUT_OF_REACH = (
     "Not touched: the transcripts and agents' notes themselves, exports and backups kept elsewhere, what was sent to a "
@@ -73,13 +82,11 @@ def copies_in(home: Home) -> list[str]:
 def plan_purge(connection: Connection, named: Sequence[Memory], more_words: Collection[str] = ()) -> PurgePlan:
     """Takes the memories with their copies, and those that they replaced, which are their history."""
     person = person_of(named[0].scope)
-    known = load_memories(connection, memories.c.person == person, memories.c.status != "purged")
+    known = _unpurged(connection, person)
     purged = list(named)
     for each in purged:
         purged += [it for it in known if (it.superseded_by == each.id or is_copy(it, each)) and it not in purged]
-    history = ledger.entries(
-        connection, tables.ledger.c.person == person, among(tables.ledger.c.memory_id, (each.id for each in purged))
-    )
+    history = ledger.history_of(connection, person, (each.id for each in purged))
     cited = [source for each in purged if each.kind != "insight" for source in each.sources]
     # A quote such as "yes" says nothing outside its own message.
     quotes = {source.quote for source in cited if len(content_terms(source.quote)) > 1}
@@ -98,8 +105,7 @@ def plan_purge(connection: Connection, named: Sequence[Memory], more_words: Coll
     daily = set(daily_words((rare | names) - shared, said))
     traces.rare_words, traces.names = (rare - shared - daily) | {*more_words}, names - shared - daily
 
-    own = select(messages).where(messages.c.person == person, among(messages.c.id, (each.message_id for each in cited)))
-    quoted = connection.execute(own).all()
+    quoted = list(messages_by_id(connection, person, (each.message_id for each in cited)))
     near, replies = {row.session for row in quoted}, {key for row in quoted for key in replies_to(connection, row)}
     changed = []
     for row in {row.id: row for row in (*quoted, *said) if row.id not in traces.spared}.values():
@@ -115,17 +121,18 @@ def plan_purge(connection: Connection, named: Sequence[Memory], more_words: Coll
 
 def purge(act: Act, named: Sequence[Memory], more_words: Collection[str] = ()) -> None:
     plan = plan_purge(act.connection, named, more_words)
-    erase(act, plan.memories, {row.id: text for row, text in plan.messages}, plan.traces)
+    _erase(act, plan.memories, {row.id: text for row, text in plan.messages}, plan.traces)
     wordings = [(text, each.speaker) for each in named for text in plan.traces.statements]
-    note_erasures(act, {digest(*each) for each in wordings for digest in (fingerprint, loose_fingerprint)} - {None})
+    digests = (digest(*each) for each in wordings for digest in (fingerprint, loose_fingerprint))
+    note_erasures(act.connection, act.run.person, digests, act.now)
     act.list_lookalikes([each for key in plan.lookalikes if (each := act.memory(key.id))], "forget --purge")
 
 
 def plan_session_purge(connection: Connection, sessions: Collection[Session]) -> PurgePlan:
     """Shows what `purge_sessions` would take."""
-    rows = connection.execute(select(messages).where(in_sessions(sessions)).order_by(messages.c.id)).all()
+    rows = messages_of(connection, sessions)
     ids = {row.id for row in rows}
-    known = load_memories(connection, memories.c.person == rows[0].person, memories.c.status != "purged")
+    known = _unpurged(connection, rows[0].person)
     purged = [each for each in known if all(source.message_id in ids for source in each.sources)]
     return PurgePlan(purged, [(row, PURGED) for row in rows], Traces(), [], [])
 
@@ -133,7 +140,7 @@ def plan_session_purge(connection: Connection, sessions: Collection[Session]) ->
 def purge_sessions(act: Act, sessions: Collection[Session]) -> None:
     traces = Traces(message_ids=forget_sessions(act, sessions))
     traces.wordings = {each.old.text for each in act.changes if each.old and each.old.text != each.new.text}
-    forgotten = act.memories(memories.c.status == "forgotten")
+    forgotten = act.memories(act.run.scope, "person", "forgotten")
     purged = [each for each in forgotten if all(source.message_id in traces.message_ids for source in each.sources)]
     ids = {each.id for each in purged}
     purged += [
@@ -142,26 +149,45 @@ def purge_sessions(act: Act, sessions: Collection[Session]) -> None:
         if each.kind == "insight" and each.id not in ids
         if ids & {*each.related} or traces.message_ids & {source.message_id for source in each.sources}
     ]
-    for scope, name in sessions:
-        act.connection.execute(
-            update(hidden).where(in_scope(hidden, scope), hidden.c.session == name).values(purged=True)
-        )
-    texts = act.connection.scalars(select(messages.c.text).where(in_sessions(sessions)))
-    terms = {term for text in texts for term in search_terms(text)}
-    for run in act.connection.execute(select(tables.runs).where(tables.runs.c.person == act.run.person)).all():
-        themes = [theme for theme in run.themes if not terms.issuperset(search_terms(theme["name"]))]
-        update_row(act, tables.runs, run._asdict(), {"themes": themes})
-    days = select(messages.c.scope, cast(tables.said_at, Date).label("day")).where(in_sessions(sessions)).distinct()
-    for scope, day in act.connection.execute(days).all():
-        near = tables.reflections.c.day.between(day - timedelta(days=1), day + timedelta(days=1))  # in any time zone
-        act.connection.execute(delete(tables.reflections).where(in_scope(tables.reflections, scope), near))
-    erase(act, purged, dict.fromkeys(traces.message_ids, PURGED), traces)
+    mark_purged(act.connection, sessions)
+    erase_accounts_of(act.connection, act.run.person, messages_of(act.connection, sessions))
+    _erase(act, purged, dict.fromkeys(traces.message_ids, PURGED), traces)
 
 
 def purge_scope(act: Act, sessions: Collection[Session]) -> None:
-    """All of the act's scope and those below it, even what no session holds."""
+    """Erases all of the act's scope and those below it, even what no session holds."""
     purge_sessions(act, sessions)
-    for table in (tables.focus, tables.affects, tables.moods, tables.refusals, tables.cases, inbox):
-        its_runs = select(tables.runs.c.id).where(at_or_below(tables.runs, act.run.scope))
-        theirs = at_or_below(table, act.run.scope) if "scope" in table.c else table.c.run_id.in_(its_runs)
-        act.connection.execute(delete(table).where(theirs))
+    erase_rest_of(act.connection, act.run.scope)
+
+
+def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: Traces) -> None:
+    """The rows of memories and messages stay, so that ids and history hold together."""
+    connection, person = act.connection, act.run.person
+    traces.memory_ids = {memory.id for memory in purged}
+    whole = [row.text for row in messages_by_id(connection, person, traces.message_ids)]
+    gone = {*traces.wordings, *(memory.text for memory in purged), *whole}
+
+    def stays(case: Case) -> bool:
+        # What a user wrote only happens to share a phrase with a message. What dreamd drew is made of it.
+        drawn = case.origin != "user" and any(
+            (case.must and case.is_answered_by([text])) or case.is_spoilt_by([text]) for text in gone
+        )
+        return not (
+            drawn or traces.memory_ids & {*case.memory_ids} or traces.shows(" ".join(case.must + case.must_not))
+        )
+
+    for memory in purged:
+        act.change("purge", memory, "a person purged it", text=PURGED, entities=(), **removed_as("purged", act.now))
+    ledger.erase(connection, person, traces.scrub)
+    erase_messages(connection, person, texts, act.now)
+    for item in items_in(connection, person, "person"):
+        if traces.memory_ids & {*(change.new.id for change in item.changes), item.edit and item.edit.memory_id}:
+            drop_item(connection, item)
+    erase_copies(connection, person, traces.scrub, stays)
+    if traces.rare_words:
+        rewrite_texts(connection, person, traces.without_rare_words)
+    act.describe(f"erased {counted(len(purged), 'memory', 'memories')}, and text in {counted(len(texts), 'message')}")
+
+
+def _unpurged(connection: Connection, person: str) -> list[Memory]:
+    return [each for each in memories_in(connection, person, "person") if each.status != "purged"]

@@ -4,16 +4,15 @@ import re
 from dataclasses import replace
 
 from dreamd.actions.act import Act
-from dreamd.actions.affect import BY_A_THUMB, frustrate
 from dreamd.checks import LONGEST_REQUESTED, about_the_same_person, fault_of_statement, is_copy, lookalikes
 from dreamd.errors import UsageError
 from dreamd.publish.context import CORE_BYTES, CORE_LINES
 from dreamd.scopes import lineage
+from dreamd.store.affect import BY_A_THUMB, frustrate
 from dreamd.store.cases import add_case_for, add_thumbed
 from dreamd.store.evidence import store_words
 from dreamd.store.memories import new_memory_id, one_for_each_message
 from dreamd.store.records import Change, Kind, Memory, Source, Tier
-from dreamd.store.tables import in_scope, memories, within_reach
 from dreamd.text.changes import plain_change
 from dreamd.text.redact import safe_line
 from dreamd.text.standing import kind_of
@@ -92,7 +91,7 @@ def plainly_ends(older: Memory, newer: Memory) -> bool:
 
 
 def current_in(act: Act, scope: str) -> list[Memory]:
-    return act.memories(in_scope(memories, scope), memories.c.status == "current")
+    return act.memories(scope, status="current")
 
 
 def supersede(act: Act, old: Memory, successor: Memory, reason: str, evidence: tuple[Source, ...]) -> None:
@@ -101,7 +100,7 @@ def supersede(act: Act, old: Memory, successor: Memory, reason: str, evidence: t
 
 def require_room_in_core(act: Act, scope: str) -> None:
     """Core is always in the prompt, so it must always fit."""
-    core = act.memories(within_reach(memories, scope), memories.c.tier == "core", memories.c.status == "current")
+    core = [each for each in act.memories(scope, "line", "current") if each.tier == "core"]
     for below in {memory.scope for memory in core}:
         seen = [memory for memory in core if memory.scope in lineage(below)]
         if len(seen) > CORE_LINES or sum(len(memory.text.encode()) for memory in seen) > CORE_BYTES:

@@ -5,12 +5,11 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import Connection, false, or_, select
+from sqlalchemy import Connection
 
 from dreamd.models.embedder import local_embedder
-from dreamd.store.evidence import MessageRow
+from dreamd.store.evidence import MessageRow, messages_holding
 from dreamd.store.records import PURGED, Memory
-from dreamd.store.tables import messages
 from dreamd.store.texts import TEXT_KEYS
 from dreamd.text.changes import text_key
 from dreamd.text.clean import one_line
@@ -90,9 +89,7 @@ def messages_with(connection: Connection, person: str, texts: Collection[str]) -
         for word in words(text)
         if content_terms(word)
     }
-    shares_a_word = or_(*(messages.c.text.icontains(start, autoescape=True) for start in {*starts, *texts}), false())
-    query = select(messages).where(messages.c.person == person, shares_a_word).order_by(messages.c.id)
-    return list(connection.execute(query))
+    return messages_holding(connection, person, {*starts, *texts})
 
 
 def identifying_words(purged: Collection[Memory]) -> tuple[set[str], set[str]]:

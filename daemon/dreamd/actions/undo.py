@@ -3,23 +3,20 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from sqlalchemy import ColumnElement, update
-
 from dreamd.actions.act import Act, acting
-from dreamd.actions.forget import hide, show
 from dreamd.actions.remember import current_in, plainly_ends
 from dreamd.app import App
 from dreamd.checks import in_groups, insights_on
 from dreamd.errors import UsageError
-from dreamd.store import ledger, tables
-from dreamd.store.cases import reword_cases
-from dreamd.store.inbox import load_items, update_item
+from dreamd.store import ledger
+from dreamd.store.cases import revive_cases_of_memories, revive_cases_of_run, reword_cases
+from dreamd.store.inbox import items_in, update_item
 from dreamd.store.ledger import Entry
-from dreamd.store.memories import one_for_each_message
+from dreamd.store.memories import memories_by_id, one_for_each_message
 from dreamd.store.records import REMOVED, Change, Memory
-from dreamd.store.runs import Run, find_run, of_run
-from dreamd.store.scopes import present_name
-from dreamd.store.tables import hidden, memories
+from dreamd.store.renames import present_name
+from dreamd.store.runs import Run, find_run
+from dreamd.store.sessions import hidden_sessions, hide_sessions, show_session
 
 _STANDING = ("tier", "worth", "explicit", "corrective")
 _RESTORED = (
@@ -50,88 +47,95 @@ def undo(act: Act, run: Run) -> None:
         raise UsageError(_FOR_GOOD[run.kind])
     if run.outcome == "running":
         raise UsageError(f"run {run.id} has not ended")
-    entries = ledger.entries(act.connection, of_run(tables.ledger, run))
-    withdrawn = _move_items(act, run) | _toggle_decision(act, run)
-    withdrawn |= _revive_cases(act, of_run(tables.cases, run))
-    if not (entries or withdrawn or run.read.get("hid") or run.read.get("showed")):
-        raise UsageError(f"run {run.id} changed nothing")
     act.describe(f"undid run {run.id}")
-    for sessions, reverse in ((run.read.get("hid"), show), (run.read.get("showed"), hide)):
-        if sessions:
-            reverse(act, [(present_name(act.connection, scope), name) for scope, name in sessions])
-    by_memory: dict[str, list[Entry]] = {}
-    for entry in entries:
-        by_memory.setdefault(entry.change.new.id, []).append(entry)
-    current = {memory.id: memory for memory in act.memories(tables.among(memories.c.id, by_memory))}
-    unseen = {
-        (row.scope, row.session) for row in act.connection.execute(hidden.select().where(hidden.c.person == run.person))
-    }
-    conflicts = []
-    for group in in_groups([entry.change for entry in entries]):
-        ids = dict.fromkeys(change.new.id for change in group)
-        found = [
-            f"{key} {cause}"
-            for key in ids
-            if (
-                cause := _conflict(by_memory[key], current[key])
-                or _overtaken(act, by_memory[key], current[key], by_memory)
-            )
-        ]
-        conflicts += found
-        for key in () if found else ids:
-            restored = _restored(by_memory[key], current[key], unseen)
-            if restored != current[key]:
-                decided = _state(restored) != _state(current[key]) or restored.tier != current[key].tier
-                restored = replace(restored, touched_at=act.now, ruled_at=act.now if decided else restored.ruled_at)
-                act.commit(
-                    Change(
-                        "undo",
-                        current[key],
-                        replace(restored, version=restored.version + 1),
-                        f"run {run.id} was undone",
-                    )
-                )
-    if back := [change.new.id for change in act.changes if change.new.status == "current"]:
-        _revive_cases(act, tables.cases.c.memory_ids.overlap(back) & tables.cases.c.run_id.is_not(None))
-    for change in act.changes:
-        if change.old and change.old.text != change.new.text:
-            reword_cases(act.connection, change.new, act.now)
-    gone = [change.new for change in act.changes if change.new.status in REMOVED]
-    for insight in list(insights_on(gone, act.memories(memories.c.kind == "insight"))):
-        act.change("undo", insight, "what it rested on is gone", status="undone", ruled_at=act.now)
-    if not (act.changes or conflicts or withdrawn or act.run.read.get("hid") or act.run.read.get("showed")):
-        raise UsageError(f"run {run.id} is already undone")
+    entries = ledger.entries_of_run(act.connection, run)
+    reversed_more = [
+        _move_items(act, run),
+        _toggle_decision(act, run),
+        _toggle_sessions(act, run),
+        revive_cases_of_run(act.connection, run),
+    ]
+    conflicts = _restore_memories(act, run, entries)
+    if not (act.changes or conflicts or any(reversed_more)):
+        changed = entries or run.read.get("hid") or run.read.get("showed")
+        raise UsageError(f"run {run.id} {'is already undone' if changed else 'changed nothing'}")
+    _follow_up(act)
     act.record(conflicts=conflicts)
     act.notes += [f"Left as it is: {conflict}." for conflict in conflicts]
 
 
+def _restore_memories(act: Act, run: Run, entries: Sequence[Entry]) -> list[str]:
+    """Returns the conflicts. Memories that replace one another are restored together or not at all."""
+    by_memory: dict[str, list[Entry]] = {}
+    for entry in entries:
+        by_memory.setdefault(entry.change.new.id, []).append(entry)
+    known = {memory.id: memory for memory in memories_by_id(act.connection, run.scope, by_memory)}
+    hidden = hidden_sessions(act.connection, run.person)
+    conflicts = []
+    for group in in_groups([entry.change for entry in entries]):
+        members = [known[key] for key in dict.fromkeys(change.new.id for change in group)]
+        causes = {
+            each.id: _conflict(by_memory[each.id], each) or _overtaken(act, by_memory[each.id], each, by_memory)
+            for each in members
+        }
+        conflicts += [f"{key} {cause}" for key, cause in causes.items() if cause]
+        for memory in () if any(causes.values()) else members:
+            if (restored := _restored(by_memory[memory.id], memory, hidden)) != memory:
+                decided = _state(restored) != _state(memory) or restored.tier != memory.tier
+                restored = replace(restored, touched_at=act.now, ruled_at=act.now if decided else restored.ruled_at)
+                act.commit(
+                    Change("undo", memory, replace(restored, version=memory.version + 1), f"run {run.id} was undone")
+                )
+    return conflicts
+
+
+def _follow_up(act: Act) -> None:
+    """Brings replay cases and insights into line with the restored memories."""
+    back = [change.new.id for change in act.changes if change.new.status == "current"]
+    revive_cases_of_memories(act.connection, act.run.scope, back)
+    for change in act.changes:
+        if change.old and change.old.text != change.new.text:
+            reword_cases(act.connection, change.new, act.now)
+    gone = [change.new for change in act.changes if change.new.status in REMOVED]
+    for insight in list(insights_on(gone, act.memories(act.run.scope, "person"))):
+        act.change("undo", insight, "what it rested on is gone", status="undone", ruled_at=act.now)
+
+
 def _move_items(act: Act, run: Run) -> bool:
     """What the run put into the inbox leaves it, and what it took out, if it was an undo, returns."""
-    inbox = tables.inbox
-    theirs = of_run(inbox, run) | tables.among(inbox.c.id, run.read.get("items", ()))
     movable = ("waiting", "withdrawn") if run.kind == "undo" else ("waiting",)
-    items = load_items(act.connection, inbox.c.person == run.person, theirs, inbox.c.status.in_(movable))
+    items = [
+        item
+        for item in items_in(act.connection, run.scope, "person")
+        if item.status in movable and (item.run_id == run.id or item.id in run.read.get("items", ()))
+    ]
     for item in items:
         update_item(act.connection, item, status="withdrawn" if item.status == "waiting" else "waiting")
     act.record(items=[item.id for item in items])
     return bool(items)
 
 
-def _revive_cases(act: Act, which: ColumnElement[bool]) -> bool:
-    revived = update(tables.cases).where(tables.cases.c.person == act.run.person, which)
-    return bool(act.connection.execute(revived.values(retired_because=None, run_id=None)).rowcount)
-
-
 def _toggle_decision(act: Act, run: Run) -> bool:
     """An item that was applied or rejected waits again, and the other way round for an undo."""
-    number, decision = run.read.get("item", run.read.get("skill", 0)), run.read.get("decision", "applied")
-    found = load_items(act.connection, tables.inbox.c.person == run.person, tables.inbox.c.id == number)
-    for item in found:
-        if item.status == decision or run.kind == "undo":
+    decision = run.read.get("decision", "applied")
+    for item in items_in(act.connection, run.scope, "person"):
+        if item.id == run.read.get("item") and (item.status == decision or run.kind == "undo"):
             update_item(act.connection, item, status=decision if item.status == "waiting" else "waiting")
             act.record(item=item.id, decision=decision)
             return True
     return False
+
+
+def _toggle_sessions(act: Act, run: Run) -> bool:
+    hid, showed = (
+        [(present_name(act.connection, scope), name) for scope, name in run.read.get(key, ())]
+        for key in ("hid", "showed")
+    )
+    shown = [session for session in hid if show_session(act.connection, *session)]
+    hidden = hide_sessions(act.connection, run.person, showed) if showed else []
+    if shown or hidden:
+        act.record(showed=shown, hid=hidden)
+    return bool(shown or hidden)
 
 
 def _conflict(entries: Sequence[Entry], current: Memory) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
-from dreamd.actions import affect, correct, forget, inbox, placement, purge, remember, undo
+from dreamd.actions import correct, forget, inbox, placement, purge, remember, undo
 from dreamd.actions.act import Act, acting, acting_on
 from dreamd.actions.inbox import refresh, take_in_edits
 from dreamd.api import records, views
@@ -13,7 +13,7 @@ from dreamd.api.messages import Message, for_intake, zoned
 from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import AGENT_TITLES, Settings
-from dreamd.dream.gates import MOST_BUSY_MINUTES, declare_busy
+from dreamd.dream.gates import MOST_BUSY_MINUTES
 from dreamd.dream.run import run_dream
 from dreamd.errors import ForbiddenError, UsageError
 from dreamd.intake.storing import store_messages
@@ -21,14 +21,15 @@ from dreamd.models.embedder import embedder_for
 from dreamd.recall import search
 from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.scopes import checked_scope
-from dreamd.store import tables
+from dreamd.store import affect, tables
 from dreamd.store.database import Store
-from dreamd.store.inbox import is_waiting, load_items
+from dreamd.store.inbox import find_item, is_waiting, load_items
 from dreamd.store.memories import find_memory
 from dreamd.store.orders import find_order, place_order
 from dreamd.store.records import LEFT_NOTES
+from dreamd.store.renames import present_name
 from dreamd.store.runs import find_run, load_runs
-from dreamd.store.scopes import add_scope, present_name, scopes_from
+from dreamd.store.scopes import add_scope, declare_busy, scopes_from
 
 MOST_RESULTS = 1000
 # History holds what the person has had forgotten.
@@ -195,7 +196,7 @@ class Client:
         """Applies an item of the inbox, or rejects it."""
         app = self._app("decide on the inbox")
         with self.store.transaction() as connection:
-            item = inbox.find_item(connection, item_id, self.scope)
+            item = find_item(connection, item_id, self.scope)
         return self._finish(inbox.decide(app, item, accept=apply))
 
     def affect(self, name: str | None = None, value: float | None = None) -> dict[str, float]:

@@ -9,15 +9,15 @@ from dreamd.actions.purge import PurgePlan, copies_in
 from dreamd.api import records
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.scores import load_uses, standing
+from dreamd.dream.scores import standing
 from dreamd.publish.context import prompt_for
-from dreamd.publish.diary import diary_entry, diary_runs
+from dreamd.publish.diary import diary_entry
 from dreamd.scopes import person_of
 from dreamd.store import ledger, tables
-from dreamd.store.memories import load_memories, memories_as_of
+from dreamd.store.memories import load_memories, memories_as_of, uses_in
 from dreamd.store.orders import Order
 from dreamd.store.records import Memory
-from dreamd.store.runs import Run, load_reflections, load_refusals, load_runs, of_run
+from dreamd.store.runs import Run, diary_runs, load_reflections, load_refusals, load_runs, of_run
 from dreamd.store.tables import among, in_scope, is_lasting, memories, runs, seen_from
 from dreamd.text.words import sentences
 
@@ -45,7 +45,7 @@ def related_to(connection: Connection, memory: Memory) -> list[Memory]:
 def explanation(connection: Connection, memory: Memory, now: datetime, zone: tzinfo) -> records.Explanation:
     person = person_of(memory.scope)
     history = ledger.entries(connection, tables.ledger.c.person == person, tables.ledger.c.memory_id == memory.id)
-    uses = load_uses(connection, memories.c.person == person, memories.c.id == memory.id)[memory.id]
+    uses = uses_in(connection, memory.scope, memory.id)[memory.id]
     scores = standing(memory, uses, now, zone)
     waiting = memory.status == "current" and memory.tier == "episodic"
     return records.Explanation.of(

@@ -1,9 +1,9 @@
 import click
 
-from dreamd.actions.affect import load_affects, report
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
 from dreamd.errors import UsageError
+from dreamd.store.affect import load_affects, report
 from dreamd.store.scopes import add_scope
 
 

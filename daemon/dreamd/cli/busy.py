@@ -4,7 +4,8 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import minute, print_json
-from dreamd.dream.gates import MOST_BUSY_MINUTES, declare_busy
+from dreamd.dream.gates import MOST_BUSY_MINUTES
+from dreamd.store.scopes import declare_busy
 
 
 @click.command()

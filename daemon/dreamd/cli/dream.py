@@ -13,8 +13,9 @@ from dreamd.dream.run import dream_again, estimate_dream, preview_dream, run_dre
 from dreamd.errors import DreamdError, LockedError, UsageError
 from dreamd.intake.ingest import ingest
 from dreamd.store.database import Store
+from dreamd.store.renames import present_name
 from dreamd.store.runs import Run
-from dreamd.store.scopes import known_scopes, present_name
+from dreamd.store.scopes import known_scopes
 from dreamd.text.clean import counted
 
 _MOST_NAMED = 10

@@ -1,8 +1,8 @@
 import click
 
-from dreamd.actions.affect import add_focus, clear_focus, load_focus
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import minute, print_json
+from dreamd.store.affect import add_focus, clear_focus, load_focus
 from dreamd.store.scopes import add_scope
 
 

@@ -3,7 +3,7 @@ import sys
 import click
 
 from dreamd.actions.act import Act, act_on_each, acting, find_all
-from dreamd.actions.forget import find_sessions, forget, forget_sessions
+from dreamd.actions.forget import forget, forget_sessions
 from dreamd.actions.purge import plan_purge, plan_session_purge, purge, purge_scope, purge_sessions, purging
 from dreamd.api import records, views
 from dreamd.app import App
@@ -11,6 +11,7 @@ from dreamd.cli.acts import finish
 from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import print_json
 from dreamd.errors import UsageError
+from dreamd.store.sessions import find_sessions
 from dreamd.text.clean import counted, one_line
 
 _MOST_SHOWN, _WIDTH = 40, 200

@@ -2,7 +2,7 @@ from datetime import tzinfo
 
 import click
 
-from dreamd.actions.inbox import decide, find_item, take_in_edits
+from dreamd.actions.inbox import decide, take_in_edits
 from dreamd.api import records, views
 from dreamd.app import App
 from dreamd.cli.acts import print_act, require_written
@@ -10,7 +10,7 @@ from dreamd.cli.invocation import Invocation, json_option, scope_option
 from dreamd.cli.output import minute, print_change, print_json
 from dreamd.errors import UsageError
 from dreamd.publish.files import skill_text
-from dreamd.store.inbox import Item, is_waiting, load_items
+from dreamd.store.inbox import Item, find_item, is_waiting, load_items
 from dreamd.store.tables import inbox, seen_from
 
 

@@ -62,7 +62,7 @@ class Invocation:
 
     def scope_to_write(self, store: "Store", given: str | None) -> str:
         from dreamd.intake.projects import Projects
-        from dreamd.store.scopes import present_name
+        from dreamd.store.renames import present_name
 
         scope = given or Projects(self.settings.project, store).working_scope()
         with store.transaction() as connection:

@@ -8,8 +8,8 @@ from dreamd.cli.output import Json, print_json
 from dreamd.errors import UsageError
 from dreamd.models.embedder import embedder_for
 from dreamd.replay.answers import Replayer
-from dreamd.replay.cases import GivenCase, Side, add_given, parse_case, read_cases, replayed, retire_case
-from dreamd.store.cases import Case, is_active, load_cases
+from dreamd.replay.cases import GivenCase, add_given, parse_case, read_cases
+from dreamd.store.cases import Case, Side, is_active, load_cases, replayed, retire_case
 from dreamd.store.runs import find_run
 from dreamd.store.tables import cases, in_scope
 

@@ -16,12 +16,12 @@ from dreamd.cluster.queue import Queue, Task
 from dreamd.cluster.schema import queue_transaction
 from dreamd.config.schema import Settings
 from dreamd.dream.notify import notify
-from dreamd.dream.recording import close_killed
 from dreamd.errors import DreamdError
 from dreamd.scopes import person_of
 from dreamd.service.queue_status import QUEUE_SCHEMA
 from dreamd.store.database import Store
 from dreamd.store.locks import revoke_leases
+from dreamd.store.runs import close_killed
 
 MOST_DEATHS = 3
 _GIVEN_UP = f"{MOST_DEATHS} workers died or stalled on it, so it waits for its next scheduled time"

@@ -5,7 +5,6 @@ from functools import partial
 
 from dreamd.app import App
 from dreamd.cluster.queue import Task
-from dreamd.dream.gates import busy_until
 from dreamd.dream.run import run_dream, run_lift, run_light, run_rem
 from dreamd.errors import LockedError
 from dreamd.interrupts import deadline
@@ -14,7 +13,7 @@ from dreamd.store.locks import hold_lease
 from dreamd.store.orders import add_run
 from dreamd.store.pause import paused_since
 from dreamd.store.runs import Run
-from dreamd.store.scopes import scopes_from
+from dreamd.store.scopes import busy_until, scopes_from
 
 
 def perform_task(task: Task, app: App) -> Failure | None:

@@ -14,7 +14,6 @@ from dreamd.cluster.schema import install_queue, queue_transaction
 from dreamd.cluster.takeover import ReplacedError, fenced, release, take_over_stalled
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.gates import busy_until
 from dreamd.dream.notify import notify
 from dreamd.errors import DreamdError
 from dreamd.scopes import person_of
@@ -22,6 +21,7 @@ from dreamd.service.jobs import Failure
 from dreamd.service.loop import Service
 from dreamd.store.database import Store
 from dreamd.store.orders import Order, load_orders
+from dreamd.store.scopes import busy_until
 from dreamd.store.tables import orders
 
 _BEATS_BEFORE_STALLED = 6

@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from dreamd.dream.work import Work
 from dreamd.offline.reflection import from_themes, load_days
 from dreamd.store.backlog import Batch
+from dreamd.store.evidence import messages_by_id, outline_of
 from dreamd.store.records import SPECULATIVE_KINDS, is_evidence
 from dreamd.store.runs import Reflection
-from dreamd.store.tables import among, in_scope, messages, said_at
 from dreamd.text.themes import find_themes
 
 _MOST_THEMES = 5
@@ -21,8 +21,7 @@ _MOST_THEMES = 5
 
 def tally(connection: Connection, work: Work, ids: Sequence[int]) -> tuple[dict[str, Any], set[date]]:
     """What the run records as read, and the days on which a person spoke."""
-    columns = (messages.c.id, messages.c.session, messages.c.origin, messages.c.kind, said_at.label("said_at"))
-    rows = connection.execute(select(*columns).where(in_scope(messages, work.scope), among(messages.c.id, ids))).all()
+    rows = outline_of(connection, work.scope, ids)
     read: dict[str, Any] = {"messages": len(rows), "sessions": len({row.session for row in rows})}
     read |= Counter(_heading(row.origin, row.kind) for row in rows)
     evidence = [row for row in rows if is_evidence(row.origin, row.kind)]
@@ -42,8 +41,7 @@ def _heading(origin: str, kind: str) -> str:
 
 def themes_of(connection: Connection, work: Work, batches: Sequence[Batch]) -> list[dict[str, Any]]:
     if not batches:
-        spoken = select(messages).where(in_scope(messages, work.scope), among(messages.c.id, work.without_model))
-        rows = connection.execute(spoken.order_by(messages.c.id).execution_options(yield_per=500))
+        rows = messages_by_id(connection, work.scope, work.without_model)
         return find_themes((row.session, row.text) for row in rows if is_evidence(row.origin, row.kind))
     sessions: dict[str, set[str]] = defaultdict(set)
     for batch in batches:

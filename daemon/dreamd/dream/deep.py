@@ -16,14 +16,13 @@ from dreamd.dream.work import Work, ready
 from dreamd.models.routing import title_of
 from dreamd.replay.answers import Replayer
 from dreamd.replay.gate import Replay, pass_gate, record_replay
-from dreamd.store import ledger, tables
-from dreamd.store.backlog import Batch, backlog_ids, drop_batches, load_batches, mark_committed
-from dreamd.store.cases import add_case_for, is_active, load_cases
+from dreamd.store import ledger
+from dreamd.store.backlog import Batch, backlog_ids, drop_batches_by_id, load_batches, mark_committed
+from dreamd.store.cases import active_cases, add_case_for
 from dreamd.store.inbox import Skill, add_holds, add_skill
 from dreamd.store.records import Change, Refusal
 from dreamd.store.runs import Reflection, Run, last_by_hand, record_refusals, save_reflections, update_run
 from dreamd.store.scopes import add_scope
-from dreamd.store.tables import among, in_scope
 from dreamd.text.clean import counted, listed
 
 
@@ -108,7 +107,7 @@ def replay_cases(work: Work, plan: Plan) -> None:
     if not (draft.changes or plan.message_ids):
         return
     with work.store.transaction() as connection:
-        found = load_cases(connection, in_scope(tables.cases, scope), is_active, limit=work.settings.replay.most_cases)
+        found = active_cases(connection, scope, limit=work.settings.replay.most_cases)
     if not found:
         return
     # Before the lock, since an endpoint may be slow.
@@ -139,7 +138,7 @@ def commit(connection: Connection, run: Run, plan: Plan) -> Run:
     record_refusals(connection, run, draft.refusals)
     save_reflections(connection, run, plan.reflections)
     mark_committed(connection, run.scope, plan.message_ids)
-    drop_batches(connection, run.person, among(tables.batches.c.id, (batch.id for batch in plan.batches)))
+    drop_batches_by_id(connection, run.scope, (batch.id for batch in plan.batches))
     aside, old = plan.read.get("set_aside"), plan.read.get("too_old")
     notes = [
         f"read {counted(len(plan.message_ids), 'message')}" if plan.message_ids else "no new messages",

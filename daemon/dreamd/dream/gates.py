@@ -6,18 +6,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from cronsim import CronSim
-from sqlalchemy import Connection, func, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
-from dreamd.scopes import person_of
-from dreamd.store.backlog import set_aside
+from dreamd.store.backlog import new_sessions
 from dreamd.store.pause import paused_since
-from dreamd.store.records import AUTHORED_KINDS
 from dreamd.store.runs import Run, last_success, last_was_partial
-from dreamd.store.tables import active_at, backlog, busy, in_scope, messages, seen_from
+from dreamd.store.scopes import busy_until
 
 # A daily dream starts seconds short of 24 hours after the last, or an hour short when the clocks go forward.
 _FORGIVEN_SHARE, _MOST_FORGIVEN_HOURS = 0.05, 1.2
@@ -42,18 +39,7 @@ def read_gates(
     connection: Connection, settings: Settings, scope: str, stamp: datetime | None, now: datetime
 ) -> GateReading:
     gates = settings.gates
-    is_entry = messages.c.kind.in_(AUTHORED_KINDS) & messages.c.origin.in_(("person", "agent"))
-    query = select(
-        func.max(active_at).label("last"),
-        func.count().filter(is_entry).label("entries"),
-        func.bool_or(messages.c.origin == "person").label("spoken"),
-    )
-    rows = connection.execute(
-        query.join_from(messages, backlog)
-        .where(in_scope(backlog, scope), messages.c.session.not_in(set_aside(scope)))
-        .group_by(messages.c.session)
-    )
-    new = [(row.last, row.entries or 1) for row in rows if row.entries or row.spoken]
+    new = new_sessions(connection, scope)
     idle = [(last, count) for last, count in new if last <= idle_since(settings, now)]
     sessions = sum(count for _, count in idle)
 
@@ -95,19 +81,6 @@ def last_scheduled(settings: Settings, now: datetime) -> datetime:
 
 def idle_since(settings: Settings, now: datetime) -> datetime:
     return now - timedelta(minutes=settings.gates.idle_minutes)
-
-
-def busy_until(connection: Connection, scope: str, now: datetime) -> datetime | None:
-    """An agent busy in a scope holds back the scopes below it too."""
-    until: datetime | None = connection.scalar(
-        select(func.max(busy.c.until)).where(seen_from(busy, scope), busy.c.until > now)
-    )
-    return until
-
-
-def declare_busy(connection: Connection, scope: str, until: datetime) -> None:
-    row = insert(busy).values(person=person_of(scope), scope=scope, until=until)
-    connection.execute(row.on_conflict_do_update(constraint=busy.primary_key, set_={"until": until}))
 
 
 @dataclass(frozen=True)

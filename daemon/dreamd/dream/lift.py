@@ -15,9 +15,8 @@ from dreamd.dream.snapshot import take_snapshot
 from dreamd.models.embedder import Embedder, RememberingEmbedder
 from dreamd.offline.claims import Claim
 from dreamd.offline.propose import propose
-from dreamd.store.memories import load_memories, newest_first
+from dreamd.store.memories import memories_in, newest_first
 from dreamd.store.records import SURE_WORTH, Change, Memory
-from dreamd.store.tables import is_lasting, memories
 from dreamd.text.changes import plain_change, text_key
 from dreamd.text.compare import is_first_person
 
@@ -27,7 +26,7 @@ _PROJECTS_FOR_PERSONAL, _PROJECTS_FOR_OTHER = 2, 3
 
 
 def draft_lift(connection: Connection, embedder: Embedder, settings: Settings, person: str, now: datetime) -> Draft:
-    in_projects = load_memories(connection, memories.c.person == person, memories.c.scope != person, is_lasting)
+    in_projects = [each for each in memories_in(connection, person, "below", lasting=True) if each.scope != person]
     draft = Draft(take_snapshot(connection, person, None), RememberingEmbedder(embedder), settings, now)
     propose(list(_recurring(in_projects)), draft)
     draft.link()

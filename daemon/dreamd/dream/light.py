@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection
 
-from dreamd.actions.affect import BY_A_CORRECTION, frustrate
 from dreamd.config.schema import Settings
 from dreamd.intake.revisions import withdraw
 from dreamd.models.embedder import Embedder
 from dreamd.recall.vectors import fill_vectors
 from dreamd.scopes import person_of
+from dreamd.store.affect import BY_A_CORRECTION, frustrate
 from dreamd.store.backlog import advance, at_stage
 from dreamd.store.database import Store
 from dreamd.store.evidence import MessageRow, load_messages, replies_to, turns_before

@@ -7,18 +7,16 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 import structlog
-from sqlalchemy import ColumnElement, Connection
 
 from dreamd.app import App
 from dreamd.caches import clear_caches
 from dreamd.dream.notify import notify
 from dreamd.errors import describe
 from dreamd.interrupts import DeadlinePassed, deadline
-from dreamd.models.budget import Spend
 from dreamd.models.routing import mode_of
+from dreamd.store.calls import Spend
 from dreamd.store.database import Store
-from dreamd.store.runs import Run, load_runs, prune_runs, start_run, update_run
-from dreamd.store.tables import in_scope, runs
+from dreamd.store.runs import Run, prune_runs, start_run, update_run
 
 
 def recorded(app: App, scope: str, kind: str, work: Callable[[Run], Run], due: datetime | None = None) -> Run:
@@ -42,14 +40,6 @@ def recorded(app: App, scope: str, kind: str, work: Callable[[Run], Run], due: d
     if ended.outcome != "skipped":
         notify(settings.notify, outcome=ended.outcome, reason=ended.reason, scope=scope, run=run.id)
     return ended
-
-
-def close_killed(connection: Connection, scope: str, *conditions: ColumnElement[bool]) -> bool:
-    """For the holder of the scope's lease. Returns whether a run had been left open."""
-    killed = load_runs(connection, in_scope(runs, scope), runs.c.seconds.is_(None), *conditions)
-    for run in killed:
-        update_run(connection, run, outcome="failed", reason="it was killed or lost the database", seconds=0)
-    return bool(killed)
 
 
 class Phases:

@@ -24,13 +24,12 @@ from dreamd.store.backlog import (
     SessionFailure,
     Waiting,
     add_batch,
-    clear_failures,
+    clear_failures_of,
     load_failures,
     record_failure,
     update_batch,
 )
 from dreamd.store.evidence import load_messages, turns_before
-from dreamd.store.tables import among, in_scope, session_failures
 
 # Of conversation, however large the window is. In a longer batch a model overlooks more.
 MOST_BATCH_TOKENS = 16_000
@@ -113,11 +112,7 @@ class Rem:
         self._answered, self._slowest = True, max(self._slowest, time.monotonic() - started)
         with work.store.transaction() as connection:
             batch = add_batch(connection, work.scope, batch_from(reply, self._name, turns, notebook, draft))
-            clear_failures(
-                connection,
-                in_scope(session_failures, work.scope),
-                among(session_failures.c.session, sessions_of(turns)),
-            )
+            clear_failures_of(connection, work.scope, sessions_of(turns))
         if batch:
             apply_batch(batch, draft)
             self._needs_checking |= not batch.is_checked

@@ -5,9 +5,6 @@ from contextlib import nullcontext
 from dataclasses import asdict, replace
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, exists, select, update
-
-from dreamd.actions.affect import settle
 from dreamd.actions.inbox import refresh
 from dreamd.app import App
 from dreamd.dream import deep
@@ -16,25 +13,26 @@ from dreamd.dream.estimate import estimate_waiting
 from dreamd.dream.gates import Stamp, hours_needed, idle_since, last_scheduled, read_gates
 from dreamd.dream.lift import draft_lift
 from dreamd.dream.light import light
-from dreamd.dream.recording import Phases, close_killed, recorded
+from dreamd.dream.recording import Phases, recorded
 from dreamd.dream.rem import Outcome, consult
 from dreamd.dream.requests import carry_out_requests
 from dreamd.dream.work import Work
 from dreamd.errors import DreamdError
-from dreamd.models.budget import CapReachedError, Meter, Spend
+from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.routing import ChatModels, mode_of, models_allowed
 from dreamd.publish.diary import diary_entry
 from dreamd.recall.vectors import fill_vectors
 from dreamd.replay.skills import find_skill
 from dreamd.scopes import person_of
 from dreamd.store import ledger
-from dreamd.store.backlog import clear_committed, queue_again
+from dreamd.store.affect import has_crossed, settle
+from dreamd.store.backlog import backlog_ids, clear_committed, queue_again
+from dreamd.store.calls import Spend, drop_replies
 from dreamd.store.database import Store
 from dreamd.store.inbox import add_holds
 from dreamd.store.locks import Lease, lock_reading, lock_scope
-from dreamd.store.runs import Run, load_runs, start_run, update_run
-from dreamd.store.scopes import add_scope
-from dreamd.store.tables import affects, backlog, in_scope, replies, runs, scopes
+from dreamd.store.runs import Run, close_killed, failed_since, start_run, update_run
+from dreamd.store.scopes import add_scope, mark_dreamed, set_outlook
 
 
 def run_dream(
@@ -95,9 +93,9 @@ def run_light(app: App, scope: str) -> None:
 def run_rem(app: App, scope: str) -> None:
     """REM between dreams. A chat model reads only full batches, unless an affect has reached its threshold."""
     with app.store.transaction() as connection:
-        urgent = connection.scalar(select(exists().where(in_scope(affects, scope), affects.c.crossed)))
+        urgent = has_crossed(connection, scope)
         settle(connection, app.settings, scope, app.now)
-        if not connection.scalar(select(exists().where(in_scope(backlog, scope)))):
+        if not backlog_ids(connection, scope):
             return
     run_light(app, scope)
     with lock_reading(app.settings, app.home, scope):
@@ -106,7 +104,7 @@ def run_rem(app: App, scope: str) -> None:
         outcome = consult(work, models_for(app, scope), phases, app.unavailable, only_full, check=False)
         outlook = deep.outlook(work)
     with app.store.transaction() as connection:
-        connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=outlook))
+        set_outlook(connection, scope, outlook)
     _require_none(list(outcome.failures.values()))
 
 
@@ -120,7 +118,7 @@ def _dream(app: App, run: Run, lease: Lease, gated: bool, on_start: Callable[[Ru
     on_start(run)
     stamp = Stamp(app.settings, app.home, scope)
     with app.store.transaction() as connection:
-        stamp.recover(connection, after_a_kill=close_killed(connection, scope, runs.c.id != run.id))
+        stamp.recover(connection, after_a_kill=close_killed(connection, scope, sparing=run.id))
     if gated and (reason := _closed_because(app, scope)):
         run_light(app, scope)
         _require_none(refresh(app, scope))
@@ -202,9 +200,9 @@ def _conclude(app: App, run: Run, lease: Lease, plan: deep.Plan, spend: Spend, *
         lease.require(connection, "its backlog stays")
         clear_committed(connection, scope)
         settle(connection, app.settings, scope, app.now)
-        connection.execute(delete(replies).where(in_scope(replies, scope)))
+        drop_replies(connection, scope)
         if done:
-            connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
+            mark_dreamed(connection, scope)
     _require_none(unwritten)
     return run
 
@@ -235,7 +233,7 @@ def _rested(app: App, scope: str) -> set[str]:
     """The models that have had their night. Retries for another's sake must not call them each time."""
     since = app.now - timedelta(hours=hours_needed(app.settings))
     with app.store.transaction() as connection:
-        failed = load_runs(connection, in_scope(runs, scope), runs.c.outcome == "failed", runs.c.started_at > since)
+        failed = failed_since(connection, scope, since)
     return {name for run in failed for name in run.read.get("finished", ())}
 
 

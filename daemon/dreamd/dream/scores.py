@@ -1,16 +1,12 @@
 """The two routes to long-term memory: what a statement is worth, and how much it is used."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta, tzinfo
 
-from sqlalchemy import ColumnElement, Connection, select
-
 from dreamd.config.schema import Settings
-from dreamd.store.records import FIX, SURE_WORTH, Change, Memory, Operation
-from dreamd.store.tables import memories, recalls
+from dreamd.store.records import FIX, SURE_WORTH, Change, Memory, Operation, Use
 from dreamd.text.changes import text_key
 from dreamd.text.clean import counted
 from dreamd.text.compare import content_terms
@@ -27,13 +23,6 @@ _USE_WEIGHTS = {
     "richness": 0.06,
 }
 _HALF_LIFE_DAYS = 14
-
-
-@dataclass(frozen=True)
-class Use:
-    query_digest: str
-    relevance: float
-    time: datetime
 
 
 @dataclass(frozen=True)
@@ -92,14 +81,6 @@ def _why_it_is_worth_keeping(memory: Memory, sessions: int) -> str:
         return f"it came up in {sessions} sessions"
     repeated = "command failed" if memory.sources[0].kind == FIX else "correction was made"
     return f"the same {repeated} in {sessions} sessions"
-
-
-def load_uses(connection: Connection, *conditions: ColumnElement[bool]) -> dict[str, list[Use]]:
-    """By memory, for the memories that meet the conditions."""
-    uses = defaultdict(list)
-    for row in connection.execute(select(recalls).join(memories).where(*conditions)):
-        uses[row.memory_id].append(Use(row.query_digest, row.relevance, row.time))
-    return uses
 
 
 def _use_signals(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> dict[str, float]:

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator, Mapping
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from dreamd.dream.edits import Draft
 from dreamd.dream.skeptic import is_pasted
+from dreamd.store.evidence import revised_texts
 from dreamd.store.records import AUTHORED_KINDS, FIX, Change, Memory, Source, is_evidence
-from dreamd.store.tables import among, messages
 from dreamd.text.redact import redact
 
 
 def follow_evidence(connection: Connection, draft: Draft) -> None:
     """What a person has decided on themselves stays."""
     known = [*draft.memories.values(), *draft.inherited.values()]
-    cited = among(messages.c.id, {source.message_id for memory in known for source in memory.sources})
-    query = select(messages.c.id, messages.c.text).where(messages.c.person == draft.person, messages.c.revised, cited)
-    revised = {row.id: row.text for row in connection.execute(query)}
+    revised = revised_texts(connection, draft.scope, {source.message_id for each in known for source in each.sources})
     for key in [each.id for each in known if any(source.message_id in revised for source in each.sources)]:
         if (memory := draft.find(key)) and not memory.ruled_at:
             draft.accept(*_changes(memory, known, revised))

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
 from dreamd.directories import project_root
@@ -21,12 +21,19 @@ from dreamd.models.routing import CONFIGURED, model_for, models_allowed
 from dreamd.offline.claims import Claim, Turns, select_claims
 from dreamd.offline.propose import propose
 from dreamd.scopes import person_of
-from dreamd.store import tables
-from dreamd.store.backlog import Batch, Waiting, backlog_ids, drop_batches, load_batches, set_aside, waiting_sessions
+from dreamd.store.backlog import (
+    Batch,
+    Waiting,
+    backlog_ids,
+    drop_batches_by_id,
+    load_batches,
+    sessions_set_aside,
+    waiting_sessions,
+)
 from dreamd.store.database import Store
 from dreamd.store.evidence import load_messages, turns_before
 from dreamd.store.runs import last_by_hand
-from dreamd.store.tables import projects
+from dreamd.store.scopes import directories_of
 from dreamd.text.clean import clean
 from dreamd.text.redact import redact
 
@@ -60,9 +67,9 @@ class Work:
             orphans = [
                 each.id for each in load_batches(connection, scope) if not (each.is_checked or each.model in allowed)
             ]
-            drop_batches(connection, person_of(scope), tables.among(tables.batches.c.id, orphans))
+            drop_batches_by_id(connection, scope, orphans)
             self.files = load_instructions(connection, settings, scope)
-            aside = set(connection.scalars(set_aside(scope)))
+            aside = sessions_set_aside(connection, scope)
             waiting = waiting_sessions(connection, scope, idle_since, timedelta(days=settings.chat.history_days))
         self.set_aside = 0
         for session in waiting:
@@ -143,7 +150,7 @@ def load_instructions(connection: Connection, settings: Settings, scope: str) ->
     """Their texts by name, redacted and without dreamd's own block."""
     if scope == person_of(scope):
         return {}
-    stored = connection.scalars(select(projects.c.directory).where(projects.c.scope == scope))
+    stored = directories_of(connection, scope)
     directories = {*stored, *(str(project.path) for project in settings.project if project.scope == scope)}
     found: dict[str, str] = {}
     for root in sorted(Path(root) for root in set(map(project_root, directories))):

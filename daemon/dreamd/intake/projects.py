@@ -17,7 +17,8 @@ from dreamd.intake.message import Message
 from dreamd.publish.prepared import noted_checkouts
 from dreamd.scopes import DEFAULT_SCOPE, LONGEST_SCOPE, person_of
 from dreamd.store.database import Store
-from dreamd.store.scopes import add_checkout, known_checkouts, lock_checkouts, renamed_scopes
+from dreamd.store.renames import renamed_scopes
+from dreamd.store.scopes import add_checkout, known_checkouts, lock_checkouts
 from dreamd.store.tables import among, messages, scopes
 from dreamd.text.clean import clean
 

@@ -77,7 +77,7 @@ def withdraw_left_out(
     in_any_file = exists().where(is_in_a_file)
     in_file = exists().where(is_in_a_file, message_files.c.file == file)
     named = select(messages, in_file.label("in_file"), in_any_file.label("in_any_file"))
-    rows = [
+    rows: list[MessageRow] = [
         row
         for row in connection.execute(named.where(among(messages.c.given_id, {turn for _, turn in left_out})))
         # What format 0003 stored is known by its session alone.

@@ -15,7 +15,8 @@ from dreamd.intake.revisions import is_earlier_reading, restore, revise
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store.erasures import load_erasures, without_erased
 from dreamd.store.evidence import MessageRow, index_messages, queue_messages
-from dreamd.store.scopes import add_scope, renamed_scopes
+from dreamd.store.renames import renamed_scopes
+from dreamd.store.scopes import add_scope
 from dreamd.store.tables import among, hidden, in_scope, message_files, messages
 
 _COPIED = ("session", "role", "origin", "speaker", "kind", "agent")
@@ -102,7 +103,9 @@ def _find_stored(
     keys = {_key(values) for _, values in incoming}
     theirs = select(messages).where(among(messages.c.person, erased))
     same = among(messages.c.scope, {scope for scope, _ in keys}) & among(messages.c.digest, {each for _, each in keys})
-    found = {(row.scope, row.digest): row for row in connection.execute(theirs.where(same))}
+    found: dict[tuple[str, str], MessageRow] = {
+        (row.scope, row.digest): row for row in connection.execute(theirs.where(same))
+    }
     missing = [(message, values) for message, values in incoming if _key(values) not in found]
     placed = among(messages.c.given_id, {message.id for message, _ in missing})
     unclaimed = defaultdict(list)

@@ -1,16 +1,12 @@
 """Caps on calls, tokens and time. A call is booked before it is made, so a crash cannot spend off the record."""
 
 import time
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-
-from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from dreamd.config.schema import Budget
 from dreamd.errors import DreamdError
-from dreamd.scopes import person_of
+from dreamd.store.calls import Spend, book_call, cancel_call, settle_call, spend_since
 from dreamd.store.database import Store
-from dreamd.store.tables import calls
 
 # The rest of the deadline is for committing what the calls brought.
 _SHARE_OF_DEADLINE = 0.85
@@ -18,21 +14,6 @@ _SHARE_OF_DEADLINE = 0.85
 
 class CapReachedError(DreamdError):
     pass
-
-
-@dataclass
-class Spend:
-    calls: int = 0
-    answered: int = 0
-    tokens: int = 0
-    seconds: float = 0.0
-
-
-def spend_of(connection: Connection, *conditions: ColumnElement[bool]) -> Spend:
-    sums = [func.coalesce(func.sum(column), 0) for column in (calls.c.tokens, calls.c.seconds)]
-    query = select(func.count(), func.count().filter(calls.c.usable), *sums).where(*conditions)
-    made, answered, tokens, seconds = connection.execute(query).one()
-    return Spend(made, answered, int(tokens), float(seconds))
 
 
 class Meter:
@@ -51,8 +32,7 @@ class Meter:
         """Raises if so much more work would run into a cap."""
         caps, spend = self._caps, self.spend
         with self._store.transaction() as connection:
-            lately = (calls.c.person == person_of(self._scope)) & (calls.c.time > self._now - timedelta(days=1))
-            day = spend_of(connection, lately)
+            day = spend_since(connection, self._now - timedelta(days=1), self._scope, "person")
         reached = {
             "calls": spend.calls + calls_needed > caps.calls,
             "tokens": spend.tokens + tokens > caps.tokens,
@@ -66,19 +46,8 @@ class Meter:
 
     def book(self, phase: str, tokens: int) -> int:
         self.require_room(1, tokens, 0)
-        person = person_of(self._scope)
         with self._store.transaction() as connection:
-            row = {
-                "scope": self._scope,
-                "phase": phase,
-                "time": self._now,
-                "tokens": tokens,
-                "seconds": 0,
-                "usable": False,
-            }
-            call_id: int = connection.execute(
-                insert(calls).values(person=person, **row).returning(calls.c.id)
-            ).scalar_one()
+            call_id = book_call(connection, self._scope, phase, tokens, self._now)
         self.spend.calls += 1
         return call_id
 
@@ -87,14 +56,10 @@ class Meter:
         self.spend.tokens += tokens
         self.spend.seconds += seconds
         with self._store.transaction() as connection:
-            its_row = update(calls).where(self._is(call_id))
-            connection.execute(its_row.values(tokens=tokens, seconds=seconds, usable=usable))
+            settle_call(connection, self._scope, call_id, tokens, seconds, usable=usable)
 
     def cancel(self, call_id: int) -> None:
         """For a call that never reached the model."""
         self.spend.calls -= 1
         with self._store.transaction() as connection:
-            connection.execute(delete(calls).where(self._is(call_id)))
-
-    def _is(self, call_id: int) -> ColumnElement[bool]:
-        return (calls.c.person == person_of(self._scope)) & (calls.c.id == call_id)
+            cancel_call(connection, self._scope, call_id)

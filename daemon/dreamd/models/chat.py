@@ -9,8 +9,6 @@ from typing import Annotated, Any, Generic, TypeVar
 from unicodedata import east_asian_width
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, model_validator
-from sqlalchemy import select
-from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Chat
 from dreamd.models.backends import (
@@ -28,9 +26,8 @@ from dreamd.models.backends import (
 from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.command import Command
 from dreamd.models.endpoint import Endpoint
-from dreamd.scopes import person_of
+from dreamd.store.calls import load_reply, save_reply
 from dreamd.store.database import Store
-from dreamd.store.tables import in_scope, replies
 from dreamd.text.clean import one_line
 from dreamd.text.redact import safe_line
 
@@ -91,21 +88,13 @@ class ChatModel:
             json.dumps([model, self.settings.command, prompt.instructions, material]).encode()
         ).hexdigest()
         with self._store.transaction() as connection:
-            stored = connection.scalar(
-                select(replies.c.reply).where(in_scope(replies, self._scope), replies.c.digest == digest)
-            )
+            stored = load_reply(connection, self._scope, digest)
         if stored is not None and not fresh:
             return prompt.reply.model_validate(stored)
         reply = self._with_retries(prompt, model, material)
         if not fresh:
-            row = {
-                "person": person_of(self._scope),
-                "scope": self._scope,
-                "digest": digest,
-                "reply": reply.model_dump(mode="json"),
-            }
             with self._store.transaction() as connection:
-                connection.execute(insert(replies).on_conflict_do_nothing(), row)
+                save_reply(connection, self._scope, digest, reply.model_dump(mode="json"))
         return reply
 
     def _with_retries(self, prompt: Prompt[R], model: str, material: str) -> R:

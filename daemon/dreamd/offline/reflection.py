@@ -3,14 +3,12 @@
 from collections.abc import Iterable, Sequence
 from datetime import date
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
-from dreamd.store.evidence import said_between
-from dreamd.store.memories import SOURCE_COLUMNS, source_from
-from dreamd.store.records import Source, is_evidence
+from dreamd.store.evidence import evidence_between, source_of
+from dreamd.store.records import Source
 from dreamd.store.runs import Reflection
-from dreamd.store.tables import messages
 from dreamd.text.clean import counted, listed, one_line
 from dreamd.text.pasted import own_words
 from dreamd.text.themes import find_themes
@@ -22,10 +20,9 @@ def load_days(connection: Connection, scope: str, days: Iterable[date], settings
     found: dict[date, list[Source]] = {day: [] for day in sorted(days)}
     if not found:
         return found
-    query = select(*SOURCE_COLUMNS, messages.c.text).where(said_between(scope, min(found), max(found), settings.zone))
-    for row in connection.execute(query.order_by(messages.c.id).execution_options(yield_per=500)):
-        if is_evidence(row.origin, row.document_kind) and (words := own_words(row.text).strip()):
-            source = source_from(row, one_line(passages_of(words)[0]))
+    for row in evidence_between(connection, scope, min(found), max(found), settings.zone):
+        if words := own_words(row.text).strip():
+            source = source_of(row, one_line(passages_of(words)[0]))
             found.get(source.said_at.astimezone(settings.zone).date(), []).append(source)
     return {day: said for day, said in found.items() if said}
 

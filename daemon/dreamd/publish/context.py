@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from datetime import tzinfo
 from typing import get_args
 
-from sqlalchemy import Connection, func, select
+from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
 from dreamd.publish.prepared import tagged
-from dreamd.store.memories import load_memories
+from dreamd.store.memories import count_episodic, memories_in, shadowed
 from dreamd.store.records import FIRM_WORTH, Kind, Memory
-from dreamd.store.tables import among, in_scope, is_lasting, memories, seen_from, sources
 from dreamd.text.clean import counted
 from dreamd.text.markdown import PREAMBLE, plain
 
@@ -55,10 +54,6 @@ class _Line:
     strength: _Strength
 
 
-def lasting_memories(connection: Connection, scope: str) -> list[Memory]:
-    return load_memories(connection, seen_from(memories, scope), is_lasting)
-
-
 def context_for(
     connection: Connection,
     settings: Settings,
@@ -72,7 +67,7 @@ def context_for(
     With `shared_only`, nothing else is shown or counted. `fits` is a further limit on the text.
     """
     candidates = _candidates(connection, scope, shared_only)
-    total = len(candidates) + (0 if shared_only else _episodic_count(connection, scope))
+    total = len(candidates) + (0 if shared_only else count_episodic(connection, scope))
     shown = _chosen(candidates, settings, lambda lines: fits is None or fits(_laid_out(scope, lines, total).text))
     return _laid_out(scope, shown, total)
 
@@ -92,28 +87,10 @@ def _fits_a_hook(text: str) -> bool:
     return len(tagged(text).replace("<", "&lt;").replace(">", "&gt;").encode()) <= _MOST_HOOK_BYTES
 
 
-def _episodic_count(connection: Connection, scope: str) -> int:
-    seen = seen_from(memories, scope)
-    episodic = select(func.count()).where(seen, memories.c.status == "current", memories.c.tier == "episodic")
-    return connection.execute(episodic).scalar_one()
-
-
 def _candidates(connection: Connection, scope: str, shared_only: bool) -> list[Memory]:
-    lasting = [each for each in lasting_memories(connection, scope) if each.shared or not shared_only]
-    # What was lifted out of a project gives way there to the project's own version, current or not.
-    cited = among(sources.c.message_id, (source.message_id for memory in lasting for source in memory.sources))
-    above = [memory.id for memory in lasting if memory.scope != scope]
-    moved_up = func.coalesce(among(memories.c.superseded_by, above), False) | (memories.c.status == "undone")
-    own = (
-        select(sources.c.message_id, sources.c.quote).join(memories).where(in_scope(memories, scope), cited, ~moved_up)
-    )
-    own_quotes = {tuple(row) for row in connection.execute(own)}
-    lasting = [
-        memory
-        for memory in lasting
-        if memory.scope == scope
-        or own_quotes.isdisjoint((source.message_id, source.quote) for source in memory.sources)
-    ]
+    lasting = [each for each in memories_in(connection, scope, "seen", lasting=True) if each.shared or not shared_only]
+    hidden = shadowed(connection, scope, [each for each in lasting if each.scope != scope])
+    lasting = [each for each in lasting if each.id not in hidden]
     # The same words in a project and in its person's scope take one slot.
     return list({memory.text: memory for memory in sorted(lasting, key=lambda memory: len(memory.scope))}.values())
 

@@ -1,21 +1,21 @@
 """DREAMS.md: an entry for each dream that changed or refused something, told from the ledger."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, exists, or_, select
+from sqlalchemy import Connection
 
-from dreamd.store import ledger, tables
-from dreamd.store.cases import load_cases
-from dreamd.store.evidence import said_between
-from dreamd.store.inbox import Item, load_items
-from dreamd.store.memories import load_memories
-from dreamd.store.records import Change, Memory, Refusal, Source, is_evidence
-from dreamd.store.runs import Run, load_reflections, load_refusals, load_runs, of_run
-from dreamd.store.tables import in_scope, messages, moods, said_at
+from dreamd.store import ledger
+from dreamd.store.affect import mood_peaks
+from dreamd.store.cases import cases_retired_by
+from dreamd.store.evidence import evidence_between
+from dreamd.store.inbox import Item, items_of_run
+from dreamd.store.memories import memories_by_id
+from dreamd.store.records import Change, Memory, Refusal, Source
+from dreamd.store.runs import Run, load_refusals, reflection_of
 from dreamd.text.clean import counted, listed
 from dreamd.text.markdown import plain
 from dreamd.text.themes import find_themes
@@ -25,20 +25,7 @@ _MOST_LINES = 50
 _MOST_MINOR_LINES = 5
 _LONGEST_SHOWN = 300
 _VERBS = {"reflect": "write", "expire": "retire"}
-_MINOR = {"add": "Noted, but not yet kept", "fade": "Faded"}
 USUAL_WEEKS = 8
-
-
-def diary_runs(
-    connection: Connection, scope: str, *conditions: ColumnElement[bool], limit: int | None = None
-) -> list[Run]:
-    """Newest first. A run that failed after it had committed is among them."""
-    runs = tables.runs
-    left_a_mark = [
-        exists().where(table.c.person == runs.c.person, table.c.run_id == runs.c.id)
-        for table in (tables.ledger, tables.refusals, tables.inbox, tables.cases, tables.trials)
-    ]
-    return load_runs(connection, tables.in_scope(runs, scope), or_(*left_a_mark), *conditions, limit=limit)
 
 
 def diary_heading(scope: str) -> str:
@@ -51,22 +38,21 @@ def diary_text(connection: Connection, scope: str, runs: Sequence[Run], zone: tz
 
 def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
     """Empty for a quiet night."""
-    changes, untold = _changes_to_tell(connection, run)
+    changes = [entry.change for entry in ledger.entries_of_run(connection, run)]
     refusals = load_refusals(connection, run)
-    held = load_items(connection, of_run(tables.inbox, run))
-    retired = load_cases(connection, of_run(tables.cases, run))
+    held = items_of_run(connection, run)
+    retired = cases_retired_by(connection, run)
     if not (changes or refusals or held or retired or run.kind == "tune"):
         return ""
     when = f"{run.started_at.astimezone(zone):%Y-%m-%d %H:%M}"
     if run.outcome == "done":
         return _act_entry(run, when, changes, held)
     # The ledger has the words of that night; the table only serves for successors that it did not touch.
-    successors = tables.among(tables.memories.c.id, filter(None, (change.new.superseded_by for change in changes)))
-    known = load_memories(connection, tables.memories.c.person == run.person, successors)
+    known = memories_by_id(connection, run.scope, filter(None, (change.new.superseded_by for change in changes)))
     texts = {memory.id: memory.text for memory in (*known, *(change.new for change in changes))}
 
     lines = [f"## {when}, dream {run.id}", "", _opening(run, zone)]
-    for reflection in load_reflections(connection, of_run(tables.reflections, run))[:1]:
+    if reflection := reflection_of(connection, run):
         lines += ["", f"Looking back on {reflection.day}: {plain(reflection.text)}"]
         lines += ["", f"Where the work was left: {plain(reflection.handover)}"] if reflection.handover else []
     if run.spend.get("calls"):
@@ -92,29 +78,8 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
         ("Replay cases retired", [f"Case {case.id}: {case.retired_because}." for case in retired], _MOST_LINES),
     ):
         if items:
-            lines += ["", f"### {heading}", *_bullets(items, most, run, untold.get(heading, 0))]
+            lines += ["", f"### {heading}", *_bullets(items, most, run)]
     return "\n".join(lines) + "\n"
-
-
-def _changes_to_tell(connection: Connection, run: Run) -> tuple[list[Change], dict[str, int]]:
-    """Most of a long night is links, notes and fadings, of which few are told. The rest are only counted."""
-    rows = tables.ledger
-    untold: dict[str, int] = {}
-    wanted = [of_run(rows, run)]
-    if run.outcome != "done":
-        found = connection.execute(select(rows.c.id, rows.c.memory_id, rows.c.operation).where(*wanted)).all()
-        told = [row for row in found if row.operation != "relate"]
-        times = Counter(row.memory_id for row in told)
-        ids = {row.id for row in told or found[:1]}
-        for operation, heading in _MINOR.items():
-            alone = [row.id for row in told if row.operation == operation and times[row.memory_id] == 1]
-            if len(alone) > _MOST_MINOR_LINES:
-                order = [rows.c.new["worth"].as_float().desc()] if operation == "add" else []
-                minor = select(rows.c.id).where(*wanted, tables.among(rows.c.id, alone)).order_by(*order, rows.c.id)
-                ids -= set(alone) - set(connection.scalars(minor.limit(_MOST_MINOR_LINES)))
-                untold[heading] = len(alone) - _MOST_MINOR_LINES
-        wanted.append(tables.among(rows.c.id, ids))
-    return [entry.change for entry in ledger.entries(connection, *wanted)], untold
 
 
 def _act_entry(run: Run, when: str, changes: Sequence[Change], held: Sequence[Item]) -> str:
@@ -129,8 +94,8 @@ def _act_entry(run: Run, when: str, changes: Sequence[Change], held: Sequence[It
     return "\n".join([f"## {when}, {what}, run {run.id}", "", *_bullets(told, _MOST_LINES, run)]) + "\n"
 
 
-def _bullets(items: Sequence[str], most: int, run: Run, untold: int = 0) -> list[str]:
-    rest = len(items[most:]) + untold
+def _bullets(items: Sequence[str], most: int, run: Run) -> list[str]:
+    rest = len(items[most:])
     more = [f"And {rest:,} more: see `dreamd diff {run.id}`."] if rest else []
     return [f"- {item}" for item in (*items[:most], *more)]
 
@@ -210,10 +175,10 @@ def _sections(
     ]
     noted.sort(key=lambda change: -change.new.worth)
     waiting = [told(change.new, "It may matter, if it comes up again.", change.evidence) for change in noted]
-    yield _MINOR["add"], waiting, _MOST_MINOR_LINES
+    yield "Noted, but not yet kept", waiting, _MOST_MINOR_LINES
     yield "No longer long-term", [with_reason(change) for change in of("demote")], _MOST_LINES
     yield "Retired", [with_reason(change) for change in of("expire")], _MOST_LINES
-    yield _MINOR["fade"], [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
+    yield "Faded", [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
     yield "Refused", [_refused(refusal, zone) for refusal in refusals], _MOST_LINES
 
 
@@ -270,20 +235,16 @@ class Week:
 def read_week(connection: Connection, scope: str, last: date, zone: tzinfo) -> Week:
     first = last - timedelta(days=6)
     earliest = first - timedelta(weeks=USUAL_WEEKS)
-    query = select(messages, said_at.label("said_at")).where(said_between(scope, earliest, last, zone))
     said: list[tuple[str, str]] = []
     before: dict[str, set[str]] = defaultdict(set)
     now: dict[str, set[str]] = defaultdict(set)
     days = set()
-    for row in connection.execute(query.order_by(messages.c.id).execution_options(yield_per=500)):
-        if is_evidence(row.origin, row.kind):
-            days.add(day := row.said_at.astimezone(zone).date())
-            (now if day >= first else before)[row.session].update(search_terms(row.text))
-            said += [(row.session, row.text)] if day >= first else []
-    peaks: dict[str, dict[date, float]] = defaultdict(dict)
-    for row in connection.execute(select(moods).where(in_scope(moods, scope), moods.c.day.between(earliest, last))):
-        peaks[row.name][row.day] = row.peak
-        days.add(row.day)
+    for row in evidence_between(connection, scope, earliest, last, zone):
+        days.add(day := (row.time or row.seen_at).astimezone(zone).date())
+        (now if day >= first else before)[row.session].update(search_terms(row.text))
+        said += [(row.session, row.text)] if day >= first else []
+    peaks = mood_peaks(connection, scope, earliest, last)
+    days.update(*peaks.values())
 
     def share(name: str, sessions: dict[str, set[str]]) -> float | None:
         return _mean([held.issuperset(search_terms(name)) for held in sessions.values()])

@@ -3,24 +3,23 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from datetime import datetime
 from difflib import SequenceMatcher
 
-from sqlalchemy import Connection, delete, select
+from sqlalchemy import Connection
 
 from dreamd.publish.context import HEADINGS
 from dreamd.scopes import person_of
 from dreamd.store.erasures import load_erasures, loose_fingerprint
-from dreamd.store.inbox import Edit, add_edit, is_waiting, load_items
-from dreamd.store.memories import load_memories
+from dreamd.store.inbox import Edit, add_edit, drop_edits_of, items_in
+from dreamd.store.memories import any_retired, memories_by_id
 from dreamd.store.records import Memory
-from dreamd.store.tables import among, in_scope, inbox, memories, seen_from
 from dreamd.text.clean import clean, one_line
 from dreamd.text.markdown import ANY_PREAMBLE, unescaped
 from dreamd.text.redact import redact
 from dreamd.text.words import words
 
-EDITED = "MEMORY.md was edited"
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])(?: +|$)")
 _DATE = re.compile(r" *\(said \d{4}-\d\d-\d\d\)")
 _OWN_LINE = re.compile(r"`dreamd recall` can find |</?dreamd-memory>")
@@ -41,28 +40,27 @@ def queue_edits(connection: Connection, scope: str, content: str, written: Mappi
         return  # an emptied file is an accident, not a wish to forget everything
     present = set(map(line_digest, lines))
     missing = [key for digest, key in written.items() if digest not in present]
-    gone = load_memories(connection, memories.c.person == person_of(scope), among(memories.c.id, missing))
+    gone = memories_by_id(connection, scope, missing)
     gone = [memory for memory in gone if memory.status != "purged"]
     added = {text: dated for text, (_, dated) in lines.items() if line_digest(text) not in written}
     purged = {text for text in added if loose_fingerprint(text, None) in erased}
-    retired = select(memories.c.id).where(
-        seen_from(memories, scope), memories.c.status != "current", among(memories.c.text, added)
-    )
-    stale = bool(purged or connection.scalar(retired.limit(1)))
+    stale = bool(purged) or any_retired(connection, scope, added)
     added = {text: dated for text, dated in added.items() if text not in purged}
     reworded = _rewordings(gone, added)
     edits = [Edit(memory.id, memory.text, reworded.get(memory.id)) for memory in gone]
     edits += [Edit(None, None, text, lines[text][0]) for text in added if text not in reworded.values()]
     deleted = len(gone) - len(reworded)
     # Of two edits of one line, the later is meant.
-    overtaken = inbox.c.edit["memory_id"].astext.in_([memory.id for memory in gone])
-    connection.execute(delete(inbox).where(in_scope(inbox, scope), is_waiting, overtaken))
-    waiting = {item.edit for item in load_items(connection, in_scope(inbox, scope), is_waiting)}
-    for edit in (edit for edit in edits if edit not in waiting):
-        doubt = ", perhaps from an old copy" if stale else ""
+    drop_edits_of(connection, scope, "own", (memory.id for memory in gone))
+    waiting = {item.edit for item in items_in(connection, scope, status="waiting")}
+    for edit in edits:
+        suspicion = ", perhaps from an old copy" if stale else ""
         if edit.new is None and deleted > max(5, len(written) // 4):
-            doubt = f", and lost {deleted} lines at once"
-        add_edit(connection, scope, edit, EDITED + doubt, now)
+            suspicion = f", and lost {deleted} lines at once"
+        if not waiting & {edit, replace(edit, is_suspect=True)}:
+            add_edit(
+                connection, scope, replace(edit, is_suspect=bool(suspicion)), f"MEMORY.md was edited{suspicion}", now
+            )
 
 
 def _lines(content: str) -> Iterator[tuple[str, str | None, bool]]:

@@ -17,15 +17,15 @@ from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
 from dreamd.publish.context import context_for
-from dreamd.publish.diary import diary_runs, diary_text
+from dreamd.publish.diary import diary_text
 from dreamd.publish.edits import line_digest, queue_edits
 from dreamd.publish.prepare import prepare_contexts
 from dreamd.publish.targets import places_of, write_targets
 from dreamd.scopes import lineage, person_of
 from dreamd.store.database import Store
-from dreamd.store.inbox import Skill, load_items
+from dreamd.store.inbox import Skill, items_in
+from dreamd.store.runs import diary_runs
 from dreamd.store.scopes import scopes_from
-from dreamd.store.tables import in_scope, inbox
 from dreamd.text.markdown import plain
 
 _MEMORY, _PREVIOUS, _WRITTEN = "MEMORY.md", "MEMORY.md.previous", ".written.json"
@@ -123,7 +123,7 @@ def _publish_memory(store: Store, settings: Settings, path: Path, scope: str, no
 def _publish_skills(store: Store, settings: Settings, home: Home, scope: str) -> None:
     """Of two with one name the later wins."""
     with store.transaction() as connection:
-        applied = load_items(connection, in_scope(inbox, scope), inbox.c.status == "applied")
+        applied = items_in(connection, scope, status="applied")
     texts = {item.skill.name: skill_text(item.skill, settings.zone).encode() for item in applied if item.skill}
     _drop_skills(home, scope, keep=texts)
     for name, content in texts.items():

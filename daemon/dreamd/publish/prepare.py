@@ -14,7 +14,8 @@ from dreamd.publish.context import prompt_for
 from dreamd.publish.prepared import file_of, prepared_folder
 from dreamd.scopes import DEFAULT_SCOPE, lineage
 from dreamd.store.database import Store
-from dreamd.store.scopes import known_checkouts, known_scopes, renamed_scopes
+from dreamd.store.renames import renamed_scopes
+from dreamd.store.scopes import known_checkouts, known_scopes
 
 
 def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str | None = None) -> None:

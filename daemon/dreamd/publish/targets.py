@@ -18,7 +18,8 @@ from dreamd.publish.context import context_for
 from dreamd.publish.rewrite import real_path, rewrite
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.store.database import Store
-from dreamd.store.scopes import known_checkouts, present_name
+from dreamd.store.renames import present_name
+from dreamd.store.scopes import known_checkouts
 
 
 @dataclass(frozen=True)

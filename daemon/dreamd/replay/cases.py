@@ -6,19 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from dreamd.errors import UsageError
-from dreamd.store.cases import Case, add_case, load_cases, update_case
-from dreamd.store.runs import Run, of_run
+from dreamd.store.cases import Case, add_case
 from dreamd.store.scopes import add_scope
-from dreamd.store.tables import cases, in_scope, replays
 from dreamd.text.redact import safe_line
 
 LARGEST_FILE = 1_000_000
-
-# Whether it passed, and the line that answered.
-Side = tuple[bool, str]
 
 
 def _tidy(text: str) -> str:
@@ -73,25 +68,3 @@ def read_cases(path: Path) -> list[GivenCase]:
 def add_given(connection: Connection, scope: str, given: GivenCase, now: datetime) -> Case:
     add_scope(connection, scope)
     return add_case(connection, scope, "user", given.question, given.must, given.must_not, now, until=given.until)
-
-
-def retire_case(connection: Connection, scope: str, number: int) -> Case:
-    its_row = (in_scope(cases, scope), cases.c.id == number)
-    if not (found := load_cases(connection, *its_row)):
-        raise UsageError(f"{scope} has no case {number}; `dreamd replay cases` lists them")
-    update_case(connection, found[0], retired_because="a person retired it")
-    return load_cases(connection, *its_row)[0]
-
-
-def replayed(connection: Connection, runs: list[Run]) -> list[tuple[Case, list[Side | None]]]:
-    """Each case before and after one run, or after each of two."""
-    first, last = (
-        {row.case_id: row for row in connection.execute(select(replays).where(of_run(replays, run)))}
-        for run in (runs[0], runs[-1])
-    )
-    if not (first and last):
-        raise UsageError(f"run {runs[-1 if first else 0].id} replayed no case")
-    left = {key: (row.passes, row.new) if runs[1:] else (row.passed, row.old) for key, row in first.items()}
-    right = {key: (row.passes, row.new) for key, row in last.items()}
-    found = load_cases(connection, cases.c.person == runs[0].person, cases.c.id.in_({*left, *right}))
-    return [(case, [left.get(case.id), right.get(case.id)]) for case in found]

@@ -3,17 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, insert
+from sqlalchemy import Connection
 
 from dreamd.checks import in_groups, is_bookkeeping
 from dreamd.recall.vectors import fill_memory_vectors
 from dreamd.replay.answers import Answer, Replayer
 from dreamd.scopes import person_of
 from dreamd.store import ledger
-from dreamd.store.cases import Case, update_case
+from dreamd.store.cases import Case, record_answers, update_case
 from dreamd.store.records import REMOVED, Change, Memory, person_said_since
 from dreamd.store.runs import Run
-from dreamd.store.tables import replays
 from dreamd.text.compare import content_terms
 
 Group = Sequence[Change]
@@ -77,7 +76,6 @@ def pass_gate(
 
 
 def record_replay(connection: Connection, run: Run, replay: Replay) -> None:
-    rows = []
     for case in replay.cases:
         before, after = replay.before[case.id], replay.after[case.id]
         if reason := replay.retired.get(case.id):
@@ -85,11 +83,7 @@ def record_replay(connection: Connection, run: Run, replay: Replay) -> None:
             continue
         if not {*after.bearing} <= {*case.memory_ids}:
             update_case(connection, case, memory_ids=sorted({*case.memory_ids, *after.bearing}))
-        rows.append(
-            {"case_id": case.id, "passed": before.passes, "passes": after.passes, "old": before.text, "new": after.text}
-        )
-    if rows:
-        connection.execute(insert(replays).values(person=run.person, run_id=run.id), rows)
+        record_answers(connection, run, case, (before.passes, before.text), (after.passes, after.text))
 
 
 def _apply_harmless(

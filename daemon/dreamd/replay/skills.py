@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from sqlalchemy import Connection, select, true
+from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
 from dreamd.models.backends import ModelError
@@ -14,11 +14,9 @@ from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, room_for_mat
 from dreamd.models.embedder import Embedder
 from dreamd.models.routing import ChatModels, model_for
 from dreamd.store.database import Store
-from dreamd.store.evidence import is_hidden
-from dreamd.store.inbox import Skill, load_items
-from dreamd.store.memories import SOURCE_COLUMNS, source_from
+from dreamd.store.evidence import source_of, spoken_matching, turns_before
+from dreamd.store.inbox import Skill, items_in
 from dreamd.store.records import Refusal, Source
-from dreamd.store.tables import among, in_scope, inbox, messages
 from dreamd.text.clean import one_line
 from dreamd.text.compare import content_terms
 from dreamd.text.particulars import Wording, particulars_of
@@ -61,38 +59,19 @@ class Episode:
 
 
 def _load_episodes(connection: Connection, scope: str, tonight: Collection[int]) -> list[Episode]:
-    """Newest first, and none unless tonight brought one. Those that a skill already cites are left out."""
-    confirms = (
-        in_scope(messages, scope) & (messages.c.origin == "person") & (messages.c.kind == "conversation") & ~is_hidden
-    )
-    confirms &= messages.c.text.regexp_match(_WORKED, flags="i")
-    if not connection.scalar(select(messages.c.id).where(confirms, among(messages.c.id, tonight)).limit(1)):
+    """Returns them newest first, and none unless tonight brought one. Those that a skill already cites are left out."""
+    confirmations = spoken_matching(connection, scope, _WORKED, _MOST_EPISODES)
+    if {row.id for row in confirmations}.isdisjoint(tonight):
         return []
-    turn = messages.alias()
-    last = select(turn.c.id, turn.c.given_id, turn.c.text).where(
-        in_scope(turn, scope), turn.c.session == messages.c.session
-    )
-    last = last.where(turn.c.origin == "agent", turn.c.id < messages.c.id).order_by(turn.c.id.desc()).limit(1)
-    reply = last.lateral()
-    query = select(
-        *SOURCE_COLUMNS,
-        messages.c.text,
-        messages.c.agent,
-        *(column.label(f"reply_{column.name}") for column in reply.c),
-    ).join(reply, true())
-    skills = [item.skill for item in load_items(connection, in_scope(inbox, scope), inbox.c.skill.is_not(None))]
-    cited = {source.message_id for skill in skills if skill for source in skill.sources}
+    replies = turns_before(connection, scope, (row.id for row in confirmations), ["agent"])
+    cited = {source.message_id for item in items_in(connection, scope) if item.skill for source in item.skill.sources}
     episodes = []
-    for row in connection.execute(query.where(confirms).order_by(messages.c.id.desc()).limit(_MOST_EPISODES)):
+    for row in confirmations:
+        reply = replies.get(row.id)
         is_plain = len(row.text) <= _LONGEST_CONFIRMATION and not _DID_NOT.search(row.text)
-        if is_plain and len(_A_STEP.findall(row.reply_text)) > 1 and row.message_id not in cited:
-            confirmation = source_from(row, one_line(row.text))
-            account = replace(
-                confirmation, message_id=row.reply_id, given_id=row.reply_given_id, speaker="assistant", origin="agent"
-            )
-            episodes.append(
-                Episode(replace(account, quote=row.reply_text[-_LONGEST_ACCOUNT:]), confirmation, row.agent)
-            )
+        if reply and is_plain and len(_A_STEP.findall(reply.text)) > 1 and row.id not in cited:
+            account = source_of(reply, reply.text[-_LONGEST_ACCOUNT:])
+            episodes.append(Episode(account, source_of(row, one_line(row.text)), row.agent))
     return episodes
 
 

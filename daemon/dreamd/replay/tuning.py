@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, insert, select
+from sqlalchemy import Connection
 
 from dreamd.actions.act import Act, acting
 from dreamd.app import App
@@ -18,10 +18,9 @@ from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tok
 from dreamd.models.command import Command
 from dreamd.models.routing import model_for
 from dreamd.publish.context import prompt_for
-from dreamd.scopes import person_of
-from dreamd.store.cases import Case, is_active, load_cases, reword_cases
+from dreamd.store.cases import Case, Trial, active_cases, record_trials, reword_cases
+from dreamd.store.evidence import outline_of
 from dreamd.store.records import Change, Memory, Source, attributed
-from dreamd.store.tables import among, cases, messages, seen_from, trials
 from dreamd.text import particulars
 from dreamd.text.clean import clean
 from dreamd.text.compare import content_terms, mentions
@@ -46,16 +45,6 @@ no name, number or demand that is not in the input.
 Reply with JSON only: {"text": ""}""",
     Wording,
 )
-
-
-@dataclass(frozen=True)
-class Trial:
-    case_id: int
-    wording: str
-    """Either old or new."""
-    prompt: str
-    reply: str
-    passed: bool
 
 
 class Turn(Reply):
@@ -114,10 +103,7 @@ def tune(app: App, rule: Memory, executor: Executor, chat: ChatModel | None, wor
     except DreamdError as error:
         failure, objection = error, f"the experiment broke off, as {error}"
     with acting(app, rule.scope, "tune") as act:
-        if done:
-            act.connection.execute(
-                insert(trials).values(person=act.run.person, run_id=act.run.id), list(map(vars, done))
-            )
+        record_trials(act.connection, act.run, done)
         _conclude(act, rule, wording or "", objection)
     if failure:
         raise DreamdError(act.run.reason)
@@ -130,12 +116,9 @@ def model_of(app: App, rule: Memory) -> str | None:
 
 
 def _models_of(app: App, rule: Memory) -> list[str | None]:
-    cited = among(messages.c.id, (source.message_id for source in rule.sources))
     with app.store.transaction() as connection:
-        rows = connection.execute(
-            select(messages.c.id, messages.c.agent).where(messages.c.person == person_of(rule.scope), cited)
-        )
-        agents = {row.id: row.agent for row in rows}
+        cited = outline_of(connection, rule.scope, (source.message_id for source in rule.sources))
+    agents = {each.id: each.agent for each in cited}
     return [model_for(app.settings.chat, agents[source.message_id]) for source in rule.sources]
 
 
@@ -160,7 +143,7 @@ def _objection_to(done: Sequence[Trial], tries: int) -> str | None:
 
 def _held_apart(connection: Connection, app: App, rule: Memory) -> list[Case]:
     """The user's cases, those nearest to the rule first, except any that repeats what was said of it."""
-    found = load_cases(connection, seen_from(cases, rule.scope), is_active, cases.c.origin == "user")
+    found = [case for case in active_cases(connection, rule.scope, "seen") if case.origin == "user"]
     found = [case for case in found if not any(mentions(case.question, source.quote) for source in rule.sources)]
     terms = content_terms(rule.statement)
     found.sort(key=lambda case: -len(terms & content_terms(" ".join([case.question, *case.must, *case.must_not]))))

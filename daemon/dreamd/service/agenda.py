@@ -9,8 +9,8 @@ from sqlalchemy import Connection, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.schema import Settings
-from dreamd.dream.gates import busy_until
 from dreamd.service.cron import CronTrigger
+from dreamd.store.scopes import busy_until
 from dreamd.store.tables import affects, in_scope, scopes, ticks
 from dreamd.store.writers import register_writer, require_newest
 

@@ -5,15 +5,15 @@ from datetime import datetime, timedelta
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
-from dreamd.actions.affect import Note, load_affects, load_focus
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.dream.gates import GateReading, Stamp, read_gates
-from dreamd.models.budget import Spend, spend_of
 from dreamd.models.routing import mode_of, model_for, title_of
 from dreamd.service.agenda import phases_of, tick_name, trigger_of, workers_tick
 from dreamd.service.queue_status import QueueStatus, read_queue
+from dreamd.store.affect import Note, load_affects, load_focus
 from dreamd.store.backlog import MOST_TRIES
+from dreamd.store.calls import Spend, spend_since
 from dreamd.store.inbox import is_waiting
 from dreamd.store.locks import holder_of, is_dreaming
 from dreamd.store.memories import load_memories
@@ -23,7 +23,6 @@ from dreamd.store.tables import (
     among,
     at_or_below,
     backlog,
-    calls,
     in_scope,
     inbox,
     is_lasting,
@@ -144,7 +143,7 @@ def read_status(
         dreaming=any(each.dreaming for each in by_scope),
         mode=mode_of(settings.chat),
         readers=_readers(connection, settings, *chosen),
-        spend_24_hours=spend_of(connection, calls.c.time > now - timedelta(days=1)),
+        spend_24_hours=spend_since(connection, now - timedelta(days=1)),
         enabled=settings.enabled,
         paused=bool(paused_since(connection)),
         service_pid=holder_of(home.private_folder("locks"), "service"),

@@ -72,8 +72,9 @@ def queue_again(connection: Connection, scope: str, since: datetime | None) -> N
     connection.execute(rows.on_conflict_do_update(constraint=backlog.primary_key, set_={"again": True}))
 
 
-def backlog_ids(connection: Connection, scope: str, *conditions: ColumnElement[bool]) -> set[int]:
-    return set(connection.scalars(select(backlog.c.message_id).where(in_scope(backlog, scope), *conditions)))
+def backlog_ids(connection: Connection, scope: str, *, only_again: bool = False) -> set[int]:
+    query = select(backlog.c.message_id).where(in_scope(backlog, scope))
+    return set(connection.scalars(query.where(backlog.c.again) if only_again else query))
 
 
 def mark_committed(connection: Connection, scope: str, ids: Iterable[int]) -> None:
@@ -171,3 +172,31 @@ def drop_batches(connection: Connection, person: str, *conditions: ColumnElement
     ids = connection.scalars(delete(batches).where(batches.c.person == person, *conditions).returning(batches.c.id))
     their_rows = (backlog.c.person == person) & among(backlog.c.batch_id, ids)
     connection.execute(update(backlog).where(their_rows).values(batch_id=None))
+
+
+def drop_batches_by_id(connection: Connection, scope: str, ids: Iterable[int]) -> None:
+    drop_batches(connection, person_of(scope), among(batches.c.id, ids))
+
+
+def sessions_set_aside(connection: Connection, scope: str) -> set[str]:
+    return set(connection.scalars(set_aside(scope)))
+
+
+def clear_failures_of(connection: Connection, scope: str, sessions: Iterable[str]) -> None:
+    clear_failures(connection, in_scope(session_failures, scope), among(session_failures.c.session, sessions))
+
+
+def new_sessions(connection: Connection, scope: str) -> list[tuple[datetime, int]]:
+    """Returns when each waiting session was last active, and how many it counts for: one, or one for each note."""
+    is_entry = messages.c.kind.in_(AUTHORED_KINDS) & messages.c.origin.in_(("person", "agent"))
+    query = select(
+        func.max(active_at).label("last"),
+        func.count().filter(is_entry).label("entries"),
+        func.bool_or(messages.c.origin == "person").label("spoken"),
+    )
+    rows = connection.execute(
+        query.join_from(messages, backlog)
+        .where(in_scope(backlog, scope), messages.c.session.not_in(set_aside(scope)))
+        .group_by(messages.c.session)
+    )
+    return [(row.last, row.entries or 1) for row in rows if row.entries or row.spoken]

@@ -8,15 +8,20 @@ from typing import Literal
 from sqlalchemy import ColumnElement, Connection, any_, delete, exists, insert, select, update
 
 from dreamd.caches import cached
+from dreamd.errors import UsageError
 from dreamd.scopes import person_of
-from dreamd.store.records import Memory
-from dreamd.store.tables import cases, in_scope, last_recalls, memories
+from dreamd.store.records import Memory, Reach
+from dreamd.store.runs import Run, of_run
+from dreamd.store.tables import cases, in_scope, last_recalls, memories, replays, trials, within
 from dreamd.text.compare import content_terms, particulars
 from dreamd.text.words import stem, words
 
 Origin = Literal["user", "thumb", "affirmed", "corrected"]
 # A thumb later than this is about something else.
 _THUMB_WITHIN = timedelta(minutes=30)
+# Whether a case passed, and the line that answered it.
+Side = tuple[bool, str]
+_ACTIVE = {"retired_because": None, "run_id": None}
 is_active = cases.c.retired_because.is_(None)
 
 
@@ -45,6 +50,16 @@ class Case:
 
     def is_spoilt_by(self, texts: Iterable[str]) -> bool:
         return any(has_phrase(text, phrase) for text in texts for phrase in self.must_not)
+
+
+@dataclass(frozen=True)
+class Trial:
+    case_id: int
+    wording: str
+    """Either old or new."""
+    prompt: str
+    reply: str
+    passed: bool
 
 
 def has_phrase(text: str, phrase: str) -> bool:
@@ -140,3 +155,53 @@ def add_thumbed(connection: Connection, scope: str, now: datetime, *, up: bool) 
     must, must_not = (key_words(row.text), []) if up else ([], [row.text])
     linked = [row.memory_id] if up and row.memory_id else []
     return add_case(connection, scope, "thumb", row.question, must, must_not, now, memory_ids=linked)
+
+
+def active_cases(connection: Connection, scope: str, reach: Reach = "own", *, limit: int | None = None) -> list[Case]:
+    return load_cases(connection, within(cases, scope, reach), is_active, limit=limit)
+
+
+def cases_retired_by(connection: Connection, run: Run) -> list[Case]:
+    return load_cases(connection, of_run(cases, run))
+
+
+def revive_cases_of_run(connection: Connection, run: Run) -> bool:
+    """Brings back the cases that the run retired, and tells whether there were any."""
+    return bool(connection.execute(update(cases).where(of_run(cases, run)).values(_ACTIVE)).rowcount)
+
+
+def revive_cases_of_memories(connection: Connection, scope: str, memory_ids: list[str]) -> None:
+    retired_by_a_run = cases.c.memory_ids.overlap(memory_ids) & cases.c.run_id.is_not(None)
+    connection.execute(update(cases).where(within(cases, scope, "person"), retired_by_a_run).values(_ACTIVE))
+
+
+def record_answers(connection: Connection, run: Run, case: Case, before: Side, after: Side) -> None:
+    answers = {"passed": before[0], "old": before[1], "passes": after[0], "new": after[1]}
+    connection.execute(insert(replays).values(person=run.person, run_id=run.id, case_id=case.id, **answers))
+
+
+def record_trials(connection: Connection, run: Run, done: Iterable[Trial]) -> None:
+    for trial in done:
+        connection.execute(insert(trials).values(person=run.person, run_id=run.id, **vars(trial)))
+
+
+def retire_case(connection: Connection, scope: str, number: int) -> Case:
+    its_row = (in_scope(cases, scope), cases.c.id == number)
+    if not (found := load_cases(connection, *its_row)):
+        raise UsageError(f"{scope} has no case {number}; `dreamd replay cases` lists them")
+    update_case(connection, found[0], retired_because="a person retired it")
+    return load_cases(connection, *its_row)[0]
+
+
+def replayed(connection: Connection, runs: list[Run]) -> list[tuple[Case, list[Side | None]]]:
+    """Each case before and after one run, or after each of two."""
+    first, last = (
+        {row.case_id: row for row in connection.execute(select(replays).where(of_run(replays, run)))}
+        for run in (runs[0], runs[-1])
+    )
+    if not (first and last):
+        raise UsageError(f"run {runs[-1 if first else 0].id} replayed no case")
+    left = {key: (row.passes, row.new) if runs[1:] else (row.passed, row.old) for key, row in first.items()}
+    right = {key: (row.passes, row.new) for key, row in last.items()}
+    found = load_cases(connection, cases.c.person == runs[0].person, cases.c.id.in_({*left, *right}))
+    return [(case, [left.get(case.id), right.get(case.id)]) for case in found]

@@ -1,19 +1,18 @@
 """Stored messages: their search index, and the words that a person gives dreamd directly."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import ColumnElement, Connection, Row, exists, func, insert, or_, select, true
+from sqlalchemy import ColumnElement, Connection, exists, false, func, insert, or_, select, true
 
 from dreamd.scopes import person_of
-from dreamd.store.records import Source, is_searchable
+from dreamd.store.records import Origin, Source, is_evidence, is_searchable
 from dreamd.store.scopes import add_scope
 from dreamd.store.tables import among, backlog, hidden, in_scope, message_files, messages, passages, said_at
 from dreamd.text.words import index_terms, passages_of
 
-MessageRow = Row[*tuple[Any, ...]]
 # The tag of what was typed as a command, and needs no dream.
 BY_HAND = "by hand"
 is_in_a_file = (message_files.c.person == messages.c.person) & (message_files.c.message_id == messages.c.id)
@@ -23,6 +22,39 @@ is_hidden = or_(
     exists().where(_HIDDEN_HERE, hidden.c.session == messages.c.session).correlate(messages),
     exists().where(_HIDDEN_HERE, hidden.c.session == message_files.c.session, is_in_a_file).correlate(messages),
 )
+
+
+class MessageRow(Protocol):
+    """A stored message."""
+
+    person: str
+    id: int
+    scope: str
+    digest: str
+    session: str
+    given_id: str
+    time: datetime | None
+    seen_at: datetime
+    role: str
+    origin: Origin
+    speaker: str | None
+    kind: str
+    tags: list[str]
+    text: str
+    agent: str | None
+    read_by: str | None
+    revised: bool
+
+
+class Outline(NamedTuple):
+    """A message without its words."""
+
+    id: int
+    session: str
+    origin: Origin
+    kind: str
+    agent: str | None
+    said_at: datetime
 
 
 def said_between(scope: str, first: date, last: date, zone: tzinfo) -> ColumnElement[bool]:
@@ -109,3 +141,41 @@ def replies_to(connection: Connection, row: MessageRow) -> set[int]:
     later &= messages.c.id > row.id
     end = connection.scalar(select(func.min(messages.c.id)).where(later, messages.c.origin == "person"))
     return set(connection.scalars(select(messages.c.id).where(later & (messages.c.id < end) if end else later)))
+
+
+def outline_of(connection: Connection, scope: str, ids: Iterable[int]) -> list[Outline]:
+    columns = (messages.c.id, messages.c.session, messages.c.origin, messages.c.kind, messages.c.agent, said_at)
+    query = select(*columns).where(messages.c.person == person_of(scope), among(messages.c.id, ids))
+    return [Outline(*row) for row in connection.execute(query)]
+
+
+def messages_by_id(connection: Connection, scope: str, ids: Iterable[int]) -> Iterator[MessageRow]:
+    """Streams them from all scopes of the scope's person."""
+    query = select(messages).where(messages.c.person == person_of(scope), among(messages.c.id, ids))
+    yield from connection.execute(query.order_by(messages.c.id).execution_options(yield_per=500))
+
+
+def evidence_between(connection: Connection, scope: str, first: date, last: date, zone: tzinfo) -> Iterator[MessageRow]:
+    query = select(messages).where(said_between(scope, first, last, zone)).order_by(messages.c.id)
+    rows = connection.execute(query.execution_options(yield_per=500))
+    yield from (row for row in rows if is_evidence(row.origin, row.kind))
+
+
+def revised_texts(connection: Connection, scope: str, ids: Iterable[int]) -> dict[int, str]:
+    """Returns the texts of those that a later reading has changed or withdrawn."""
+    revised = (messages.c.person == person_of(scope)) & messages.c.revised & among(messages.c.id, ids)
+    return {row.id: row.text for row in connection.execute(select(messages.c.id, messages.c.text).where(revised))}
+
+
+def messages_holding(connection: Connection, scope: str, parts: Iterable[str]) -> list[MessageRow]:
+    """Returns the messages of the scope's person that hold any of these, in any letter case."""
+    holds_one = or_(*(messages.c.text.icontains(part, autoescape=True) for part in parts), false())
+    query = select(messages).where(messages.c.person == person_of(scope), holds_one)
+    return list(connection.execute(query.order_by(messages.c.id)))
+
+
+def spoken_matching(connection: Connection, scope: str, pattern: str, most: int) -> list[MessageRow]:
+    """Returns the person's newest turns in which the regular expression is found."""
+    spoken = in_scope(messages, scope) & (messages.c.origin == "person") & (messages.c.kind == "conversation")
+    query = select(messages).where(spoken, ~is_hidden, messages.c.text.regexp_match(pattern, flags="i"))
+    return list(connection.execute(query.order_by(messages.c.id.desc()).limit(most)))

@@ -8,11 +8,13 @@ from typing import Literal
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
+from dreamd.errors import NotFoundError
 from dreamd.scopes import person_of
-from dreamd.store.records import Change, Hold, Source
-from dreamd.store.runs import Run
-from dreamd.store.tables import inbox
+from dreamd.store.records import Change, Hold, Reach, Source
+from dreamd.store.runs import Run, of_run
+from dreamd.store.tables import inbox, within, within_reach
 
+ItemStatus = Literal["waiting", "rejected", "withdrawn", "applied"]
 is_waiting = inbox.c.status == "waiting"
 
 
@@ -25,6 +27,10 @@ class Edit:
     new: str | None
     section: str | None = None
     """The kind or tier that the heading above an added line stands for."""
+    agent: str | None = None
+    """It suggested the edit. Without one, the edit was found in MEMORY.md."""
+    is_suspect: bool = False
+    """It may come from an old copy of the file, or from an accident."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,7 @@ class Item:
     id: int
     scope: str
     run_id: int | None
-    status: Literal["waiting", "rejected", "withdrawn", "applied"]
+    status: ItemStatus
     reason: str
     changes: tuple[Change, ...]
     edit: Edit | None
@@ -98,3 +104,27 @@ def _row_of(item: Item) -> ColumnElement[bool]:
 def _add(connection: Connection, scope: str, reason: str, now: datetime, **values: object) -> None:
     row = {"person": person_of(scope), "scope": scope, "status": "waiting", "reason": reason, "time": now}
     connection.execute(insert(inbox), row | values)
+
+
+def items_in(
+    connection: Connection, scope: str, reach: Reach = "own", *, status: ItemStatus | None = None
+) -> list[Item]:
+    return load_items(connection, within(inbox, scope, reach), *([inbox.c.status == status] if status else []))
+
+
+def items_of_run(connection: Connection, run: Run) -> list[Item]:
+    return load_items(connection, of_run(inbox, run))
+
+
+def drop_edits_of(connection: Connection, scope: str, reach: Reach, memory_ids: Iterable[str]) -> None:
+    """Drops the waiting edits of these memories."""
+    theirs = inbox.c.edit["memory_id"].astext.in_(list(memory_ids))
+    connection.execute(delete(inbox).where(within(inbox, scope, reach), is_waiting, theirs))
+
+
+def find_item(connection: Connection, item_id: int, scope: str | None) -> Item:
+    """Looks within the scope's reach, or else in the whole store."""
+    found = load_items(connection, is_waiting, inbox.c.id == item_id, *([within_reach(inbox, scope)] if scope else []))
+    if not found:
+        raise NotFoundError(f"nothing waits under the number {item_id}; `dreamd inbox` lists what does")
+    return found[0]

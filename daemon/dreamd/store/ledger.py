@@ -1,21 +1,23 @@
 """The only writer of memories. Each change leaves a row with the memory before and after, and why."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, select, update
-from sqlalchemy.dialects.postgresql import Insert, insert
+from sqlalchemy.dialects.postgresql import Insert, distinct_on, insert
 
 from dreamd import __version__
 from dreamd.errors import DreamdError
 from dreamd.scopes import person_of
-from dreamd.store.memories import MEMORY_JSON, SOURCES_JSON
+from dreamd.store.memories import MEMORY_JSON, SOURCES_JSON, load_memories
 from dreamd.store.records import Change, Memory, Source
-from dreamd.store.tables import among, in_scope, ledger, memories, passages, sources
+from dreamd.store.runs import Run, of_run
+from dreamd.store.tables import among, in_scope, ledger, memories, passages, runs, sources
 from dreamd.text.words import index_terms
 
+_SAMPLE = 500
 _UPDATE_UNCHANGED = update(memories).where(
     memories.c.person == bindparam("owner"), memories.c.id == bindparam("key"), memories.c.version == bindparam("was")
 )
@@ -169,3 +171,50 @@ def _insert(connection: Connection, statement: Insert, rows: list[dict[str, Any]
 def _as_json(memory: Memory) -> Any:
     # Sources are left out: a memory said 200 times would repeat them all in each row.
     return MEMORY_JSON.dump_python(memory, mode="json", exclude={"sources"})
+
+
+def entries_of_run(connection: Connection, run: Run) -> list[Entry]:
+    return entries(connection, of_run(ledger, run))
+
+
+def history_of(connection: Connection, scope: str, memory_ids: Iterable[str]) -> list[Entry]:
+    return entries(connection, ledger.c.person == person_of(scope), among(ledger.c.memory_id, memory_ids))
+
+
+def taken_back_after_rereading(connection: Connection, scope: str) -> set[str]:
+    """Returns what a `dream --again` added or ended before it was undone. That undo was no word on any one line."""
+    anew = select(ledger.c.memory_id).join(runs).where(in_scope(runs, scope), runs.c.read.has_key("again"))
+    anew = anew.where(ledger.c.operation.in_(("add", "supersede", "expire")))
+    latest = select(ledger.c.memory_id, ledger.c.operation).ext(distinct_on(ledger.c.memory_id))
+    latest = latest.where(ledger.c.person == person_of(scope), ledger.c.memory_id.in_(anew))
+    rows = connection.execute(latest.order_by(ledger.c.memory_id, ledger.c.id.desc()))
+    return {row.memory_id for row in rows if row.operation == "undo"}
+
+
+def replays(connection: Connection, scope: str, run: Run | None = None) -> bool:
+    """Tells whether the ledger gives the scope's memories, each with the messages that it cites.
+
+    After a run it tries those that the run changed, and a sample of the others that is different each time.
+    """
+    person = person_of(scope)
+    lock(connection, person)
+    of_memories, of_rows = (
+        [in_scope(memories, scope)],
+        [ledger.c.person == person, ledger.c.new["scope"].astext == scope],
+    )
+    if run:
+        shuffled = select(memories.c.id).where(*of_memories).order_by(func.hashtextextended(memories.c.id, run.id))
+        ids = set(connection.scalars(shuffled.limit(_SAMPLE)))
+        if len(ids) == _SAMPLE:
+            ids |= set(connection.scalars(select(ledger.c.memory_id).where(of_run(ledger, run))))
+            of_memories.append(among(memories.c.id, ids))
+            of_rows.append(among(ledger.c.memory_id, ids))
+    replayed: dict[str, tuple[Memory, set[int]]] = {}
+    for entry in entries(connection, *of_rows):
+        new = entry.change.new
+        cited = replayed[new.id][1] if new.id in replayed else set()
+        replayed[new.id] = new, (cited | {*entry.gained}) - {source.message_id for source in entry.lost}
+    return replayed == {
+        memory.id: (replace(memory, sources=()), {source.message_id for source in memory.sources})
+        for memory in load_memories(connection, *of_memories)
+    }

@@ -3,17 +3,31 @@
 import dataclasses
 import hashlib
 import itertools
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, Row, func, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from dreamd.errors import NotFoundError, UsageError
-from dreamd.store.records import Memory, Source
-from dreamd.store.tables import among, ledger, memories, messages, sources, within_reach
+from dreamd.store.records import Memory, Reach, Source, Status, Use
+from dreamd.store.tables import (
+    among,
+    is_lasting,
+    ledger,
+    memories,
+    messages,
+    passages,
+    recalls,
+    sources,
+    within,
+    within_reach,
+)
 from dreamd.text.clean import clean
 
 MEMORY_JSON = TypeAdapter(Memory)
@@ -107,3 +121,49 @@ def find_memory(connection: Connection, id_or_start: str, scope: str | None) -> 
     if not found:
         raise NotFoundError(f"no memory has the id {start!r}; `dreamd list --all` shows the ids")
     return found[0]
+
+
+def memories_in(
+    connection: Connection, scope: str, reach: Reach = "own", *, status: Status | None = None, lasting: bool = False
+) -> list[Memory]:
+    chosen = [*([memories.c.status == status] if status else []), *([is_lasting] if lasting else [])]
+    return load_memories(connection, within(memories, scope, reach), *chosen)
+
+
+def memories_by_id(connection: Connection, scope: str, ids: Iterable[str]) -> list[Memory]:
+    """Looks in all scopes of the scope's person."""
+    return load_memories(connection, within(memories, scope, "person"), among(memories.c.id, ids))
+
+
+def count_episodic(connection: Connection, scope: str) -> int:
+    episodic = (memories.c.status == "current") & (memories.c.tier == "episodic")
+    return connection.execute(select(func.count()).where(within(memories, scope, "seen"), episodic)).scalar_one()
+
+
+def any_retired(connection: Connection, scope: str, texts: Iterable[str]) -> bool:
+    retired = (memories.c.status != "current") & among(memories.c.text, texts)
+    return bool(connection.scalar(select(memories.c.id).where(within(memories, scope, "seen"), retired).limit(1)))
+
+
+def shadowed(connection: Connection, scope: str, inherited: Collection[Memory]) -> set[str]:
+    """Returns the ids of those that were lifted out of the scope, which has its own version of them, current or not."""
+    cited = among(sources.c.message_id, (source.message_id for memory in inherited for source in memory.sources))
+    moved_up = func.coalesce(among(memories.c.superseded_by, (memory.id for memory in inherited)), False)
+    query = select(sources.c.message_id, sources.c.quote).join(memories).where(within(memories, scope, "own"), cited)
+    own = {tuple(row) for row in connection.execute(query.where(~moved_up, memories.c.status != "undone"))}
+    return {each.id for each in inherited if any((source.message_id, source.quote) in own for source in each.sources)}
+
+
+def memory_vectors(connection: Connection, scope: str) -> dict[str, NDArray[np.float32]]:
+    embedded = passages.c.memory_id.is_not(None) & passages.c.embedding.is_not(None)
+    query = select(passages.c.memory_id, passages.c.embedding).where(within(passages, scope, "own"), embedded)
+    return {row.memory_id: row.embedding for row in connection.execute(query.order_by(passages.c.id))}
+
+
+def uses_in(connection: Connection, scope: str, memory_id: str | None = None) -> dict[str, list[Use]]:
+    """Returns the recalls of each of the scope's memories, or of the one named."""
+    query = select(recalls).join(memories).where(within(memories, scope, "own"))
+    uses = defaultdict(list)
+    for row in connection.execute(query.where(memories.c.id == memory_id) if memory_id else query):
+        uses[row.memory_id].append(Use(row.query_digest, row.relevance, row.time))
+    return uses

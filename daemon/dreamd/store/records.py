@@ -11,6 +11,8 @@ Kind = Literal["fact", "preference", "decision", "rule", "event", "insight"]
 Tier = Literal["episodic", "long-term", "core"]
 Status = Literal["current", "superseded", "faded", "expired", "disputed", "undone", "forgotten", "rejected", "purged"]
 Origin = Literal["person", "agent", "machine", "untrusted", "withdrawn"]
+# Which scopes a query covers besides the one given: none, its ancestors, those below it, both, or all of its person's.
+Reach = Literal["own", "seen", "below", "line", "person"]
 Operation = Literal[
     "add",
     "reinforce",
@@ -181,3 +183,12 @@ class Refusal:
     text: str
     reason: str
     evidence: tuple[Source, ...]
+
+
+@dataclass(frozen=True)
+class Use:
+    """One recall of a memory."""
+
+    query_digest: str
+    relevance: float
+    time: datetime

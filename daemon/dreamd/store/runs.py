@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Date, Table, cast, delete, exists, func, select, update
+from sqlalchemy import ColumnElement, Connection, Date, Table, cast, delete, exists, func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd import __version__
@@ -17,7 +17,9 @@ from dreamd.store.memories import SOURCES_JSON
 from dreamd.store.records import Refusal, Source
 from dreamd.store.tables import (
     calls,
+    cases,
     in_scope,
+    inbox,
     ledger,
     messages,
     reflections,
@@ -25,6 +27,7 @@ from dreamd.store.tables import (
     replays,
     runs,
     said_at,
+    trials,
     within_reach,
 )
 
@@ -184,3 +187,32 @@ def load_reflections(
         Reflection(row.day, row.text, SOURCES_JSON.validate_python(row.evidence), row.handover)
         for row in connection.execute(query)
     ]
+
+
+def failed_since(connection: Connection, scope: str, since: datetime) -> list[Run]:
+    return load_runs(connection, in_scope(runs, scope), runs.c.outcome == "failed", runs.c.started_at > since)
+
+
+def close_killed(connection: Connection, scope: str, *, sparing: int | None = None) -> bool:
+    """Marks the runs that were left open as failed, and tells whether there was one. The caller holds the lease."""
+    killed = [
+        run for run in load_runs(connection, in_scope(runs, scope), runs.c.seconds.is_(None)) if run.id != sparing
+    ]
+    for run in killed:
+        update_run(connection, run, outcome="failed", reason="it was killed or lost the database", seconds=0)
+    return bool(killed)
+
+
+def diary_runs(
+    connection: Connection, scope: str, *conditions: ColumnElement[bool], limit: int | None = None
+) -> list[Run]:
+    """Returns the runs that left a mark, newest first. One that failed after it had committed is among them."""
+    left_a_mark = [
+        exists().where(table.c.person == runs.c.person, table.c.run_id == runs.c.id)
+        for table in (ledger, refusals, inbox, cases, trials)
+    ]
+    return load_runs(connection, in_scope(runs, scope), or_(*left_a_mark), *conditions, limit=limit)
+
+
+def reflection_of(connection: Connection, run: Run) -> Reflection | None:
+    return next(iter(load_reflections(connection, of_run(reflections, run))), None)

@@ -1,11 +1,21 @@
-from dataclasses import asdict
+"""The scopes that exist, and the directories that belong to each."""
 
-from sqlalchemy import Connection, delete, func, select
+from dataclasses import asdict
+from datetime import datetime
+
+from sqlalchemy import Connection, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.checkouts import Checkout
 from dreamd.scopes import DEFAULT_SCOPE, person_of
-from dreamd.store.tables import at_or_below, projects, renames, scopes
+from dreamd.store.tables import (
+    at_or_below,
+    busy,
+    in_scope,
+    projects,
+    scopes,
+    seen_from,
+)
 
 
 def known_scopes(connection: Connection) -> list[str]:
@@ -16,16 +26,6 @@ def known_scopes(connection: Connection) -> list[str]:
 def scopes_from(connection: Connection, scope: str) -> list[str]:
     """Those of them that are the scope, or lie below it."""
     return sorted(connection.scalars(select(scopes.c.scope).where(at_or_below(scopes, scope))))
-
-
-def present_name(connection: Connection, scope: str) -> str:
-    its_row = (renames.c.person == person_of(scope)) & (renames.c.old == scope)
-    return connection.scalar(select(renames.c.new).where(its_row)) or scope
-
-
-def renamed_scopes(connection: Connection) -> dict[str, str]:
-    """The present name for each old one."""
-    return {row.old: row.new for row in connection.execute(select(renames))}
 
 
 def known_checkouts(connection: Connection) -> dict[Checkout, str]:
@@ -48,3 +48,29 @@ def add_checkout(connection: Connection, checkout: Checkout, scope: str) -> None
 
 def add_scope(connection: Connection, scope: str) -> None:
     connection.execute(insert(scopes).values(person=person_of(scope), scope=scope).on_conflict_do_nothing())
+
+
+def busy_until(connection: Connection, scope: str, now: datetime) -> datetime | None:
+    """Returns until when an agent is busy in the scope or above it."""
+    until: datetime | None = connection.scalar(
+        select(func.max(busy.c.until)).where(seen_from(busy, scope), busy.c.until > now)
+    )
+    return until
+
+
+def declare_busy(connection: Connection, scope: str, until: datetime) -> None:
+    row = insert(busy).values(person=person_of(scope), scope=scope, until=until)
+    connection.execute(row.on_conflict_do_update(constraint=busy.primary_key, set_={"until": until}))
+
+
+def set_outlook(connection: Connection, scope: str, outlook: str | None) -> None:
+    connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=outlook))
+
+
+def mark_dreamed(connection: Connection, scope: str) -> None:
+    """Clears the outlook and the count of failed attempts."""
+    connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
+
+
+def directories_of(connection: Connection, scope: str) -> list[str]:
+    return list(connection.scalars(select(projects.c.directory).where(projects.c.scope == scope)))

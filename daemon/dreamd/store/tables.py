@@ -38,6 +38,7 @@ from sqlalchemy import (
 from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from dreamd.scopes import lineage, person_of
+from dreamd.store.records import Reach
 
 
 class Vector(VECTOR):
@@ -529,6 +530,12 @@ def at_or_below(table: Table, scope: str) -> ColumnElement[bool]:
 def within_reach(table: Table, scope: str) -> ColumnElement[bool]:
     """Where an id is looked up: in the scope, its ancestors and those below it. Never in a sibling."""
     return seen_from(table, scope) | at_or_below(table, scope)
+
+
+def within(table: Table, scope: str, reach: Reach) -> ColumnElement[bool]:
+    if reach == "person":
+        return table.c.person == person_of(scope)
+    return {"own": in_scope, "seen": seen_from, "below": at_or_below, "line": within_reach}[reach](table, scope)
 
 
 def local_time(time: ColumnElement[Any], zone: ZoneInfo, now: datetime) -> ColumnElement[Any]:

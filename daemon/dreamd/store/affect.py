@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 
 from sqlalchemy import Connection, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
@@ -111,3 +111,15 @@ def _set(connection: Connection, settings: Settings, scope: str, name: str, valu
 
 def _left_after(elapsed: timedelta, settings: Settings) -> float:
     return float(0.5 ** (max(0.0, elapsed / timedelta(hours=1)) / settings.affect.half_life_hours))
+
+
+def has_crossed(connection: Connection, scope: str) -> bool:
+    """Tells whether a value has reached its threshold since the last REM."""
+    return bool(connection.scalar(select(affects.c.name).where(in_scope(affects, scope), affects.c.crossed).limit(1)))
+
+
+def mood_peaks(connection: Connection, scope: str, first: date, last: date) -> dict[str, dict[date, float]]:
+    peaks: dict[str, dict[date, float]] = {}
+    for row in connection.execute(select(moods).where(in_scope(moods, scope), moods.c.day.between(first, last))):
+        peaks.setdefault(row.name, {})[row.day] = row.peak
+    return peaks
