@@ -1,7 +1,6 @@
 """Real Postgres and the real embedder. Each test gets a clone of one migrated database, and a scratch HOME."""
 
 import atexit
-import gc
 import itertools
 import os
 import shutil
@@ -25,7 +24,6 @@ from scripted import Model
 
 settings.register_profile("seeded", derandomize=True, max_examples=200, deadline=None, database=None)
 settings.load_profile("seeded")
-gc.set_threshold(50_000)  # as the command line does
 # Two test processes fill the cores, and these libraries' threads would only spin.
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 # The model is downloaded once, into the real cache.

@@ -27,6 +27,13 @@ def checked_scope(text: str) -> str:
         raise UsageError(str(error)) from None
 
 
+def checked_name(name: str) -> str:
+    """Returns the name of an agent or a token, if it is a valid one."""
+    if not re.fullmatch(r"\w[\w .-]{0,39}", name):
+        raise UsageError("a name is up to 40 letters, digits, spaces, '.', '_' and '-'")
+    return name
+
+
 def person_of(scope: str) -> str:
     return scope.partition("/")[0]
 

@@ -63,6 +63,10 @@ def upgrade() -> None:
     )
     op.execute("UPDATE inbox SET edit = edit || '{\"is_suspect\": false}' WHERE edit ->> 'agent' IS NOT NULL")
     op.execute("UPDATE runs SET read = read || jsonb_build_object('item', read -> 'skill') WHERE read ? 'skill'")
+    op.execute(
+        "UPDATE runs SET read = read || jsonb_build_object('undid', CAST(split_part(reason, ' ', 3) AS bigint)) "
+        "WHERE kind = 'undo' AND reason ~ '^undid run [0-9]+$'"
+    )
     # These answer prompts that are no longer sent.
     op.execute("DELETE FROM replies")
     op.execute("DELETE FROM setbacks")

@@ -64,6 +64,9 @@ def test_one_persons_token_reads_and_changes_nothing_of_anothers_on_any_route(se
         "Thumb": {"thumb": "down"},
         "Affect": {"name": "worry", "value": 1},
         "Wait": {},
+        "Destination": {"scope": "anabel"},
+        "Sharing": {},
+        "Purge": {},
     }
 
     def hers():

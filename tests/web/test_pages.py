@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from chromium import chromium
 from doors import served
-from dreamd.web.site.layout import Edge, Node, lay_out
-from dreamd.web.site.session import Signer, sign_in_path
+from dreamd.web.access import Signer, sign_in_path
+from dreamd.web.site.graph import Edge, Node, lay_out
 from dreamd.web.site.wording import word_diff
 from harness import EXECUTABLE, said
 

@@ -19,7 +19,7 @@ from dreamd.publish.files import publish, was_edited
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.cases import reword_cases
-from dreamd.store.inbox import Edit, Item, add_edit, drop_item, find_item, items_in, update_item
+from dreamd.store.inbox import Edit, Item, add_edit, drop_item, find_item, items_in, update_item, waiting_items
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import Change, Memory
 from dreamd.store.scopes import known_scopes, scopes_from
@@ -162,6 +162,13 @@ def _apply_edit(act: Act, item: Item, edit: Edit) -> None:
 
 def _stale(item: Item, cause: str) -> UsageError:
     return UsageError(f"item {item.id} no longer applies: {cause}. `dreamd inbox reject {item.id}` clears it")
+
+
+def read_inbox(app: App, scope: str | None, *, limit: int | None = None, offset: int = 0) -> list[Item]:
+    """Returns what waits for the scope, or for everybody, after taking in any edits of MEMORY.md."""
+    take_in_edits(app, scope)
+    with app.store.transaction() as connection:
+        return waiting_items(connection, scope, limit=limit, offset=offset)
 
 
 def take_in_edits(app: App, scope: str | None) -> None:

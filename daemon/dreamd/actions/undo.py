@@ -47,7 +47,7 @@ def undo(act: Act, run: Run) -> None:
         raise UsageError(_FOR_GOOD[run.kind])
     if run.outcome == "running":
         raise UsageError(f"run {run.id} has not ended")
-    act.describe(f"undid run {run.id}")
+    act.describe(f"undid run {run.id}", undid=run.id)
     entries = ledger.entries_of_run(act.connection, run)
     reversed_more = [
         _move_items(act, run),

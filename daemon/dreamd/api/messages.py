@@ -1,4 +1,4 @@
-"""Messages that come through a door instead of a file."""
+"""Checks the messages that a program hands over, and prepares them as intake prepares those of a file."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -27,7 +27,7 @@ class Message(BaseModel):
     id: Label | None = None
     """With an id, a message that is sent again is stored once."""
     time: datetime | None = None
-    """Default: now. One without an offset is in the configured zone."""
+    """The default is now. A time without an offset is in the configured zone."""
     speaker: Label | None = None
     kind: Literal["conversation", "journal", "note", "fiction", "experiment", "draft"] = "conversation"
     tags: list[Label] = Field([], max_length=50)
@@ -36,7 +36,7 @@ class Message(BaseModel):
 def for_intake(
     given: Iterable[Message | Mapping[str, Any]], scope: str, now: datetime, zone: tzinfo
 ) -> list[tuple[str, intake.Message]]:
-    """Clean and redacted, each with its digest."""
+    """Returns the messages cleaned and redacted, each with its digest."""
     found = []
     repeats: Counter[object] = Counter()
     for place, fields in enumerate(given, 1):
@@ -71,6 +71,7 @@ def for_intake(
 
 
 def zoned(time: datetime, zone: tzinfo) -> datetime:
+    """Returns the time in UTC. A time without an offset is taken to be in the zone."""
     if not 1900 <= time.year <= 2999:
         raise UsageError("a time must be between the years 1900 and 2999")
     return (time if time.tzinfo else time.replace(tzinfo=zone)).astimezone(UTC)

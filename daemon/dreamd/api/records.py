@@ -1,16 +1,14 @@
-"""The records that every door gives out. Programs rely on their fields: add to them, never rename."""
+"""Defines the records that the client returns. Programs rely on their fields: add to them, never rename."""
 
 from datetime import UTC, date, datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field
 
+from dreamd.recall import results
 from dreamd.store import ledger
 from dreamd.store.records import Kind, Operation, Status, Tier
 from dreamd.store.runs import Outcome
-
-if TYPE_CHECKING:
-    from dreamd.recall import results
 
 Time = Annotated[datetime, AfterValidator(lambda time: time.astimezone(UTC))]
 
@@ -20,7 +18,7 @@ class Record(BaseModel):
 
     @classmethod
     def of(cls, stored: object, **more: object) -> Self:
-        """From one of the store's own records, leaving out what is not public."""
+        """Makes the record from one of the store's own, leaving out what is not public."""
         return cls.model_validate({**vars(stored), **more} if more else stored)
 
 
@@ -40,7 +38,7 @@ class Source(Record):
     """The id that the input gave it."""
     speaker: str
     origin: str
-    """person or agent."""
+    """It is `person` or `agent`."""
     time: Time | None
     kind: str
     quote: str
@@ -61,10 +59,15 @@ class State(Record):
     related: list[str]
     entities: list[str]
     ruled_at: Time | None
-    """When a person last decided on it."""
+    """A person last decided on it at this time."""
     true_until: Time | None
     shared: bool
     """A person has let it into the files of a repository."""
+
+    @property
+    def statement(self) -> str:
+        """Returns the text without the speaker's name."""
+        return self.text.removeprefix(f"{self.speaker}: ") if self.speaker else self.text
 
 
 class Memory(State):
@@ -110,34 +113,36 @@ class Scores(Record):
     promotion: str | None
     needs_a_slot: bool
     shortfall: str
-    """The scores against their thresholds, in words."""
+    """This sets the scores against their thresholds, in words."""
 
 
 class Explanation(Memory):
     history: list[Entry]
     scores: Scores
     held_back: str | None
-    """Why an episodic memory is not long-term."""
+    """This says why an episodic memory is not long-term."""
+    linked: list[State]
+    """These are related to it, replaced it or were replaced by it. None of them is forgotten."""
 
 
 class Result(Record):
     type: Literal["memory", "message"]
     text: str
     score: float
-    """Comparable within one search only."""
+    """Scores can be compared within one search only."""
     superseded: bool
-    """No longer current, for any reason."""
+    """It is no longer current, for whatever reason."""
     sources: list[Source]
-    """Best match first."""
+    """The best match comes first."""
     id: str | None = _if_set()
     kind: Kind | None = _if_set()
     tier: Tier | None = _if_set()
     status: Status | None = _if_set()
     day: date | None = _if_set()
-    """Of a reflection."""
+    """Only a reflection has a day."""
 
     @classmethod
-    def of_search(cls, result: "results.Result") -> Self:
+    def of_search(cls, result: results.Result) -> Self:
         memory = result.memory
         own = {name: getattr(memory, name) for name in ("id", "kind", "tier", "status")} if memory else {}
         return cls.of(result, type="memory" if memory or result.day else "message", score=round(result.score, 4), **own)
@@ -146,10 +151,10 @@ class Result(Record):
 class Context(Record):
     scope: str
     text: str
-    """The block for a prompt."""
+    """This is the block for a prompt."""
     memories: list[Memory]
     more: int
-    """How many more memories only recall finds."""
+    """So many more memories are found only by recall."""
 
 
 class Run(Record):
@@ -171,15 +176,17 @@ class Run(Record):
     audit: list[str]
     replay: dict[str, int]
     phases: dict[str, dict[str, int | float]]
-    """The seconds, calls and tokens of light, rem and deep."""
+    """This holds the seconds, calls and tokens of light, rem and deep."""
 
 
 class Act(Run):
     changes: list[Change]
+    memories: list[State]
+    """Each memory that it changed is here once, as it was left."""
     notes: list[str]
-    """What else the person should know."""
+    """These say what else the person should know."""
     unwritten: list[str]
-    """Why targets do not show it yet."""
+    """These say why targets do not show the act yet."""
 
 
 class Refusal(Record):
@@ -196,7 +203,7 @@ class Diff(Run):
 
 class DiaryEntry(Run):
     text: str
-    """Markdown."""
+    """The text is Markdown."""
 
 
 class Reflection(Record):
@@ -235,14 +242,27 @@ class Item(Record):
         return super().of(stored, changes=list(map(Change.of, stored.changes)), **more)
 
 
+class Decisions(Record):
+    """The outcome of deciding on several items at once."""
+
+    acts: list[Act]
+    problems: list[str]
+    """Each says why an item no longer applies."""
+
+
 class Stored(Record):
     new: int
-    """How many of the messages were not there already."""
+    """So many of the messages were not there already."""
 
 
 class Busy(Record):
     scope: str
     until: Time
+
+
+class FocusNote(Record):
+    text: str
+    time: Time
 
 
 class Job(Record):
@@ -253,7 +273,7 @@ class Job(Record):
     state: Literal["queued", "running", "done", "failed"]
     problem: str | None
     runs: list[Run]
-    """One for each scope so far."""
+    """There is one for each scope that has been started."""
 
 
 class Passage(Record):
@@ -278,3 +298,50 @@ class Erasure(Record):
     """These stay, since you use them in many sessions."""
     copies: list[str]
     """These files in dreamd's home stay as they are."""
+
+
+class Case(Record):
+    """A question for replay, and what a good answer must or must not contain."""
+
+    id: int
+    scope: str
+    origin: str
+    question: str
+    must: list[str]
+    must_not: list[str]
+    created_at: Time
+    retired_because: str | None
+    until: date | None
+
+
+class Answer(Record):
+    passes: bool
+    text: str
+
+
+class ReplayedCase(Case):
+    answers: list[Answer | None]
+    """An answer is None where that run did not ask the case."""
+
+
+class Trial(Record):
+    """One answer to one case, under the old or the new wording of a rule."""
+
+    case: int = _from("case", "case_id")
+    wording: str
+    prompt: str
+    reply: str
+    passed: bool
+
+
+class Experiment(Run):
+    trials: list[Trial]
+
+
+class Token(Record):
+    person: str
+    name: str
+    agent: bool
+    created_at: Time
+    token: str | None = _if_set()
+    """The secret is given only once, when the token is added."""

@@ -22,15 +22,12 @@ def command(cli: Invocation, hook: str | None, scope: str | None, as_json: bool)
     text = None if as_json else prepared_context(cli.home, fingerprint_of(cli.config_path), scope)
     if text is None:
         # These take longer to import than a hook may wait, so only a miss pays for them.
-        from dreamd.api import views
         from dreamd.cli.output import print_json
         from dreamd.publish.prepare import prepare_contexts
 
-        with cli.open_store() as store:
-            scope = cli.scope(store, scope)
-            with store.transaction() as connection:
-                context = views.context(connection, cli.settings, scope)
-            prepare_contexts(store, cli.settings, cli.home)
+        with cli.client(scope, warn_if_empty=True) as client:
+            context = client.context()
+            prepare_contexts(client.store, cli.settings, cli.home)
         if as_json:
             print_json(context)
             return

@@ -1,24 +1,38 @@
+"""These commands read transcripts and dream over them: dream, ingest, read and retry."""
+
+import textwrap
+from collections.abc import Iterator
 from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from dreamd.api import records, views
-from dreamd.app import App
-from dreamd.cli import Time
-from dreamd.cli.invocation import Invocation, given_sources, json_option, path_type, scope_option
-from dreamd.cli.output import intake_line, print_json, report_problems, require_complete
-from dreamd.dream.run import dream_again, estimate_dream, preview_dream, run_dream
+from dreamd.api.admin import Dream
+from dreamd.cli.invocation import (
+    Invocation,
+    Time,
+    given_sources,
+    json_option,
+    path_type,
+    scope_option,
+)
+from dreamd.cli.output import (
+    intake_line,
+    minute,
+    print_json,
+    print_json_array,
+    report_problems,
+    require_complete,
+    show,
+)
+from dreamd.config.home import Home
 from dreamd.errors import DreamdError, LockedError, UsageError
-from dreamd.intake.ingest import ingest
-from dreamd.store.database import Store
-from dreamd.store.renames import present_name
-from dreamd.store.runs import Run
-from dreamd.store.scopes import known_scopes
+from dreamd.intake.ingest import Intake, read_sources
 from dreamd.text.clean import counted
 
 _MOST_NAMED = 10
+_MESSAGE_FIELDS = ("session", "id", "time", "role", "origin", "speaker", "scope", "kind", "tags", "text")
 
 
 @click.command()
@@ -31,7 +45,7 @@ _MOST_NAMED = 10
 @scope_option
 @json_option
 @click.pass_obj
-def command(
+def dream(
     cli: Invocation,
     paths: tuple[Path, ...],
     dry_run: bool,
@@ -46,65 +60,53 @@ def command(
     if (since and not again) or (again and if_due):
         raise UsageError("--since needs --again, and --again cannot be combined with --if-due")
     sources = [*given_sources(paths, scope), *(cli.settings.source if cli.settings.enabled or not if_due else ())]
-    dreams: list[tuple[Run, str]] = []
-    locked = []
+    dreams, locked = [], []
     if dry_run:
         click.echo("Dry run: nothing below is kept.", err=True)
-    with cli.open_store(writes=not dry_run) as real, real.dry_run() if dry_run else nullcontext(real) as store:
-        intake = ingest(store, sources, cli.settings, cli.home, cli.now)
+    with cli.admin(writes=not dry_run) as real, real.dry_run() if dry_run else nullcontext(real) as admin:
+        intake = admin.ingest(sources)
         report_problems(intake)
         if sources:
             click.echo(intake_line(intake), err=as_json)
-        with store.transaction() as connection:
-            scope = scope and present_name(connection, scope)
-            scopes = [known for known in known_scopes(connection) if scope in (None, known)]
-        app = App(store, cli.settings, cli.home, cli.now)
+        scopes = admin.scopes(scope)
         for each in scopes if again else ():
-            dream_again(app, each, since and cli.zoned(since))
+            admin.queue_again(each, since and cli.zoned(since))
         if dry_run and cli.settings.chat.is_set:
-            estimates = {each: estimate_dream(app, each, gated=if_due) for each in scopes}
-            _print_estimates(estimates, spend, as_json)
+            _print_estimates({each: admin.estimate(each, gated=if_due) for each in scopes}, spend, as_json)
             if not spend:
                 return
         for each in scopes:
             try:
-                run, entry = (
-                    preview_dream(app, each, real, gated=if_due)
-                    if dry_run
-                    else (run_dream(app, each, gated=if_due), "")
-                )
+                dreams.append(admin.dream(each, gated=if_due))
             except LockedError as error:
                 locked.append(str(error))
                 continue
-            dreams.append((run, entry))
             if not as_json:
-                click.echo(f"{run.scope}: {run.outcome}: {run.reason}" + (f"\n\n{entry}" if entry else ""))
-                if run.outcome in ("dreamed", "partial") and not dry_run:
-                    _print_retired(store, run)
-                    click.echo(f"  {cli.home.scope_folder(run.scope)}/MEMORY.md and DREAMS.md")
+                click.echo("\n".join(_dream_lines(dreams[-1], cli.home, dry_run)))
 
     if as_json:
-        print_json(
-            [records.Run.of(run).model_dump() | ({"preview": entry} if dry_run else {}) for run, entry in dreams]
-        )
+        print_json([each.run.model_dump() | ({"preview": each.preview} if dry_run else {}) for each in dreams])
     if not scopes:
         click.echo(f"Nothing to dream about. Give a path, or add a [[source]] to {cli.config_path}.", err=True)
-    if failed := [f"{run.scope}: {run.reason}" for run, _ in dreams if run.outcome == "failed"]:
+    if failed := [f"{each.run.scope}: {each.run.reason}" for each in dreams if each.run.outcome == "failed"]:
         raise DreamdError("; ".join([*failed, *locked, *map(str, intake.failures)]))
     require_complete(intake)
     if locked:
         raise LockedError("; ".join(locked))
 
 
-def _print_retired(store: Store, run: Run) -> None:
-    with store.transaction() as connection:
-        changes = views.diff(connection, run).changes
-    gone = [each for each in changes if each.old and each.old.tier != "episodic" and each.new.status != each.old.status]
-    for change in gone[:_MOST_NAMED]:
+def _dream_lines(dream: Dream, home: Home, dry_run: bool) -> Iterator[str]:
+    run = dream.run
+    yield f"{run.scope}: {run.outcome}: {run.reason}"
+    if dream.preview:
+        yield f"\n{dream.preview}"
+    for change in dream.retired[:_MOST_NAMED]:
         # What was to be forgotten is not said again.
-        click.echo(f"  {change.new.status}: {change.memory} {'' if change.operation == 'forget' else change.new.text}")
-    if gone[_MOST_NAMED:]:
-        click.echo(f"  And {len(gone) - _MOST_NAMED:,} more: see `dreamd diff {run.id}`.")
+        yield f"  {change.new.status}: {change.memory} {'' if change.operation == 'forget' else change.new.text}"
+    if rest := dream.retired[_MOST_NAMED:]:
+        yield f"  And {len(rest):,} more: see `dreamd diff {run.id}`."
+    if run.outcome in ("dreamed", "partial") and not dry_run:
+        yield f"  {home.scope_folder(run.scope)}/MEMORY.md and DREAMS.md"
 
 
 def _print_estimates(estimates: dict[str, tuple[int, int]], spend: bool, as_json: bool) -> None:
@@ -117,3 +119,52 @@ def _print_estimates(estimates: dict[str, tuple[int, int]], spend: bool, as_json
         skipped = {"id": None, "outcome": "skipped", "reason": "a dry run without --spend"}
         costs = [{"scope": scope, "calls": calls, "tokens": tokens} for scope, (calls, tokens) in estimates.items()]
         print_json([skipped | cost for cost in costs])
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=path_type)
+@scope_option
+@json_option
+@click.pass_obj
+def ingest(cli: Invocation, paths: tuple[Path, ...], scope: str | None, as_json: bool) -> None:
+    """Without PATHS, reads the configured sources. What is stored can be recalled at once."""
+    sources = given_sources(paths, scope) or cli.settings.source
+    if not sources:
+        raise UsageError(f"give a path, or add a [[source]] to {cli.config_path}")
+    with cli.admin(writes=True) as admin:
+        intake = admin.ingest(sources)
+        report_problems(intake)
+        admin.embed()
+    show(intake, as_json, [intake_line(intake)])
+    require_complete(intake)
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=path_type)
+@scope_option
+@json_option
+@click.pass_obj
+def read(cli: Invocation, paths: tuple[Path, ...], scope: str | None, as_json: bool) -> None:
+    """Secrets are redacted and copies removed, as they are before anything is stored."""
+    intake = Intake()
+    messages = read_sources(given_sources(paths, scope), cli.settings, cli.home, intake)
+    if as_json:
+        print_json_array({name: getattr(message, name) for name in _MESSAGE_FIELDS} for message in messages)
+    else:
+        for message in messages:
+            who = f"{message.speaker or message.role} ({message.origin})"
+            click.echo(f"{minute(message.time, cli.settings.zone)}  {who}  {message.scope}  {message.kind}")
+            click.echo(textwrap.indent(message.text, "    "))
+    report_problems(intake)
+    require_complete(intake)
+
+
+@click.command()
+@scope_option
+@json_option
+@click.pass_obj
+def retry(cli: Invocation, scope: str | None, as_json: bool) -> None:
+    """Covers every scope, unless one is given. `dreamd status` lists the sessions."""
+    with cli.store_client(scope, writes=True) as client:
+        count = client.retry()
+    show({"sessions": count}, as_json, [f"The next dream tries {counted(count, 'session')} again."])

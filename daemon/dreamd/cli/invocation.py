@@ -1,4 +1,4 @@
-"""What the global options stand for, and the options that commands share."""
+"""Turns the global options into settings and a client, and defines the options that commands share."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -6,17 +6,18 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dreamd.config.home import locate
 from dreamd.errors import UsageError
-from dreamd.scopes import lineage, parse_scope
+from dreamd.scopes import DEFAULT_SCOPE, lineage, parse_scope
 
 # `dreamd context` must answer sooner than these can be imported, so each function takes what it needs.
 if TYPE_CHECKING:
-    from dreamd.app import App
+    from dreamd.api import Client
+    from dreamd.api.admin import Admin
     from dreamd.config.schema import Settings, Source
     from dreamd.store.database import Store
 
@@ -54,37 +55,41 @@ class Invocation:
             yield store
 
     @contextmanager
-    def open_app(self) -> Iterator["App"]:
+    def admin(self, *, writes: bool = False) -> Iterator["Admin"]:
+        from dreamd.api.admin import Admin
         from dreamd.app import App
 
-        with self.open_store(writes=True) as store:
-            yield App(store, self.settings, self.home, self.now)
+        with self.open_store(writes=writes) as store:
+            yield Admin(App(store, self.settings, self.home, self.now))
 
-    def scope_to_write(self, store: "Store", given: str | None) -> str:
-        from dreamd.intake.projects import Projects
-        from dreamd.store.renames import present_name
+    @contextmanager
+    def client(self, scope: str | None, *, writes: bool = False, warn_if_empty: bool = False) -> Iterator["Client"]:
+        """Yields a client for the scope given, or else for the working directory's project."""
+        from dreamd.api import Client
 
-        scope = given or Projects(self.settings.project, store).working_scope()
-        with store.transaction() as connection:
-            return present_name(connection, scope)
+        with self.admin(writes=writes) as admin:
+            client = Client(admin.app.store, self.settings, self.home, DEFAULT_SCOPE, clock=lambda: self.now)
+            client = client.within(scope) if scope else client.within_project()
+            if warn_if_empty and (known := admin.scopes()) and not set(known) & set(lineage(client.scope)):
+                others = ", ".join(known[:20])
+                click.echo(f"Scope {client.scope} holds nothing. Try --scope with one of: {others}", err=True)
+            yield client
 
-    def scope(self, store: "Store", given: str | None) -> str:
-        """The one given, else the working directory's project. Says so if it is empty and others are not."""
-        from dreamd.store.scopes import known_scopes
+    @contextmanager
+    def store_client(self, scope: str | None, *, writes: bool = False) -> Iterator["Client"]:
+        """Yields a client for the scope given, or else one that looks in the whole store."""
+        from dreamd.api import Client
 
-        scope = self.scope_to_write(store, given)
-        with store.transaction() as connection:
-            known = known_scopes(connection)
-        if known and not set(known) & set(lineage(scope)):
-            click.echo(f"Scope {scope} holds nothing. Try --scope with one of: {', '.join(known[:20])}", err=True)
-        return scope
+        with self.open_store(writes=writes) as store:
+            client = Client(store, self.settings, self.home, DEFAULT_SCOPE, clock=lambda: self.now, whole_store=True)
+            yield client.within(scope) if scope else client
 
 
 def given_sources(paths: Sequence[Path], scope: str | None) -> list["Source"]:
     from dreamd.config.schema import Source
 
     for path in paths:
-        if not os.path.exists(path):  # noqa: PTH110 (Path's raises where a parent is closed)
+        if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where a parent is closed.)
             raise UsageError(f"{path}: no such file or folder")
     return [Source.model_construct(path=path, scope=scope) for path in paths]
 
@@ -96,6 +101,20 @@ def parsed_scope(ctx: click.Context, param: click.Parameter, value: str | None) 
         raise click.BadParameter(str(error)) from None
 
 
+class Time(click.ParamType[datetime]):
+    name = "time"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        try:
+            time = datetime.fromisoformat(str(value).upper())
+        except ValueError:
+            self.fail(f"{value!r} is not an ISO 8601 time such as 2026-03-02T12:00:00Z", param, ctx)
+        if not 1970 < time.year <= 2999:
+            self.fail("the year must be between 1971 and 2999", param, ctx)
+        return time
+
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 scope_option = click.option("--scope", callback=parsed_scope, help="A person or project, such as me/shop.")
 path_type = click.Path(path_type=Path, readable=False)
+number_type = click.IntRange(1, 10**18)

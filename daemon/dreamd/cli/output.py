@@ -1,19 +1,29 @@
-"""Records as the commands print them."""
+"""Prints the records that several commands share, as text or as JSON."""
 
 import json
 from collections.abc import Iterable
-from datetime import UTC, date, datetime, tzinfo
-from typing import Any
+from dataclasses import fields, is_dataclass
+from datetime import UTC, datetime, tzinfo
 
 import click
 from pydantic import BaseModel
 
-from dreamd.api.records import Change, Source, State
+from dreamd.api.records import Act, Change, Source, State
 from dreamd.errors import DreamdError
 from dreamd.intake.ingest import Intake
 from dreamd.text.clean import counted, one_line
 
-Json = dict[str, Any]
+_MOST_MEMORIES_SHOWN = 20
+
+
+def show(value: object, as_json: bool, lines: Iterable[str], *, if_empty: str = "") -> None:
+    """Prints the value as JSON, or else the lines. If there are none, `if_empty` goes to stderr."""
+    if as_json:
+        print_json(value)
+    elif text := "\n".join(lines):
+        click.echo(text)
+    elif if_empty:
+        click.echo(if_empty, err=True)
 
 
 def print_json(value: object) -> None:
@@ -21,7 +31,7 @@ def print_json(value: object) -> None:
 
 
 def print_json_array(items: Iterable[object]) -> None:
-    """On one line, without holding the items in memory."""
+    """Prints the items on one line, without holding them in memory."""
     click.echo("[", nl=False)
     for place, item in enumerate(items):
         click.echo((", " if place else "") + _dumps(item), nl=False)
@@ -32,9 +42,11 @@ def _dumps(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=_plain)
 
 
-def _plain(value: BaseModel | date) -> object:
+def _plain(value: object) -> object:
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value)}
     return value.astimezone(UTC).isoformat().replace("+00:00", "Z") if isinstance(value, datetime) else str(value)
 
 
@@ -50,6 +62,14 @@ def quote_line(source: Source, zone: tzinfo) -> str:
     return f"“{one_line(source.quote)}” ({source_line(source, zone)})"
 
 
+def tier_or_status(memory: State) -> str:
+    return memory.tier if memory.status == "current" else memory.status
+
+
+def status_of(memory: State) -> str:
+    return f"superseded by {memory.superseded_by}" if memory.status == "superseded" else memory.status
+
+
 def print_change(change: Change, zone: tzinfo) -> None:
     click.echo(f"{change.operation} {change.new.id}: {change.reason}")
     if change.old and _state(change.old) != _state(change.new):
@@ -60,9 +80,31 @@ def print_change(change: Change, zone: tzinfo) -> None:
 
 
 def _state(memory: State) -> str:
-    status = f"superseded by {memory.superseded_by}" if memory.status == "superseded" else memory.status
     related = f", related to {' '.join(memory.related)}" if memory.related else ""
-    return f"{memory.text} [{memory.tier}, {status}{related}]"
+    return f"{memory.text} [{memory.tier}, {status_of(memory)}{related}]"
+
+
+def show_act(act: Act, as_json: bool) -> None:
+    """Prints a change made by hand, and fails if some file does not show it."""
+    show(act, as_json, act_lines(act))
+    require_written(act.unwritten)
+
+
+def act_lines(act: Act) -> Iterable[str]:
+    for memory in act.memories[:_MOST_MEMORIES_SHOWN]:
+        yield f"{memory.id}  {tier_or_status(memory):10}  {'' if memory.status == 'purged' else memory.text}".rstrip()
+    if rest := act.memories[_MOST_MEMORIES_SHOWN:]:
+        yield f"And {len(rest):,} more: see `dreamd diff {act.id}`."
+    undoable = act.memories and act.kind not in ("purge", "rename")
+    yield f"Run {act.id} in {act.scope}: {act.reason}." + (
+        f" `dreamd undo {act.id}` takes it back." if undoable else ""
+    )
+    yield from act.notes
+
+
+def require_written(problems: Iterable[str]) -> None:
+    if unique := dict.fromkeys(problems):
+        raise DreamdError(f"that is done, but {'; '.join(unique)}")
 
 
 def intake_line(intake: Intake) -> str:
@@ -84,7 +126,7 @@ def report_problems(intake: Intake) -> None:
 
 
 def require_complete(intake: Intake) -> None:
-    """Called last, so that one bad source does not hold up the others."""
+    """Fails if a source could not be read. It is called last, so that one bad source does not hold up the others."""
     if intake.failures:
         raise DreamdError("could not read " + "; ".join(map(str, intake.failures)))
     if intake.skipped and not intake.messages_found and intake.files_read == intake.files_found:

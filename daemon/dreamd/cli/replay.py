@@ -1,17 +1,24 @@
+"""These commands test memory against cases: replay and tune."""
+
+from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.cli.output import Json, print_json
+from dreamd.api import records
+from dreamd.cli.invocation import (
+    Invocation,
+    json_option,
+    number_type,
+    scope_option,
+)
+from dreamd.cli.output import (
+    show,
+    show_act,
+)
 from dreamd.errors import UsageError
-from dreamd.models.embedder import embedder_for
-from dreamd.replay.answers import Replayer
-from dreamd.replay.cases import GivenCase, add_given, parse_case, read_cases
-from dreamd.store.cases import Case, Side, is_active, load_cases, replayed, retire_case
-from dreamd.store.runs import find_run
-from dreamd.store.tables import cases, in_scope
+from dreamd.replay.cases import parse_case, read_cases
 
 
 @click.command()
@@ -23,7 +30,7 @@ from dreamd.store.tables import cases, in_scope
 @scope_option
 @json_option
 @click.pass_obj
-def command(
+def replay(
     cli: Invocation,
     words: tuple[str, ...],
     must: tuple[str, ...],
@@ -35,30 +42,27 @@ def command(
 ) -> None:
     """Alone, it puts the cases to memory now. With a run it shows them before and after; with two, after each."""
     action, rest = (words[0].lower(), words[1:]) if words else ("", ())
+    if action != "add" and (must or must_not or until or file):
+        raise UsageError("--must, --must-not, --until and --file go with `dreamd replay add`")
     if action == "add":
         if bool(file) == bool(rest or must or must_not or until):
             raise UsageError("give either a question with --must or --must-not, or --file")
         fields = {"question": " ".join(rest), "must": must, "must_not": must_not, "until": until and until.date()}
-        _add(cli, read_cases(file) if file else [parse_case(fields)], scope, as_json)
-        return
-    if must or must_not or until or file:
-        raise UsageError("--must, --must-not, --until and --file go with `dreamd replay add`")
-    with cli.open_store(writes=action == "retire") as store:
-        seen = cli.scope(store, scope)
-        with store.transaction() as connection:
-            if action == "cases":
-                _print_cases(load_cases(connection, in_scope(cases, seen)), as_json)
-            elif action == "retire":
-                _print_cases([retire_case(connection, seen, number) for number in _numbers(rest, 1000)], as_json)
-            elif words:
-                _print_pairs(
-                    replayed(connection, [find_run(connection, each, scope) for each in _numbers(words, 2)]), as_json
-                )
-            else:
-                found = load_cases(connection, in_scope(cases, seen), is_active)
-                replayer = Replayer(connection, embedder_for(cli.settings.embedding), cli.settings, seen, cli.now)
-                answers = replayer.answers(found)
-                _print_pairs([(case, [(answers[case.id].passes, answers[case.id].text)]) for case in found], as_json)
+        given = read_cases(file) if file else [parse_case(fields)]
+        with cli.client(scope, writes=True) as client:
+            _print_cases(client.add_cases(given), as_json)
+    elif action == "cases":
+        with cli.client(scope, warn_if_empty=True) as client:
+            _print_cases(client.cases(), as_json)
+    elif action == "retire":
+        with cli.client(scope, writes=True, warn_if_empty=True) as client:
+            _print_cases(client.retire_cases(_numbers(rest, 1000)), as_json)
+    elif words:
+        with cli.store_client(scope) as client:
+            _print_replayed(client.replayed(_numbers(words, 2)), as_json)
+    else:
+        with cli.client(scope, warn_if_empty=True) as client:
+            _print_replayed(client.replay(), as_json)
 
 
 def _numbers(words: tuple[str, ...], most: int) -> list[int]:
@@ -67,19 +71,7 @@ def _numbers(words: tuple[str, ...], most: int) -> list[int]:
     return list(map(int, words))
 
 
-def _add(cli: Invocation, given: list[GivenCase], scope: str | None, as_json: bool) -> None:
-    with cli.open_store(writes=True) as store:
-        scope = cli.scope_to_write(store, scope)
-        with store.transaction() as connection:
-            _print_cases([add_given(connection, scope, each, cli.now) for each in given], as_json)
-
-
-def _case_json(case: Case) -> Json:
-    names = ("id", "scope", "origin", "question", "must", "must_not", "created_at", "retired_because")
-    return {name: getattr(case, name) for name in names} | {"until": case.until and str(case.until)}
-
-
-def _case_line(case: Case) -> str:
+def _case_line(case: records.Case) -> str:
     wishes = [
         f"{label} {', '.join(each)}" for label, each in (("must:", case.must), ("must not:", case.must_not)) if each
     ]
@@ -87,28 +79,46 @@ def _case_line(case: Case) -> str:
     return f"{case.id}  {case.question}  ({'; '.join([case.origin, *wishes])}{retired})"
 
 
-def _print_cases(found: list[Case], as_json: bool) -> None:
-    if as_json:
-        print_json(list(map(_case_json, found)))
-    else:
-        click.echo("\n".join(map(_case_line, found)) or "No cases yet.", err=not found)
+def _print_cases(cases: list[records.Case], as_json: bool) -> None:
+    show(cases, as_json, map(_case_line, cases), if_empty="No cases yet.")
 
 
-def _print_pairs(pairs: list[tuple[Case, list[Side | None]]], as_json: bool) -> None:
-    if as_json:
-        print_json(
-            [
-                _case_json(case) | {"answers": [side and {"passes": side[0], "text": side[1]} for side in sides]}
-                for case, sides in pairs
-            ]
-        )
-        return
-    for case, sides in pairs:
-        click.echo(_case_line(case))
-        for side in sides:
-            click.echo(f"    {'pass' if side[0] else 'FAIL'}  {side[1]}" if side else "    not asked")
-    columns = zip(*(sides for _, sides in pairs), strict=True)
-    scores = [f"{sum(side[0] for side in column if side)} of {sum(map(bool, column))}" for column in columns]
-    click.echo(
-        f"Passing: {', then '.join(scores)}." if pairs else "No cases yet; see `dreamd replay add`.", err=not pairs
-    )
+def _print_replayed(cases: list[records.ReplayedCase], as_json: bool) -> None:
+    lines = []
+    for case in cases:
+        lines.append(_case_line(case))
+        for answer in case.answers:
+            lines.append(f"    {'pass' if answer.passes else 'FAIL'}  {answer.text}" if answer else "    not asked")
+    columns = [list(filter(None, column)) for column in zip(*(case.answers for case in cases), strict=True)]
+    if scores := [f"{sum(answer.passes for answer in column)} of {len(column)}" for column in columns]:
+        lines.append(f"Passing: {', then '.join(scores)}.")
+    show(cases, as_json, lines, if_empty="No cases yet; see `dreamd replay add`.")
+
+
+@click.command()
+@click.argument("rule_id", metavar="[RULE]", required=False)
+@click.option("--wording", metavar="TEXT", help="Try this instead of the chat model's proposal.")
+@click.option("--show", "run_id", type=number_type, metavar="RUN", help="Print an experiment's transcripts.")
+@scope_option
+@json_option
+@click.pass_obj
+def tune(
+    cli: Invocation, rule_id: str | None, wording: str | None, run_id: int | None, scope: str | None, as_json: bool
+) -> None:
+    """The old and one new wording each answer your replay cases several times. Only a clear win changes the rule."""
+    if (rule_id is None) == (run_id is None):
+        raise UsageError("give a rule's id, or --show RUN")
+    with cli.store_client(scope, writes=not run_id) as client:
+        if run_id:
+            experiment = client.experiment(run_id)
+            show(experiment.trials, as_json, _experiment_lines(experiment))
+        else:
+            show_act(client.tune(rule_id or "", wording), as_json)
+
+
+def _experiment_lines(experiment: records.Experiment) -> Iterator[str]:
+    yield f"Run {experiment.id}: {experiment.reason}"
+    for trial in experiment.trials:
+        verdict = "pass" if trial.passed else "FAIL"
+        yield click.style(f"\nCase {trial.case}, {trial.wording} wording: {verdict}", bold=True)
+        yield f"{trial.prompt}\n\n{trial.reply}"

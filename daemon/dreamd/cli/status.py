@@ -1,13 +1,24 @@
+"""These commands watch and pause the service: status, doctor and pause."""
+
 from collections.abc import Iterator
-from dataclasses import asdict
 from datetime import datetime, tzinfo
 
 import click
 
-from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.cli.output import minute, print_json
+from dreamd.cli.invocation import (
+    Invocation,
+    json_option,
+    scope_option,
+)
+from dreamd.cli.output import (
+    minute,
+    print_json,
+    show,
+)
 from dreamd.config.schema import AGENT_TITLES
-from dreamd.service.status import ScopeStatus, Status, Volume, read_status
+from dreamd.errors import DreamdError
+from dreamd.service.doctor import examine
+from dreamd.service.status import ScopeStatus, Status, Volume
 from dreamd.text.clean import counted
 
 
@@ -15,16 +26,16 @@ from dreamd.text.clean import counted
 @scope_option
 @json_option
 @click.pass_obj
-def command(cli: Invocation, scope: str | None, as_json: bool) -> None:
-    """Of every scope, unless one is given."""
-    with cli.open_store() as store, store.transaction() as connection:
-        status = read_status(connection, cli.settings, cli.home, cli.now, scope)
+def status(cli: Invocation, scope: str | None, as_json: bool) -> None:
+    """Covers every scope, unless one is given."""
+    with cli.admin() as admin:
+        found = admin.status(scope)
     if as_json:
-        print_json(asdict(status))
+        print_json(found)
         return
-    for label, value in _overview(status, cli.now, cli.settings.zone):
+    for label, value in _overview(found, cli.now, cli.settings.zone):
         click.echo(f"{label:16}{value}")
-    for each in status.scopes:
+    for each in found.scopes:
         click.echo(f"\n{each.scope}")
         for label, value in _details(each, cli.settings.zone):
             click.echo(f"  {label:14}{value}")
@@ -102,3 +113,31 @@ def _age(time: datetime, now: datetime) -> str:
         else (minutes, "minute")
     )
     return f"{counted(count, unit)} ago"
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def doctor(cli: Invocation, as_json: bool) -> None:
+    """Exits with 1 if it finds an error or has a warning."""
+    findings = list(examine(cli.settings, cli.home, cli.now))
+    if as_json:
+        print_json(findings)
+    else:
+        for finding in findings:
+            click.echo(f"{finding.level:9}{finding.check:10}{finding.detail}")
+            if finding.remedy:
+                click.echo(f"{'':19}{finding.remedy}")
+    if troubles := [finding for finding in findings if finding.level != "ok"]:
+        raise DreamdError(f"{counted(len(troubles), 'thing')} to mend")
+
+
+@click.command()
+@click.option("--end", is_flag=True, help="Go on dreaming.")
+@json_option
+@click.pass_obj
+def pause(cli: Invocation, end: bool, as_json: bool) -> None:
+    """Holds on every host that uses this store. The running job is rolled back. A dream by hand still works."""
+    with cli.admin(writes=True) as admin:
+        admin.set_paused(not end)
+    show({"paused": not end}, as_json, ["The pause is over." if end else "Paused until `dreamd pause --end`."])

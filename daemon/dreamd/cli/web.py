@@ -1,16 +1,27 @@
+"""These commands give access over HTTP: web and token."""
+
 import threading
 import webbrowser
+from datetime import tzinfo
 from urllib.parse import urlencode
 
 import click
 
-from dreamd.cli.invocation import Invocation, scope_option
-from dreamd.errors import DreamdError
+from dreamd.api import records
+from dreamd.api.admin import service_address
+from dreamd.cli.invocation import (
+    Invocation,
+    json_option,
+    scope_option,
+)
+from dreamd.cli.output import (
+    minute,
+    show,
+)
+from dreamd.errors import DreamdError, UsageError
+from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.service.loop import Service
-from dreamd.store.locks import holder_of
-from dreamd.web.access import owner_secret
-from dreamd.web.server import address_of, listen, serving
-from dreamd.web.site.session import sign_in_path
+from dreamd.web.access import owner_secret, sign_in_path
 
 
 @click.command()
@@ -18,28 +29,59 @@ from dreamd.web.site.session import sign_in_path
 @click.option("--port", type=click.IntRange(1, 65_535), help="Serve on this port, even if the service runs.")
 @scope_option
 @click.pass_obj
-def command(cli: Invocation, no_open: bool, port: int | None, scope: str | None) -> None:
+def web(cli: Invocation, no_open: bool, port: int | None, scope: str | None) -> None:
     """Uses the service if it runs. Otherwise serves the pages and the API until Ctrl-C, and dreams only when asked."""
+    from dreamd.web.server import address_of, listen, serving  # It is slow to import, and `token` does not need it.
 
-    def show(address: str, *, serves: bool) -> None:
+    def open_link(address: str, *, serves: bool) -> None:
         link = address + sign_in_path(owner_secret(cli.settings, cli.home))
         link += f"&{urlencode({'scope': scope})}" if scope else ""
         click.echo(link)
         if not no_open:
-            # In a thread, because some browsers are waited for.
+            # It takes a thread, because some browsers are waited for.
             threading.Thread(target=webbrowser.open, args=(link,), daemon=serves).start()
 
-    if not port and holder_of(cli.home.private_folder("locks"), "service") and cli.home.address_file.exists():
-        show(cli.home.address_file.read_text(), serves=False)
+    if not port and (address := service_address(cli.home)):
+        open_link(address, serves=False)
         return
     service = Service(cli.settings, cli.home, cli.config_path, only_orders=True)
     try:
-        # Any free port, since the service may start later and want its own.
+        # Any free port will do, since the service may start later and want its own.
         listener = listen("127.0.0.1", port or 0)
     except OSError as error:
         raise DreamdError(f"cannot listen on port {port}: {error.strerror}") from None
-    # Held open here too, so that a store which cannot be opened is an error now, not a page of one.
+    # The store is opened here too, so that one which cannot be opened is an error now, not a page of one.
     with listener, cli.open_store() as service.store, serving(service, listener):
-        show(address_of(listener), serves=True)
+        open_link(address_of(listener), serves=True)
         click.echo("Serving until Ctrl-C.", err=True)
         service.run()
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["list", "add", "revoke"], case_sensitive=False), default="list")
+@click.argument("name", required=False)
+@click.option("--agent", is_flag=True, help="For add: it acts as the agent NAME, and cannot decide for the person.")
+@scope_option
+@json_option
+@click.pass_obj
+def token(cli: Invocation, action: str, name: str | None, agent: bool, scope: str | None, as_json: bool) -> None:
+    """A token reaches all scopes of one person: the one that --scope names, else `me`. Its secret is shown once."""
+    if (action == "list") != (name is None):
+        raise UsageError("add and revoke take the token's name, and list takes none")
+    person = scope or DEFAULT_SCOPE
+    if person != person_of(person):
+        raise UsageError(f"a token is for a whole person, as in --scope {person_of(person)}")
+    with cli.admin(writes=action != "list") as admin:
+        if action == "add":
+            added = admin.add_token(person, name or "", agent=agent)
+            show(added, as_json, [added.token or ""])
+            return
+        if action == "revoke":
+            admin.revoke_token(person, name or "")
+        found = admin.tokens(scope)
+    show(found, as_json, (_token_line(each, cli.settings.zone) for each in found), if_empty="No tokens.")
+
+
+def _token_line(token: records.Token, zone: tzinfo) -> str:
+    role = "an agent" if token.agent else "the person"
+    return f"{token.person}  {token.name}  as {role}  {minute(token.created_at, zone)}"

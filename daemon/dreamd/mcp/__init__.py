@@ -1,1 +1,1 @@
-"""The Model Context Protocol."""
+"""Serves memory to agents by the Model Context Protocol."""

@@ -1,4 +1,4 @@
-"""What an agent can do. It always acts under its own name, so nothing here speaks for the person or erases."""
+"""Defines an agent's tools. It acts under its own name, so nothing here speaks for the person or erases."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -35,7 +35,7 @@ def mcp_server(open_client: Opener) -> MCPServer:
             with open_client(request) as client:
                 yield client
         except (DreamdError, OSError) as error:
-            raise ToolError(str(error)) from None  # the model is shown the text of no other exception
+            raise ToolError(str(error)) from None  # The model is shown the text of no other exception.
 
     @server.tool(annotations=_READS)
     def recall(

@@ -8,13 +8,14 @@ from typing import Any
 
 from sqlalchemy import Connection
 
+from dreamd.publish.changes import by_effect, last_changes
 from dreamd.store import ledger
 from dreamd.store.affect import mood_peaks
 from dreamd.store.cases import cases_retired_by
 from dreamd.store.evidence import evidence_between
 from dreamd.store.inbox import Item, items_of_run
 from dreamd.store.memories import memories_by_id
-from dreamd.store.records import Change, Memory, Refusal, Source
+from dreamd.store.records import HIDDEN, Change, Memory, Refusal, Source
 from dreamd.store.runs import Run, load_refusals, reflection_of
 from dreamd.text.clean import counted, listed
 from dreamd.text.markdown import plain
@@ -83,7 +84,7 @@ def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
 
 
 def _act_entry(run: Run, when: str, changes: Sequence[Change], held: Sequence[Item]) -> str:
-    final = {change.new.id: change for change in changes if change.operation != "relate"}.values()
+    final = last_changes(change for change in changes if change.operation != "relate").values()
     told, what = [*map(_by_hand, final), *map(_held, held)], f"{run.kind} by hand"
     told += [f"Left as it is: {conflict}." for conflict in run.read.get("conflicts", ())]
     if run.kind == "request":
@@ -125,31 +126,28 @@ def _opening(run: Run, zone: tzinfo) -> str:
 def _sections(
     changes: Sequence[Change], refusals: Sequence[Refusal], texts: dict[str, str], zone: tzinfo
 ) -> Iterator[tuple[str, list[str], int]]:
-    def of(operation: str) -> list[Change]:
-        return [change for change in changes if change.operation == operation]
-
     def told(memory: Memory, sentence: str, evidence: Sequence[Source]) -> str:
         return f"“{plain(memory.text)}” {sentence} ({_cited(evidence, zone)}; `{memory.id}`)"
 
     def with_reason(change: Change) -> str:
         return told(change.new, f"{change.reason[0].upper()}{change.reason[1:]}.", change.evidence)
 
-    final = {change.new.id: change.new for change in changes}
-    yield "Added to long-term memory", [with_reason(change) for change in of("promote")], _MOST_LINES
+    groups, last = by_effect(changes), last_changes(changes)
+    yield "Added to long-term memory", list(map(with_reason, groups["promoted"])), _MOST_LINES
     merged = [
         told(change.new, f"It has {len(change.evidence)} sources and is kept once.", change.evidence)
-        for change in of("add")
-        if len(change.evidence) > 1 and final[change.new.id].lasting
+        for change in groups["added"]
+        if len(change.evidence) > 1
     ]
-    said_again = [change for change in of("reinforce") if change.evidence]
+    said_again = [change for change in groups["repeated"] if change.evidence]
     repeated = [each for each in said_again if each.old and each.old.lasting and each.old.kind == "rule"]
     merged += [with_reason(change) for change in said_again if change not in repeated]
     merged += [
         told(change.new, f"{change.reason.capitalize()}. It was “{plain(change.old.text)}”", change.evidence)
-        for change in (*of("revise"), *of("merge"))
+        for change in groups["reworded"]
         if change.old and not change.new.superseded_by
     ]
-    merged += [with_reason(change) for change in of("merge") if change.new.superseded_by]
+    merged += [with_reason(change) for change in groups["reworded"] if change.new.superseded_by]
     yield "Merged", merged, _MOST_LINES
     advice = "A hook or a permission rule would enforce it."
     again = [
@@ -161,30 +159,32 @@ def _sections(
         for each in repeated
     ]
     yield "Rules that were corrected again", again, _MOST_LINES
-    removed = [with_reason(change) for change in of("dispute")]
-    removed += [f"`{change.new.id}`: {change.reason}. ({_cited(change.evidence, zone)})" for change in of("forget")]
+    removed = [
+        f"`{change.new.id}`: {change.reason}. ({_cited(change.evidence, zone)})"
+        if change.new.status in HIDDEN
+        else with_reason(change)
+        for change in groups["removed"]
+    ]
     yield "Removed at your word", removed, _MOST_LINES
     superseded = [
         told(change.new, f"{change.reason.capitalize()}: “{plain(texts[change.new.superseded_by])}”", change.evidence)
-        for change in of("supersede")
+        for change in groups["replaced"]
         if change.new.superseded_by
     ]
     yield "Superseded", superseded, _MOST_LINES
-    noted = [
-        change for change in of("add") if final[change.new.id].status == "current" and not final[change.new.id].lasting
-    ]
+    noted = [change for change in groups["noted"] if last[change.new.id].new.status == "current"]
     noted.sort(key=lambda change: -change.new.worth)
     waiting = [told(change.new, "It may matter, if it comes up again.", change.evidence) for change in noted]
     yield "Noted, but not yet kept", waiting, _MOST_MINOR_LINES
-    yield "No longer long-term", [with_reason(change) for change in of("demote")], _MOST_LINES
-    yield "Retired", [with_reason(change) for change in of("expire")], _MOST_LINES
-    yield "Faded", [with_reason(change) for change in of("fade")], _MOST_MINOR_LINES
+    yield "No longer long-term", list(map(with_reason, groups["demoted"])), _MOST_LINES
+    yield "Retired", list(map(with_reason, groups["expired"])), _MOST_LINES
+    yield "Faded", list(map(with_reason, groups["faded"])), _MOST_MINOR_LINES
     yield "Refused", [_refused(refusal, zone) for refusal in refusals], _MOST_LINES
 
 
 def _by_hand(change: Change) -> str:
     new = change.new
-    what = "A memory" if new.status in ("forgotten", "purged") else f"“{plain(new.text)}”"
+    what = "A memory" if new.status in HIDDEN else f"“{plain(new.text)}”"
     return f"{what} is now {new.tier if new.status == 'current' else new.status}: {change.reason}. (`{new.id}`)"
 
 

@@ -16,7 +16,7 @@ from dreamd.models.backends import Request
 from dreamd.models.budget import Meter
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens
 from dreamd.models.command import Command
-from dreamd.models.routing import model_for
+from dreamd.models.routing import ChatModels, model_for
 from dreamd.publish.context import prompt_for
 from dreamd.store.cases import Case, Trial, active_cases, record_trials, reword_cases
 from dreamd.store.evidence import outline_of
@@ -24,7 +24,7 @@ from dreamd.store.records import Change, Memory, Source, attributed
 from dreamd.text import particulars
 from dreamd.text.clean import clean
 from dreamd.text.compare import content_terms, mentions
-from dreamd.text.redact import redact
+from dreamd.text.redact import redact, safe_line
 
 _QUOTES_SHOWN = 10
 _LONGEST_REPLY = 20_000
@@ -81,8 +81,14 @@ class Executor:
             self.meter.settle(call_id, spent, time.monotonic() - started, usable=reply is not None)
 
 
-def tune(app: App, rule: Memory, executor: Executor, chat: ChatModel | None, wording: str | None) -> Act:
-    """Whatever the outcome, the run keeps the transcripts."""
+def tune(app: App, rule: Memory, wording: str | None) -> Act:
+    """Tries the wording given, or else the chat model's. Whatever the outcome, the run keeps the transcripts."""
+    settings, name, wording = app.settings, model_of(app, rule), wording and safe_line(wording)
+    if not name and not (settings.tuning.command and wording):
+        raise UsageError("no [chat] model reads this rule's sessions, so tuning needs tuning.command and --wording")
+    meter = Meter(app.store, settings.budget, rule.scope, app.now)
+    chat = ChatModels(settings.chat, app.home, app.store, meter, rule.scope).get(name) if name else None
+    executor = Executor(settings, meter, chat)
     if rule.kind != "rule" or not rule.lasting:
         raise UsageError(f"memory {rule.id} is not a current long-term rule")
     with app.store.transaction() as connection:
@@ -107,6 +113,8 @@ def tune(app: App, rule: Memory, executor: Executor, chat: ChatModel | None, wor
         _conclude(act, rule, wording or "", objection)
     if failure:
         raise DreamdError(act.run.reason)
+    if meter.spend.calls:
+        act.notes.append(f"`dreamd tune --show {act.run.id}` has the transcripts.")
     return act
 
 

@@ -10,7 +10,7 @@ from sqlalchemy.dialects.postgresql import insert
 from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
 from dreamd.scopes import person_of
-from dreamd.store.tables import affects, focus, in_scope, moods
+from dreamd.store.tables import affects, focus, in_scope, moods, within
 from dreamd.text.redact import safe_line
 
 BY_A_CORRECTION, BY_A_THUMB = 0.15, 0.25
@@ -116,6 +116,16 @@ def _left_after(elapsed: timedelta, settings: Settings) -> float:
 def has_crossed(connection: Connection, scope: str) -> bool:
     """Tells whether a value has reached its threshold since the last REM."""
     return bool(connection.scalar(select(affects.c.name).where(in_scope(affects, scope), affects.c.crossed).limit(1)))
+
+
+def latest_moods(connection: Connection, scope: str, days: int) -> dict[str, dict[date, float]]:
+    """Returns each mood's daily peak in the scope and those below it, for so many days up to the last with a mood."""
+    theirs = within(moods, scope, "below")
+    last = select(func.max(moods.c.day)).where(theirs).correlate(None).scalar_subquery()
+    peaks: dict[str, dict[date, float]] = {}
+    for row in connection.execute(select(moods).where(theirs, moods.c.day > last - days).order_by(moods.c.peak)):
+        peaks.setdefault(row.name, {})[row.day] = row.peak
+    return peaks
 
 
 def mood_peaks(connection: Connection, scope: str, first: date, last: date) -> dict[str, dict[date, float]]:

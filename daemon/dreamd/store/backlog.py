@@ -11,9 +11,19 @@ from sqlalchemy.dialects.postgresql import aggregate_order_by, insert
 from dreamd.scopes import person_of
 from dreamd.store.edits import Edit
 from dreamd.store.evidence import BY_HAND, is_hidden
-from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS, Refusal
+from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS, Reach, Refusal
 from dreamd.store.runs import Reflection
-from dreamd.store.tables import active_at, among, backlog, batches, in_scope, messages, said_at, session_failures
+from dreamd.store.tables import (
+    active_at,
+    among,
+    backlog,
+    batches,
+    in_scope,
+    messages,
+    said_at,
+    session_failures,
+    within,
+)
 
 is_unseen = backlog.c.stage.in_(("new", "seen"))
 is_unread = (backlog.c.stage != "committed") & backlog.c.batch_id.is_(None)
@@ -118,8 +128,17 @@ def record_failure(connection: Connection, scope: str, sessions: Collection[str]
             connection.execute(row.on_conflict_do_update(constraint=session_failures.primary_key, set_=values))
 
 
-def clear_failures(connection: Connection, *conditions: ColumnElement[bool]) -> int:
-    return connection.execute(delete(session_failures).where(*conditions)).rowcount
+def clear_failures(connection: Connection, scope: str | None) -> int:
+    """Drops the failures of the scope's sessions, or of all in the store, and returns their number."""
+    theirs = [in_scope(session_failures, scope)] if scope else []
+    return connection.execute(delete(session_failures).where(*theirs)).rowcount
+
+
+def backlog_progress(connection: Connection, scope: str, reach: Reach = "own") -> tuple[int, int]:
+    """Returns how many messages of the backlog have been read, and how many it holds."""
+    counts = select(func.count().filter(~is_unread), func.count()).where(within(backlog, scope, reach))
+    read, total = connection.execute(counts).one()
+    return read, total
 
 
 @dataclass(frozen=True)
@@ -183,7 +202,8 @@ def sessions_set_aside(connection: Connection, scope: str) -> set[str]:
 
 
 def clear_failures_of(connection: Connection, scope: str, sessions: Iterable[str]) -> None:
-    clear_failures(connection, in_scope(session_failures, scope), among(session_failures.c.session, sessions))
+    theirs = in_scope(session_failures, scope) & among(session_failures.c.session, sessions)
+    connection.execute(delete(session_failures).where(theirs))
 
 
 def new_sessions(connection: Connection, scope: str) -> list[tuple[datetime, int]]:

@@ -1,15 +1,16 @@
 """The calls to a chat model that have been booked, and the replies that have been paid for."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
+from zoneinfo import ZoneInfo
 
 from pydantic import JsonValue
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, Date, cast, delete, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Reach
-from dreamd.store.tables import calls, in_scope, replies, within
+from dreamd.store.tables import calls, in_scope, local_time, replies, within
 
 
 @dataclass
@@ -28,6 +29,13 @@ def spend_since(connection: Connection, since: datetime, scope: str | None = Non
         query.where(within(calls, scope, reach)) if scope else query
     ).one()
     return Spend(made, answered, int(tokens), float(seconds))
+
+
+def tokens_by_day(connection: Connection, scope: str, since: datetime, zone: ZoneInfo) -> dict[date, int]:
+    """Returns the tokens that the scope and those below it have spent on each day."""
+    day = cast(local_time(calls.c.time, zone, since), Date).label("day")
+    query = select(day, func.sum(calls.c.tokens).label("tokens")).where(within(calls, scope, "below"))
+    return {row.day: row.tokens for row in connection.execute(query.where(calls.c.time > since).group_by(day))}
 
 
 def book_call(connection: Connection, scope: str, phase: str, tokens: int, now: datetime) -> int:

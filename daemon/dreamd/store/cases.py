@@ -161,6 +161,10 @@ def active_cases(connection: Connection, scope: str, reach: Reach = "own", *, li
     return load_cases(connection, within(cases, scope, reach), is_active, limit=limit)
 
 
+def cases_in(connection: Connection, scope: str) -> list[Case]:
+    return load_cases(connection, in_scope(cases, scope))
+
+
 def cases_retired_by(connection: Connection, run: Run) -> list[Case]:
     return load_cases(connection, of_run(cases, run))
 
@@ -183,6 +187,11 @@ def record_answers(connection: Connection, run: Run, case: Case, before: Side, a
 def record_trials(connection: Connection, run: Run, done: Iterable[Trial]) -> None:
     for trial in done:
         connection.execute(insert(trials).values(person=run.person, run_id=run.id, **vars(trial)))
+
+
+def trials_of_run(connection: Connection, run: Run) -> list[Trial]:
+    rows = connection.execute(select(trials).where(of_run(trials, run)).order_by(trials.c.id))
+    return [Trial(row.case_id, row.wording, row.prompt, row.reply, row.passed) for row in rows]
 
 
 def retire_case(connection: Connection, scope: str, number: int) -> Case:

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from dreamd.errors import NotFoundError
 from dreamd.scopes import person_of
@@ -110,6 +110,20 @@ def items_in(
     connection: Connection, scope: str, reach: Reach = "own", *, status: ItemStatus | None = None
 ) -> list[Item]:
     return load_items(connection, within(inbox, scope, reach), *([inbox.c.status == status] if status else []))
+
+
+def waiting_items(
+    connection: Connection, scope: str | None, *, limit: int | None = None, offset: int = 0
+) -> list[Item]:
+    """Returns the inbox of a scope, its ancestors and the scopes below it, or else that of the whole store."""
+    theirs = [within_reach(inbox, scope)] if scope else []
+    return load_items(connection, is_waiting, *theirs, limit=limit, offset=offset)
+
+
+def count_waiting_items(connection: Connection, scope: str, run: Run | None = None) -> int:
+    """Counts the scope's inbox, or the part of it that one run put there."""
+    query = select(func.count()).where(is_waiting, within_reach(inbox, scope))
+    return connection.execute(query.where(of_run(inbox, run)) if run else query).scalar_one()
 
 
 def items_of_run(connection: Connection, run: Run) -> list[Item]:

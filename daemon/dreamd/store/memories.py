@@ -135,6 +135,13 @@ def memories_by_id(connection: Connection, scope: str, ids: Iterable[str]) -> li
     return load_memories(connection, within(memories, scope, "person"), among(memories.c.id, ids))
 
 
+def linked_memories(connection: Connection, memory: Memory) -> list[Memory]:
+    """Returns the memories that are related to this one, that it replaced, or that replaced it."""
+    named = among(memories.c.id, filter(None, (*memory.related, memory.superseded_by)))
+    naming = memories.c.related.contains([memory.id]) | (memories.c.superseded_by == memory.id)
+    return load_memories(connection, within(memories, memory.scope, "own"), named | naming)
+
+
 def count_episodic(connection: Connection, scope: str) -> int:
     episodic = (memories.c.status == "current") & (memories.c.tier == "episodic")
     return connection.execute(select(func.count()).where(within(memories, scope, "seen"), episodic)).scalar_one()

@@ -35,6 +35,8 @@ Operation = Literal[
 DOUBTED: tuple[Status, ...] = ("disputed", "undone")
 BARRED: tuple[Status, ...] = ("forgotten", "rejected")
 REMOVED: tuple[Status, ...] = (*DOUBTED, *BARRED, "purged")
+# The words of these are shown only to a person who asks for that very memory.
+HIDDEN: tuple[Status, ...] = ("forgotten", "purged")
 PURGED = "[purged]"
 # What a line is worth: noted in case it comes up again, kept, or insisted on as a chat model read it.
 NOTED_WORTH, SURE_WORTH, FIRM_WORTH = 0.45, 0.9, 0.99

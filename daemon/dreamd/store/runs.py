@@ -1,7 +1,7 @@
 """The record of each dream."""
 
 import socket
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, Literal
@@ -14,7 +14,7 @@ from dreamd.errors import NotFoundError
 from dreamd.scopes import person_of
 from dreamd.store.evidence import is_hidden
 from dreamd.store.memories import SOURCES_JSON
-from dreamd.store.records import Refusal, Source
+from dreamd.store.records import Reach, Refusal, Source
 from dreamd.store.tables import (
     calls,
     cases,
@@ -28,6 +28,7 @@ from dreamd.store.tables import (
     runs,
     said_at,
     trials,
+    within,
     within_reach,
 )
 
@@ -100,6 +101,41 @@ def find_run(connection: Connection, run_id: int, scope: str | None) -> Run:
     return found[0]
 
 
+def list_runs(
+    connection: Connection,
+    scope: str | None,
+    reach: Reach = "below",
+    *,
+    without: Collection[Outcome] = (),
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Run]:
+    """Returns the runs of a scope, or of the whole store, newest first and without those of the outcomes named."""
+    theirs = [within(runs, scope, reach)] if scope else []
+    return load_runs(connection, *theirs, runs.c.outcome.not_in(without), limit=limit, offset=offset)
+
+
+def count_runs(connection: Connection, scope: str, *, without: Collection[Outcome] = ()) -> int:
+    query = select(func.count()).where(within(runs, scope, "below"), runs.c.outcome.not_in(without))
+    return connection.execute(query).scalar_one()
+
+
+def runs_by_id(connection: Connection, scope: str, ids: Iterable[int]) -> list[Run]:
+    """Returns the runs with these ids among all of the scope's person's, oldest first."""
+    return load_runs(connection, within(runs, scope, "person"), runs.c.id.in_(list(ids)))[::-1]
+
+
+def undone_by(connection: Connection, run: Run) -> int | None:
+    """Returns the id of the run that undid this one, unless that was undone in turn."""
+    later = runs.alias()
+    undone_in_turn = exists().where(
+        in_scope(later, run.scope), later.c.id > runs.c.id, later.c.read["undid"].as_integer() == runs.c.id
+    )
+    undoes_it = (in_scope(runs, run.scope), runs.c.id > run.id, runs.c.read.contains({"undid": run.id}))
+    found: int | None = connection.scalar(select(func.max(runs.c.id)).where(*undoes_it, ~undone_in_turn))
+    return found
+
+
 def last_by_hand(connection: Connection, person: str) -> int | None:
     """The id of the person's own latest change."""
     found: int | None = connection.scalar(
@@ -148,6 +184,10 @@ def load_refusals(connection: Connection, run: Run, limit: int | None = None) ->
     ]
 
 
+def count_refusals(connection: Connection, run: Run) -> int:
+    return connection.execute(select(func.count()).where(of_run(refusals, run))).scalar_one()
+
+
 @dataclass(frozen=True)
 class Reflection:
     day: date
@@ -189,6 +229,10 @@ def load_reflections(
     ]
 
 
+def reflections_of_day(connection: Connection, scope: str, day: date) -> list[Reflection]:
+    return load_reflections(connection, in_scope(reflections, scope), reflections.c.day == day)
+
+
 def failed_since(connection: Connection, scope: str, since: datetime) -> list[Run]:
     return load_runs(connection, in_scope(runs, scope), runs.c.outcome == "failed", runs.c.started_at > since)
 
@@ -204,14 +248,15 @@ def close_killed(connection: Connection, scope: str, *, sparing: int | None = No
 
 
 def diary_runs(
-    connection: Connection, scope: str, *conditions: ColumnElement[bool], limit: int | None = None
+    connection: Connection, scope: str, *, between: tuple[datetime, datetime] | None = None, limit: int | None = None
 ) -> list[Run]:
     """Returns the runs that left a mark, newest first. One that failed after it had committed is among them."""
     left_a_mark = [
         exists().where(table.c.person == runs.c.person, table.c.run_id == runs.c.id)
         for table in (ledger, refusals, inbox, cases, trials)
     ]
-    return load_runs(connection, in_scope(runs, scope), or_(*left_a_mark), *conditions, limit=limit)
+    started = [runs.c.started_at >= between[0], runs.c.started_at < between[1]] if between else []
+    return load_runs(connection, in_scope(runs, scope), or_(*left_a_mark), *started, limit=limit)
 
 
 def reflection_of(connection: Connection, run: Run) -> Reflection | None:

@@ -28,6 +28,12 @@ def scopes_from(connection: Connection, scope: str) -> list[str]:
     return sorted(connection.scalars(select(scopes.c.scope).where(at_or_below(scopes, scope))))
 
 
+def nearest_scopes(connection: Connection, scope: str, limit: int) -> list[str]:
+    """Returns some scopes of the whole store, those of this scope's person first."""
+    own_first = (scopes.c.person != person_of(scope), scopes.c.scope)
+    return list(connection.scalars(select(scopes.c.scope).order_by(*own_first).limit(limit)))
+
+
 def known_checkouts(connection: Connection) -> dict[Checkout, str]:
     """The scope of each, oldest first."""
     rows = connection.execute(select(projects).order_by(projects.c.id))

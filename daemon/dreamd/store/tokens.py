@@ -1,7 +1,6 @@
 """Tokens for HTTP that reach one person's scopes. The store keeps only their digests."""
 
 import hashlib
-import re
 import secrets
 from dataclasses import dataclass
 from datetime import datetime
@@ -26,12 +25,6 @@ def new_secret() -> str:
     return f"dreamd_{secrets.token_hex(32)}"
 
 
-def checked_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .-]{0,39}", name):
-        raise UsageError("a name is up to 40 letters, digits, spaces, '.', '_' and '-'")
-    return name
-
-
 def add_token(connection: Connection, token: Token) -> str:
     """Returns the secret, which cannot be had again."""
     secret = new_secret()
@@ -48,6 +41,11 @@ def find_token(connection: Connection, secret: str) -> Token | None:
 def load_tokens(connection: Connection, *conditions: ColumnElement[bool]) -> list[Token]:
     query = select(tokens.c.person, tokens.c.name, tokens.c.agent, tokens.c.created_at).where(*conditions)
     return [Token(*row) for row in connection.execute(query.order_by(tokens.c.person, tokens.c.name))]
+
+
+def tokens_of(connection: Connection, person: str | None) -> list[Token]:
+    """Returns the tokens of one person, or of everybody."""
+    return load_tokens(connection, *([tokens.c.person == person] if person else []))
 
 
 def revoke_token(connection: Connection, person: str, name: str) -> None:

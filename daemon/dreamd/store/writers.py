@@ -22,6 +22,10 @@ def require_newest(connection: Connection) -> None:
             )
 
 
+def has_been_written(connection: Connection) -> bool:
+    return connection.execute(select(writers).limit(1)).first() is not None
+
+
 def register_writer(connection: Connection, now: datetime) -> None:
     require_newest(connection)
     row = insert(writers).values(host=socket.gethostname(), version=__version__, last_seen=now)

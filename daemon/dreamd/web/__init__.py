@@ -1,1 +1,1 @@
-"""HTTP."""
+"""Serves the HTTP API, MCP, the probes and the pages."""

@@ -1,29 +1,34 @@
-"""Who is asking, and what they may reach."""
+"""Works out who is asking and what they may reach, from a token or from a signed ticket or cookie."""
 
 import hmac
 import os
+import secrets
 import tempfile
 import threading
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from starlette.exceptions import HTTPException
 
 from dreamd.api import Client, DreamdError, ForbiddenError
+from dreamd.api.admin import Admin
+from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.scopes import DEFAULT_SCOPE, checked_scope, person_of
 from dreamd.service.loop import Service
-from dreamd.store.database import Store
-from dreamd.store.tokens import find_token, new_secret
+from dreamd.store.tokens import new_secret
+
+TICKET_SECONDS, SESSION_SECONDS = 120, 12 * 3600
 
 
 @dataclass(frozen=True)
 class Grant:
     name: str
     person: str | None = None
-    """None for the owner of the installation, who reaches everybody."""
+    """It is None for the owner of the installation, who reaches everybody."""
     agent: bool = False
 
 
@@ -31,7 +36,7 @@ OWNER = Grant("owner")
 
 
 def owner_secret(settings: Settings, home: Home) -> str:
-    """Read each time, so that deleting the file ends the old token at once."""
+    """Returns the owner's token. Its file is read each time, so that deleting it ends the old token at once."""
     if settings.http.token:
         return settings.http.token.get_secret_value()
     path = home.private_folder() / "token"
@@ -47,34 +52,33 @@ def owner_secret(settings: Settings, home: Home) -> str:
     return secret
 
 
-def store_of(service: Service) -> Store:
+def admin_for(service: Service) -> Admin:
     if (store := service.store) is None:
         raise DreamdError("the store is not open; see the log or `dreamd doctor`")
-    return store
+    return Admin(App(store, service.settings, service.home, datetime.now(UTC)))
 
 
 def grant_for(service: Service, authorization: str) -> Grant:
     scheme, _, secret = authorization.partition(" ")
     if scheme.lower() == "bearer" and (secret := secret.strip()):
-        if hmac.compare_digest(secret.encode(), owner_secret(service.settings, service.home).encode()):
+        if is_same_secret(secret, owner_secret(service.settings, service.home)):
             return OWNER
-        with store_of(service).transaction() as connection:
-            if token := find_token(connection, secret):
-                return Grant(token.name, token.person, token.agent)
+        if token := admin_for(service).find_token(secret):
+            return Grant(token.name, token.person, token.agent)
     raise HTTPException(401, "send a token, as in Authorization: Bearer TOKEN", {"WWW-Authenticate": "Bearer"})
 
 
 def client_for(service: Service, grant: Grant, scope: str | None) -> Client:
-    """The one place that holds a token to its person. A client never leaves the person of its scope."""
+    """Returns a client for a scope that the grant reaches. A client never leaves the person of its scope."""
     scope = checked_scope(scope) if scope else grant.person or DEFAULT_SCOPE
     if grant.person not in (None, person_of(scope)):
         raise ForbiddenError(f"this token reaches only the scopes of {grant.person}")
     agent = grant.name if grant.agent else None
-    return Client(store_of(service), service.settings, service.home, scope, agent).within(scope)
+    return Client(admin_for(service).app.store, service.settings, service.home, scope, agent).within(scope)
 
 
 class RateLimit:
-    """A bucket for each grant, which holds a minute's worth of requests."""
+    """Keeps a bucket for each grant, which holds a minute's worth of requests."""
 
     def __init__(self) -> None:
         self._buckets: dict[Grant, tuple[float, float]] = {}
@@ -89,3 +93,34 @@ class RateLimit:
                 wait = {"Retry-After": str(int((1 - left) * 60 / a_minute) + 1)}
                 raise HTTPException(429, f"more than {a_minute:,} requests a minute (http.requests_per_minute)", wait)
             self._buckets[grant] = left - 1, now
+
+
+class Signer:
+    """Signs tickets, cookies and the forms' tokens with the owner's token, so that they all end with it."""
+
+    def __init__(self, secret: str) -> None:
+        self._secret = secret.encode()
+
+    @property
+    def cookie_name(self) -> str:
+        """Returns a name of this installation's own, since a browser shares cookies between ports."""
+        return f"dreamd-{self.sign('name')[:8]}"
+
+    def issue(self, purpose: str, seconds: int) -> str:
+        body = f"{int(time.time()) + seconds}.{secrets.token_hex(8)}"
+        return f"{body}.{self.sign(f'{purpose} {body}')}"
+
+    def accepts(self, purpose: str, issued: str) -> bool:
+        body, _, signature = issued.rpartition(".")
+        return is_same_secret(signature, self.sign(f"{purpose} {body}")) and int(body.partition(".")[0]) > time.time()
+
+    def sign(self, text: str) -> str:
+        return hmac.new(self._secret, text.encode(errors="replace"), "sha256").hexdigest()
+
+
+def is_same_secret(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())
+
+
+def sign_in_path(secret: str) -> str:
+    return f"/sign-in?ticket={Signer(secret).issue('ticket', TICKET_SECONDS)}"

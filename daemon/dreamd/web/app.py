@@ -20,12 +20,12 @@ from dreamd.text.clean import clean
 from dreamd.web import health, v1
 from dreamd.web.access import client_for
 from dreamd.web.guard import OPENAPI, Guard, as_http, is_for_programs, json_error
-from dreamd.web.site import graph, inbox, memories, night, sign_in
+from dreamd.web.site import graph, memories, runs, sign_in
 from dreamd.web.site import health as health_page
 from dreamd.web.site.visit import bare_page
 
 LARGEST_BODY = 4 * 2**20
-# Fewer than the database's pool has connections, so that no request waits for one.
+# The database's pool has more connections than this, so no request waits for one.
 _THREADS = 12
 
 
@@ -63,7 +63,7 @@ def create_app(service: Service) -> FastAPI:
     app.include_router(health.router, include_in_schema=False)
     app.include_router(v1.router)
     app.state.spent_tickets = {}
-    for pages in (sign_in, night, memories, graph, inbox, health_page):
+    for pages in (sign_in, runs, memories, graph, health_page):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("dreamd.web.site", "static")]))
     for kind in (DreamdError, HTTPException, RequestValidationError):

@@ -1,4 +1,4 @@
-"""What every request must pass before its body is read."""
+"""Checks each request's host, origin, token and rate before its body is read, and turns errors into replies."""
 
 import ipaddress
 from collections.abc import Collection
@@ -70,7 +70,7 @@ class Guard:
             await self._app(scope, receive, send_with_headers)
         except ClientDisconnect:
             pass
-        except Exception as error:  # left to the server, its text would be logged, and that could quote memory
+        except Exception as error:  # Left to the server, its text would be logged, and that could quote memory.
             await json_error(error)(scope, receive, send_with_headers)
 
     async def _admit(self, request: Request) -> None:
@@ -89,7 +89,7 @@ class Guard:
 
 
 def _is_ours(host: str, names: Collection[str]) -> bool:
-    """Another site can point its own name at this machine, but it cannot make an IP address its own."""
+    """Tells whether the host is a known name or an IP address, which no other site can make its own."""
     try:
         name = urlsplit(f"//{host}").hostname or ""
         return name in ("localhost", *names) or bool(ipaddress.ip_address(name))

@@ -1,4 +1,4 @@
-"""The routes under /v1. Each is one call of the Python API."""
+"""Defines the routes under /v1. Each is one call of the Python API."""
 
 from datetime import date, datetime
 from typing import Annotated, Any, Literal
@@ -72,6 +72,18 @@ class Statement(Text):
 
 class Suggestion(Body):
     text: Words | None = None
+
+
+class Destination(Body):
+    scope: str = Field(max_length=LONGEST_SCOPE)
+
+
+class Sharing(Body):
+    shared: bool = True
+
+
+class Purge(Body):
+    words: list[Words] = Field([], max_length=50)
 
 
 class Question(Body):
@@ -154,8 +166,24 @@ def forget(memory: Memory, memory_id: str) -> records.Act:
 
 
 @router.post("/memories/{memory_id}/purge", description=Client.purge.__doc__)
-def purge(memory: Memory, memory_id: str) -> records.Act:
-    return memory.purge(memory_id)
+def purge(memory: Memory, memory_id: str, body: Purge | None = None) -> records.Act:
+    return memory.purge(memory_id, words=body.words if body else ())
+
+
+# It is a POST so that the words stay out of the address, which proxies log.
+@router.post("/memories/{memory_id}/purge/preview", description=Client.preview_purge.__doc__)
+def preview_purge(memory: Memory, memory_id: str, body: Purge | None = None) -> records.Erasure:
+    return memory.preview_purge(memory_id, words=body.words if body else ())
+
+
+@router.post("/memories/{memory_id}/move", description=Client.move.__doc__)
+def move(memory: Memory, memory_id: str, body: Destination) -> records.Act:
+    return memory.move(memory_id, body.scope)
+
+
+@router.post("/memories/{memory_id}/share", description=Client.share.__doc__)
+def share(memory: Memory, memory_id: str, body: Sharing | None = None) -> records.Act:
+    return memory.share(memory_id, shared=body.shared if body else True)
 
 
 @router.post("/memories/{memory_id}/suggest", description=Client.suggest.__doc__)

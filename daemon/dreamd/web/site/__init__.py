@@ -1,1 +1,1 @@
-"""The pages. They are rendered here and hold no script."""
+"""Renders the pages, which hold no script."""

@@ -1,130 +1,181 @@
-"""Chooses what the graph shows: never more than can be read."""
+"""Draws the graph. Each cluster is laid out around its hub, on a grid that keeps any label from covering another."""
 
+import itertools
+import math
+import textwrap
+import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
-from sqlalchemy import ColumnElement, Connection, Row, false, func, or_, select
 
-from dreamd.store.memories import find_memory
-from dreamd.store.tables import among, memories, passages, within_reach
+from dreamd.api import browse, records
 from dreamd.text.clean import clean, one_line
-from dreamd.text.compare import names_in
 from dreamd.text.themes import find_themes
 from dreamd.text.words import search_terms, stem
-from dreamd.web.site.layout import Edge, Node, lay_out
-from dreamd.web.site.memories import Choice
-from dreamd.web.site.visit import Reader
+from dreamd.web.site.visit import Choice, Reader
 
 router = APIRouter()
-_OVERVIEW, _NEIGHBOURHOOD, _OF_ONE_NAME, _NEAR = 36, 24, 8, 5
-# From here on a sample of the whole says nothing.
-_TOO_MANY = 1000
-_SHOWN = ("current", "superseded", "expired", "disputed")
-MemoryRow = Row[*tuple[Any, ...]]
+_COLUMNS, _CELL_WIDTH, _CELL_HEIGHT = 5, 228, 108
+_WIDTH, _HEIGHT, _NAME_HEIGHT = 188, 66, 30
+_LINES, _LETTERS, _LETTER_WIDTH = 3, 25, 8
+Cell = tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Node:
+    key: str
+    text: str
+    kind: str
+    """It is a memory's kind, or `name`."""
+    status: str
+    central: bool
+
+
+@dataclass(frozen=True)
+class Edge:
+    start: str
+    end: str
+    kind: str
+
+
+@dataclass(frozen=True)
+class Box:
+    node: Node
+    lines: list[str]
+    x: float
+    y: float
+    """The point (x, y) is its middle."""
+    width: float
+    height: float
+
+    def rim_towards(self, x: float, y: float) -> tuple[float, float]:
+        share = 1 / max(abs(x - self.x) / (self.width / 2 + 3), abs(y - self.y) / (self.height / 2 + 3))
+        return round(self.x + share * (x - self.x), 1), round(self.y + share * (y - self.y), 1)
+
+
+@dataclass(frozen=True)
+class Drawing:
+    width: int
+    height: int
+    boxes: list[Box]
+    paths: list[tuple[str, str]]
+    """Each edge has its kind and its SVG path here."""
 
 
 @router.get("/graph")
 def graph(visit: Reader, around: Choice = "", name: Choice = "") -> Response:
-    scope, name = visit.memory.scope, one_line(clean(name))
-    with visit.memory.store.transaction() as connection:
-        search = _Search(connection, scope)
-        total = connection.execute(select(func.count()).where(search.visible)).scalar_one()
-        if around:
-            centre = search.rows(memories.c.id == find_memory(connection, around, scope).id, limit=1)
-        else:
-            centre = search.rows(limit=1) if total > _TOO_MANY and not name else []
-        near = search.nearest(centre[0]) if centre else []
-        if name:
-            rows = search.widened(search.naming(name, _NEIGHBOURHOOD), _NEIGHBOURHOOD + _OF_ONE_NAME)
-        elif centre:
-            rows = centre + [row for each in _names(centre[0])[:4] for row in search.naming(each, _OF_ONE_NAME)]
-            rows = search.widened(search.widened(centre, _NEIGHBOURHOOD) + near + rows, _NEIGHBOURHOOD)
-        else:
-            rows = search.widened(search.rows(limit=2 * _OVERVIEW // 3), _OVERVIEW)
-            rows += search.rows(~among(memories.c.id, (row.id for row in rows)), limit=_OVERVIEW - len(rows))
-    nodes, edges = _parts(rows, name, centre[0].id if centre else None)
-    linked = {
-        key for edge in edges if centre and centre[0].id in (edge.start, edge.end) for key in (edge.start, edge.end)
-    }
-    edges += [Edge(centre[0].id, row.id, "near") for row in near if row in rows and row.id not in linked]
-    drawing = lay_out(nodes, edges)
-    return visit.page("graph", drawing=drawing, shown=len(rows), total=total, centre=centre and centre[0], name=name)
+    name = one_line(clean(name))
+    sample = browse.graph_sample(visit.memory, around=around, name=name)
+    centre = sample.centre.id if sample.centre else None
+    nodes = [Node(each.id, each.text, each.kind, each.status, each.id == centre) for each in sample.memories]
+    edges = _links(sample.memories)
+    for node, holders in _names(sample.memories, name, centre):
+        nodes.append(node)
+        edges += [Edge(memory_id, node.key, "names") for memory_id in holders]
+    if centre:
+        linked = {key for edge in edges if centre in (edge.start, edge.end) for key in (edge.start, edge.end)}
+        edges += [Edge(centre, key, "near") for key in sample.near if key not in linked]
+    drawing, shown = lay_out(nodes, edges), len(sample.memories)
+    return visit.page("graph", drawing=drawing, shown=shown, total=sample.total, centre=sample.centre, name=name)
 
 
-class _Search:
-    def __init__(self, connection: Connection, scope: str) -> None:
-        self._connection, self._scope = connection, scope
-        self.visible = within_reach(memories, scope) & memories.c.status.in_(_SHOWN)
-
-    def rows(self, *conditions: ColumnElement[bool], limit: int) -> list[MemoryRow]:
-        """Those in the prompt first, and of them the best connected."""
-        order = (
-            memories.c.status != "current",
-            memories.c.tier == "episodic",
-            (func.cardinality(memories.c.related) + func.cardinality(memories.c.entities)).desc(),
-            memories.c.said_at.desc(),
-            memories.c.id,
-        )
-        return list(
-            self._connection.execute(select(memories).where(self.visible, *conditions).order_by(*order).limit(limit))
-        )
-
-    def naming(self, name: str, limit: int) -> list[MemoryRow]:
-        terms = search_terms(name)
-        holders = select(passages.c.memory_id).where(
-            within_reach(passages, self._scope), passages.c.terms.contains(terms)
-        )
-        return self.rows(memories.c.id.in_(holders) if terms else false(), limit=limit)
-
-    def nearest(self, row: MemoryRow) -> list[MemoryRow]:
-        """In meaning, so that a memory without relations has neighbours too."""
-        its_own = (passages.c.person == row.person) & (passages.c.memory_id == row.id)
-        if (vector := self._connection.scalar(select(passages.c.embedding).where(its_own))) is None:
-            return []
-        others = select(passages.c.memory_id).where(within_reach(passages, self._scope), passages.c.memory_id != row.id)
-        ids = self._connection.scalars(others.order_by(passages.c.embedding.cosine_distance(vector)).limit(_NEAR))
-        return self.rows(among(memories.c.id, ids), limit=_NEAR)
-
-    def widened(self, rows: Sequence[MemoryRow], most: int) -> list[MemoryRow]:
-        """With the memories that they are related to, replace or were replaced by."""
-        known = dict(list({row.id: row for row in rows}.items())[:most])
-        ids = list(known)
-        named = {key for row in known.values() for key in (*row.related, row.superseded_by) if key}
-        linked = or_(among(memories.c.id, named), memories.c.related.overlap(ids))
-        for condition in (among(memories.c.superseded_by, ids), linked):
-            known |= {
-                row.id: row for row in self.rows(condition, ~among(memories.c.id, known), limit=most - len(known))
-            }
-        return list(known.values())
-
-
-def _names(row: MemoryRow) -> list[str]:
-    """Without a chat model nothing names entities, so the capitals must do."""
-    return list(row.entities) or names_in(row.text.removeprefix(f"{row.speaker}: "))
-
-
-def _parts(rows: Sequence[MemoryRow], sought: str, centre: str | None) -> tuple[list[Node], list[Edge]]:
-    nodes = [Node(row.id, row.text, row.kind, row.status, row.id == centre) for row in rows]
-    ids = {row.id for row in rows}
-    edges = [Edge(row.id, row.superseded_by, "replaced") for row in rows if row.superseded_by in ids]
-    pairs = {frozenset((row.id, other)) for row in rows for other in row.related if other in ids and other != row.id}
+def _links(memories: Sequence[records.State]) -> list[Edge]:
+    ids = {each.id for each in memories}
+    edges = [Edge(each.id, each.superseded_by, "replaced") for each in memories if each.superseded_by in ids]
+    pairs = {frozenset((each.id, other)) for each in memories for other in ids.intersection(each.related) - {each.id}}
     pairs -= {frozenset((edge.start, edge.end)) for edge in edges}
-    edges += [Edge(first, second, "related") for first, second in sorted(map(sorted, pairs))]
+    return edges + [Edge(first, second, "related") for first, second in sorted(map(sorted, pairs))]
+
+
+def _names(memories: Sequence[records.State], sought: str, centre: str | None) -> Iterator[tuple[Node, list[str]]]:
+    """Yields the names and themes that are worth a node, each with the ids of the memories that hold it."""
     holders: defaultdict[str, dict[str, str]] = defaultdict(dict)
-    for row in rows:
-        is_sought = sought and set(search_terms(sought)) <= set(search_terms(row.text))
-        for each in [*_names(row), *([sought] if is_sought else [])]:
-            holders[each.casefold()].setdefault(row.id, each)
-    for theme in find_themes(((row.id, row.text.removeprefix(f"{row.speaker}: ")) for row in rows), fewest=2):
-        for row in rows:
-            if stem(theme["name"]) in search_terms(row.text):
-                holders[theme["name"].casefold()].setdefault(row.id, theme["name"])
-    for key, spellings in sorted(holders.items(), key=lambda each: -len(each[1]))[: _OVERVIEW // 3]:
-        if len(spellings) > 1 or centre in spellings or key == sought.casefold() or len(rows) < _OVERVIEW // 2:
-            nodes.append(
-                Node(f"name {key}", next(iter(spellings.values())), "name", "current", key == sought.casefold())
-            )
-            edges += [Edge(memory_id, nodes[-1].key, "names") for memory_id in spellings]
-    return nodes, edges
+    for memory in memories:
+        is_sought = sought and set(search_terms(sought)) <= set(search_terms(memory.text))
+        for name in [*browse.names_of(memory), *([sought] if is_sought else [])]:
+            holders[name.casefold()].setdefault(memory.id, name)
+    for theme in find_themes(((memory.id, memory.statement) for memory in memories), fewest=2):
+        for memory in memories:
+            if stem(theme["name"]) in search_terms(memory.text):
+                holders[theme["name"].casefold()].setdefault(memory.id, theme["name"])
+    has_room = len(memories) < browse.GRAPH_SIZE // 2
+    for key, spellings in sorted(holders.items(), key=lambda each: -len(each[1]))[: browse.GRAPH_SIZE // 3]:
+        is_central = key == sought.casefold()
+        if len(spellings) > 1 or centre in spellings or is_central or has_room:
+            yield Node(f"name {key}", next(iter(spellings.values())), "name", "current", is_central), list(spellings)
+
+
+def lay_out(nodes: Sequence[Node], edges: Sequence[Edge]) -> Drawing:
+    """Places the clusters from the top down, the largest first. The same input always gives the same picture."""
+    neighbours: dict[str, list[str]] = {node.key: [] for node in nodes}
+    for edge in edges:
+        neighbours[edge.start].append(edge.end)
+        neighbours[edge.end].append(edge.start)
+    clusters: list[dict[str, Cell]] = []
+    for hub in sorted(nodes, key=lambda node: (not node.central, -len(neighbours[node.key]))):
+        if not any(hub.key in cluster for cluster in clusters):
+            clusters.append(_around(hub.key, neighbours))
+    cells: dict[str, Cell] = {}
+    taken: set[Cell] = set()
+    for cluster in sorted(clusters, key=len, reverse=True):
+        placed = _moved_to_fit(cluster, taken)
+        cells |= placed
+        taken |= _bounding_cells(placed)
+    boxes = {node.key: _box(node, *cells[node.key]) for node in nodes}
+    paths = [(edge.kind, _path(boxes[edge.start], boxes[edge.end])) for edge in edges]
+    rows = 1 + max((row for _, row in cells.values()), default=0)
+    in_reading_order = sorted(boxes.values(), key=lambda box: (box.y, box.x))
+    return Drawing(_COLUMNS * _CELL_WIDTH, rows * _CELL_HEIGHT, in_reading_order, paths)
+
+
+def _around(hub: str, neighbours: Mapping[str, Sequence[str]]) -> dict[str, Cell]:
+    """Works outwards from the hub, and gives each node the free cell nearest to its neighbours placed so far."""
+    members = [hub]
+    for key in members:
+        members += [other for other in dict.fromkeys(neighbours[key]) if other not in members]
+    across, down = _COLUMNS // 2, math.ceil(len(members) / _COLUMNS)
+    # Of equally good cells, the one nearest to the hub and to its row comes first.
+    free = list(itertools.product(range(-across, across + 1), range(-down, down + 1)))
+    free.sort(key=lambda cell: (math.hypot(*cell), abs(cell[1])))
+    cells: dict[str, Cell] = {}
+    for key in members:
+        placed = [cells[other] for other in neighbours[key] if other in cells]
+        cells[key] = min(free, key=lambda cell: sum(math.dist(cell, other) for other in placed))
+        free.remove(cells[key])
+    left, top = (min(cell[axis] for cell in cells.values()) for axis in (0, 1))
+    return {key: (column - left, row - top) for key, (column, row) in cells.items()}
+
+
+def _moved_to_fit(shape: dict[str, Cell], taken: set[Cell]) -> dict[str, Cell]:
+    """Moves the cluster to the first place from the top where it has room."""
+    width = 1 + max(column for column, _ in shape.values())
+    moves = ((right, down) for down in itertools.count() for right in range(_COLUMNS - width + 1))
+    tries = ({key: (column + right, row + down) for key, (column, row) in shape.items()} for right, down in moves)
+    return next(moved for moved in tries if taken.isdisjoint(_bounding_cells(moved)))
+
+
+def _bounding_cells(cells: dict[str, Cell]) -> set[Cell]:
+    """Returns the cluster's cells with its gaps, in which another node would seem to belong to it."""
+    columns, rows = zip(*cells.values(), strict=True)
+    return set(itertools.product(range(min(columns), max(columns) + 1), range(min(rows), max(rows) + 1)))
+
+
+def _box(node: Node, column: int, row: int) -> Box:
+    is_wide = any(unicodedata.east_asian_width(letter) == "W" for letter in node.text)
+    is_name = node.kind == "name"
+    letters = (_LETTERS - 6 * is_name) // (1 + is_wide)
+    lines = textwrap.wrap(node.text, letters, max_lines=1 if is_name else _LINES, placeholder="…") or [""]
+    width = min(_WIDTH, 28 + _LETTER_WIDTH * (1 + is_wide) * len(lines[0])) if is_name else _WIDTH
+    middle = (column + 0.5) * _CELL_WIDTH, (row + 0.5) * _CELL_HEIGHT
+    return Box(node, lines, *middle, width, _NAME_HEIGHT if is_name else _HEIGHT)
+
+
+def _path(start: Box, end: Box) -> str:
+    """Returns the SVG path of an edge. A long one is bent, so that it does not seem to end at the labels in between."""
+    across, down = end.x - start.x, end.y - start.y
+    is_long = abs(across) > 1.5 * _CELL_WIDTH or abs(down) > 1.5 * _CELL_HEIGHT
+    bend = (_CELL_WIDTH * (not across), _CELL_HEIGHT * (not down)) if is_long else (0, 0)
+    via = (start.x + end.x) / 2 + bend[0], (start.y + end.y) / 2 + bend[1]
+    return "M{} {} Q{} {} {} {}".format(*start.rim_towards(*via), *via, *end.rim_towards(*via))

@@ -1,15 +1,15 @@
-from collections import defaultdict
+"""Shows the schedule, the gates, any findings and charts of the last weeks."""
+
 from collections.abc import Sequence
 from datetime import date, timedelta
 
 from fastapi import APIRouter, Response
-from sqlalchemy import Date, cast, func, select
 
+from dreamd.api import browse
 from dreamd.service.doctor import examine
 from dreamd.service.finding import Finding
-from dreamd.service.status import read_status
 from dreamd.service.status_checks import examine_status
-from dreamd.store.tables import at_or_below, calls, local_time, moods
+from dreamd.web.access import admin_for
 from dreamd.web.site.visit import Reader, Visit, Writer
 
 router = APIRouter()
@@ -23,7 +23,7 @@ def health(visit: Reader) -> Response:
 
 @router.post("/health")
 def full_check(visit: Writer) -> Response:
-    """Only on request: it reads the sources, and pays for a call to the chat model."""
+    """Runs the doctor only on request, since it reads the sources and pays for a call to the chat model."""
     memory = visit.memory
     return _page(visit, list(examine(memory.settings, memory.home, memory.clock())))
 
@@ -31,19 +31,9 @@ def full_check(visit: Writer) -> Response:
 def _page(visit: Visit, findings: Sequence[Finding] | None) -> Response:
     memory, now = visit.memory, visit.memory.clock()
     settings, today = memory.settings, now.astimezone(memory.settings.zone).date()
-    day = cast(local_time(calls.c.time, settings.zone, now), Date).label("day")
-    with memory.store.transaction() as connection:
-        status = read_status(connection, settings, memory.home, now, memory.scope, below=True)
-        lately = (at_or_below(calls, memory.scope), calls.c.time > now - timedelta(days=_DAYS + 1))
-        tokens = {
-            row[0]: row[1]
-            for row in connection.execute(select(day, func.sum(calls.c.tokens)).where(*lately).group_by(day))
-        }
-        theirs = at_or_below(moods, memory.scope)
-        mood_days = _days_up_to(connection.scalar(select(func.max(moods.c.day)).where(theirs)) or today)
-        peaks: defaultdict[str, dict[date, float]] = defaultdict(dict)
-        for row in connection.execute(select(moods).where(theirs, moods.c.day >= mood_days[0]).order_by(moods.c.peak)):
-            peaks[row.name][row.day] = round(row.peak, 2)
+    status = admin_for(visit.service).status(memory.scope, below=True)
+    tokens, peaks = browse.daily_tokens(memory, _DAYS), browse.daily_moods(memory, _DAYS)
+    mood_days = _days_up_to(max((day for days in peaks.values() for day in days), default=today))
     months = {month: volume.messages for month, volume in status.intake_by_month.items()}
     return visit.page(
         "health",
@@ -54,7 +44,7 @@ def _page(visit: Visit, findings: Sequence[Finding] | None) -> Response:
         intake=[(month, months.get(month, 0)) for month in _months_up_to(max(months))] if months else [],
         spend=[(str(each), tokens.get(each, 0)) for each in _days_up_to(today)] if tokens else [],
         moods={
-            name: [(str(each), peaks[name].get(each, 0)) for each in mood_days]
+            name: [(str(each), round(peaks[name].get(each, 0), 2)) for each in mood_days]
             for name in sorted(peaks, key=lambda name: -sum(peaks[name].values()))[:_MOODS]
         },
     )

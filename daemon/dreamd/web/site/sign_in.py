@@ -1,3 +1,5 @@
+"""Signs the owner in, by a link from `dreamd web` or by their token."""
+
 from contextlib import suppress
 from typing import Annotated
 from urllib.parse import urlencode
@@ -9,8 +11,7 @@ from starlette.background import BackgroundTask
 from dreamd.errors import DreamdError
 from dreamd.models.embedder import embedder_for
 from dreamd.service.loop import Service
-from dreamd.web.access import owner_secret
-from dreamd.web.site.session import SESSION_SECONDS, Signer, same
+from dreamd.web.access import SESSION_SECONDS, Signer, is_same_secret, owner_secret
 from dreamd.web.site.visit import bare_page
 
 router = APIRouter()
@@ -29,7 +30,7 @@ def by_ticket(request: Request, ticket: str = "", scope: str = "") -> Response:
 @router.post("/sign-in")
 def by_token(request: Request, token: Annotated[str, Form()] = "") -> Response:
     service: Service = request.app.state.service
-    if not same(token.strip(), secret := owner_secret(service.settings, service.home)):
+    if not is_same_secret(token.strip(), secret := owner_secret(service.settings, service.home)):
         return bare_page("sign_in", 401, problem="That is not this installation's token.")
     return _signed_in(request, Signer(secret), "")
 
@@ -49,7 +50,7 @@ def _signed_in(request: Request, signer: Signer, scope: str) -> Response:
 
 
 def _load_model(service: Service) -> None:
-    """Now, so that the first search does not wait for it."""
+    """Loads the embedding model now, so that the first search does not wait for it."""
     with suppress(DreamdError):
         if not service.settings.embedding.base_url:
             embedder_for(service.settings.embedding).embed(["dreamd"])

@@ -1,6 +1,7 @@
-"""One request of a signed-in person, and the frame that every page shares."""
+"""Admits a signed-in person's request, and renders a page in the frame that all share."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Annotated, Any
 from urllib.parse import urlencode
@@ -8,22 +9,24 @@ from urllib.parse import urlencode
 from fastapi import Depends, Form, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from sqlalchemy import func, select
 from starlette.exceptions import HTTPException
 
-from dreamd.api import Client
-from dreamd.scopes import DEFAULT_SCOPE, person_of
+from dreamd.api import Client, NotFoundError, browse, records
+from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.loop import Service
-from dreamd.store.inbox import is_waiting
-from dreamd.store.pause import paused_since
-from dreamd.store.tables import inbox, scopes, within_reach
 from dreamd.text.clean import counted
-from dreamd.web.access import OWNER, client_for, owner_secret
+from dreamd.web.access import OWNER, Signer, client_for, is_same_secret, owner_secret
 from dreamd.web.site import wording
-from dreamd.web.site.notices import notice_for
-from dreamd.web.site.session import Signer, same
 
-_SCOPES_OFFERED = 60
+PAGE_SIZE = 40
+_HEADINGS = {
+    "correct": "Corrected. No dream will rewrite it.",
+    "remember": "Kept.",
+    "dispute": "Disputed. It has left the prompt, and returns only if you say it again.",
+    "forget": "Forgotten. It has left the prompt and recall.",
+    "apply": "Applied.",
+    "reject": "Rejected. It will not be proposed again.",
+}
 _TEMPLATES = Environment(
     loader=PackageLoader("dreamd.web.site"),
     autoescape=True,
@@ -32,10 +35,15 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {"counted": counted, "sentence": wording.sentence, "ticked": wording.ticked}
+_TEMPLATES.filters |= {
+    "counted": counted,
+    "sentence": wording.sentence,
+    "split_at_backticks": wording.split_at_backticks,
+}
 _TEMPLATES.globals |= {"word_diff": wording.word_diff}
 
-Number = Annotated[int, Query(ge=1, le=10**9)]
+PageNumber = Annotated[int, Query(ge=1, le=10**9)]
+Choice = Annotated[str, Query(max_length=200)]
 
 
 @dataclass(frozen=True)
@@ -46,12 +54,15 @@ class Visit:
     form_token: str
 
     def link(self, path: str, **query: object) -> str:
-        """It stays in the scope."""
+        """Returns an address that stays in the scope."""
         query = {"scope": None if self.memory.scope == DEFAULT_SCOPE else self.memory.scope} | query
         return f"{path}?{urlencode({name: value for name, value in query.items() if value})}".removesuffix("?")
 
     def redirect(self, path: str, **query: object) -> Response:
         return RedirectResponse(self.link(path, **query), 303)
+
+    def redirect_after(self, act: records.Act, path: str) -> Response:
+        return self.redirect(path, done=act.id, unwritten=int(bool(act.unwritten)))
 
     def day(self, time: datetime | None) -> str:
         return f"{time.astimezone(self.memory.settings.zone):%Y-%m-%d}" if time else "undated"
@@ -60,17 +71,8 @@ class Visit:
         return f"{time.astimezone(self.memory.settings.zone):%Y-%m-%d %H:%M}" if time else "undated"
 
     def page(self, name: str, http_status: int = 200, /, **values: Any) -> Response:
-        scope = self.memory.scope
-        with self.memory.store.transaction() as connection:
-            own_first = (scopes.c.person != person_of(scope), scopes.c.scope)
-            known = connection.scalars(select(scopes.c.scope).order_by(*own_first).limit(_SCOPES_OFFERED)).all()
-            frame = {
-                "scopes": sorted({scope, *known, *map(person_of, known)}),
-                "waiting": connection.scalar(select(func.count()).where(within_reach(inbox, scope), is_waiting)),
-                "paused": bool(paused_since(connection)),
-            }
-        notice = notice_for(self.memory, self.request.query_params)
-        return bare_page(name, http_status, visit=self, notice=notice, **frame, **values)
+        notice = _notice_for(self.memory, self.request.query_params)
+        return bare_page(name, http_status, visit=self, notice=notice, **vars(browse.overview(self.memory)), **values)
 
 
 def bare_page(name: str, http_status: int, /, **values: Any) -> Response:
@@ -89,9 +91,48 @@ Reader = Annotated[Visit, Depends(_visit)]
 
 
 def _submission(visit: Reader, form_token: Annotated[str, Form()] = "") -> Visit:
-    if not same(form_token, visit.form_token):
+    if not is_same_secret(form_token, visit.form_token):
         raise HTTPException(403, "this form is not from your present session; load the page again")
     return visit
 
 
 Writer = Annotated[Visit, Depends(_submission)]
+
+
+@dataclass(frozen=True)
+class Notice:
+    heading: str
+    lines: list[str] = field(default_factory=list)
+    undo: int | None = None
+    bad: bool = False
+
+
+def _notice_for(memory: Client, query: Mapping[str, str]) -> Notice | None:
+    """Tells of the act or job that led here. The address names only a number, so no link can put words there."""
+    try:
+        if done := _number(query.get("done", "")):
+            return _act_notice(memory, done, unwritten="unwritten" in query)
+        if job := _number(query.get("job", "")):
+            return _job_notice(memory, job)
+    except NotFoundError:
+        pass
+    return None
+
+
+def _act_notice(memory: Client, run_id: int, *, unwritten: bool) -> Notice:
+    run, changed = browse.run_size(memory, run_id)
+    lines = [f"Left as it is: {conflict}." for conflict in run.read.get("conflicts", ())]
+    lines += ["A file could not be written. The full check under Health says why."] if unwritten else []
+    return Notice(_HEADINGS.get(run.kind, run.reason), lines, run.id if changed and run.kind != "reject" else None)
+
+
+def _job_notice(memory: Client, job_id: int) -> Notice | None:
+    job = memory.job(job_id)
+    lines = [f"{run.scope}: {run.reason}" for run in job.runs if run.outcome in ("dreamed", "partial")]
+    if job.problem:
+        return Notice("The dream did not finish.", [job.problem, *lines], bad=True)
+    return Notice("Consolidated." if lines else "There was nothing to change.", lines) if job.state == "done" else None
+
+
+def _number(text: str) -> int:
+    return int(text) if text.isdecimal() and len(text) < 16 else 0

@@ -1,4 +1,4 @@
-"""Text, taken apart for the templates to mark up. Nothing here makes HTML."""
+"""Takes text apart for the templates to mark up. Nothing here makes HTML."""
 
 import re
 from difflib import SequenceMatcher
@@ -11,7 +11,7 @@ Piece = tuple[Literal["same", "gone", "new"], str]
 
 
 def word_diff(old: str, new: str) -> list[Piece]:
-    """The spaces after a marked run stay unmarked."""
+    """Marks the words that went and those that came. The spaces after a marked run stay unmarked."""
     before, after = _TOKEN.findall(old), _TOKEN.findall(new)
     matcher = SequenceMatcher(None, [each.strip() for each in before], [each.strip() for each in after], autojunk=False)
     if matcher.ratio() < _ALIKE:
@@ -28,10 +28,11 @@ def word_diff(old: str, new: str) -> list[Piece]:
 
 
 def sentence(text: str) -> str:
+    """Adds a full stop, and a capital unless the text opens with a scope or a path."""
     opening = text if re.match(r"\S*[/:]", text) else text[:1].upper() + text[1:]
     return opening + ("" if text.endswith((".", "?", "!")) or not text else ".")
 
 
-def ticked(text: str) -> list[str]:
-    """Every second part stood between backticks."""
+def split_at_backticks(text: str) -> list[str]:
+    """Returns the parts, of which every second stood between backticks."""
     return re.split(r"`([^`]+)`", text)

@@ -1,0 +1,107 @@
+"""These commands read memory: list, recall and why."""
+
+import sys
+from collections.abc import Iterator
+from datetime import datetime, tzinfo
+
+import click
+
+from dreamd.api import records
+from dreamd.api.client import MOST_RESULTS
+from dreamd.cli.invocation import (
+    Invocation,
+    Time,
+    json_option,
+    scope_option,
+)
+from dreamd.cli.output import (
+    minute,
+    quote_line,
+    show,
+    source_line,
+    status_of,
+    tier_or_status,
+)
+from dreamd.text.clean import one_line
+
+
+@click.command("list")
+@click.option("--all", "everything", is_flag=True, help="Every other tier and status too.")
+@click.option("--as-of", type=Time(), help="As memory was at that time.")
+@scope_option
+@json_option
+@click.pass_obj
+def list_(cli: Invocation, everything: bool, as_of: datetime | None, scope: str | None, as_json: bool) -> None:
+    """Lists the current long-term and core memories of the scope and its ancestors."""
+    with cli.client(scope, warn_if_empty=True) as client:
+        found = client.memories(everything=everything, as_of=as_of)
+
+    def line(memory: records.Memory) -> str:
+        state = f"{tier_or_status(memory):10}  " if everything else ""
+        return f"{memory.id}  {memory.kind:10}  {state}{memory.text}"
+
+    show(found, as_json, map(line, found), if_empty=f"No memories in {client.scope}.")
+
+
+@click.command()
+@click.argument("words", metavar="QUERY", nargs=-1, required=True)
+@click.option("--limit", type=click.IntRange(1, MOST_RESULTS), default=10, show_default=True, help="Most results.")
+@click.option("--budget", type=click.IntRange(1), metavar="TOKENS", help="Most tokens in the results' texts.")
+@click.option("--as-of", type=Time(), help="Only what had been said and remembered by then.")
+@click.option("--peek", is_flag=True, help="Do not count this as a use of the memories found.")
+@scope_option
+@json_option
+@click.pass_obj
+def recall(
+    cli: Invocation,
+    words: tuple[str, ...],
+    limit: int,
+    budget: int | None,
+    as_of: datetime | None,
+    peek: bool,
+    scope: str | None,
+    as_json: bool,
+) -> None:
+    """With - for QUERY, reads one query a line and prints one JSON array a line."""
+    batch = words == ("-",)
+    with cli.client(scope, writes=not peek and not as_of, warn_if_empty=True) as client:
+        for text in sys.stdin if batch else [" ".join(words)]:
+            results = client.recall(text, limit=limit, budget=budget, as_of=as_of, peek=peek)
+            lines = (_result_text(result, cli.settings.zone) for result in results)
+            show(results, as_json or batch, lines, if_empty=f"Nothing relevant in {client.scope}.")
+
+
+def _result_text(result: records.Result, zone: tzinfo) -> str:
+    what = f"memory {result.id}" if result.id else "reflection" if result.day else "message"
+    mark = f"[{result.status or 'superseded'}] " if result.superseded else ""
+    return f"{mark}{one_line(result.text)}\n    {what}; {source_line(result.sources[0], zone)}"
+
+
+@click.command()
+@click.argument("memory_id", metavar="ID")
+@scope_option
+@json_option
+@click.pass_obj
+def why(cli: Invocation, memory_id: str, scope: str | None, as_json: bool) -> None:
+    """ID may be shortened while it names one memory. For an episodic one, shows what holds it back."""
+    with cli.store_client(scope) as client:
+        memory = client.why(memory_id)
+    show(memory, as_json, _explanation_lines(memory, cli.settings.zone))
+
+
+def _explanation_lines(memory: records.Explanation, zone: tzinfo) -> Iterator[str]:
+    yield f"{memory.text}\n{memory.id}: {memory.tier} {memory.kind} in {memory.scope}, {status_of(memory)}"
+    until = f" until {memory.true_until.astimezone(zone).date()}" if memory.true_until else ""
+    yield f"True from {memory.true_from.astimezone(zone).date()}{until}"
+    sections = {
+        "Sources": [quote_line(source, zone) for source in memory.sources],
+        "History": [
+            f"{minute(entry.time, zone)}  {entry.actor}, run {entry.run}  {entry.operation}: {entry.reason}"
+            for entry in memory.history
+        ],
+        "Related": [f"{other.id}  {other.text}" for other in memory.linked if other.id in memory.related],
+        "Held back" if memory.held_back else "Scores": [memory.held_back or memory.scores.shortfall],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield "\n  ".join([f"\n{heading}", *lines])
