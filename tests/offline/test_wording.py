@@ -232,3 +232,10 @@ def test_a_plan_becomes_the_past_and_each_fact_has_its_span(dreamd):
 )
 def test_not_every_remember_is_a_request(message):
     assert kept(message, "request") == []
+
+
+@pytest.mark.parametrize("mark", ["**", "*", "__"])
+def test_a_sentence_in_bold_leaves_no_stray_mark(mark):
+    note = f"{mark}Never push to main.{mark} Always restart the gateway after a deploy."
+    found = [statement.text for statement in statements(note, spoken=False)]
+    assert found == ["Never push to main.", "Always restart the gateway after a deploy."]

@@ -52,6 +52,9 @@ _HEADS_RULES = re.compile(rf"\b(?:rules?|conventions?|preferences?|{FROM_NOW_ON}
 _HEADING_WORDS = content_terms("few some couple ground general house standing rule convention preference follow things")
 # A heading, a shell line or a tagged line of a log.
 _NOT_SPEECH = re.compile(r"[#$❯➜] |\[[\w-]+:[\w-]+\] ")
+# Left in place, the marks that close a sentence in bold would open the next one.
+_CLOSING_EMPHASIS = re.compile(r"(?<=\w[.!?。])[*_]{1,3}(?=\s)")
+_OPENING_EMPHASIS = re.compile(r"^([*_]{1,3})(?=[A-Z][a-z])(?!.*\1)")
 
 Form = Literal["request", "standing", "habit", "remark", "pointer"]
 
@@ -184,7 +187,7 @@ def _requests(quote: str, body: str, rest: str, everywhere: bool) -> Iterator[St
 
 def _clauses(text: str) -> Iterator[tuple[int, int]]:
     """Yields sentences, cut where a request or a rule begins, unless a condition before it covers that rule."""
-    for start, end in sentence_spans(text):
+    for start, end in sentence_spans(_CLOSING_EMPHASIS.sub(lambda marks: " " * len(marks[0]), text)):
         for joint in _NEW_CLAUSE.finditer(text, start, end):
             opening = _after(_FILLER, text[start : joint.start()])
             is_asked_for = joint["rule"] and OPENING_REQUEST.match(opening)
@@ -211,6 +214,7 @@ def _flattened(text: str) -> str:
         return "; ".join(f"`{line.strip()}`" for line in fence["code"].splitlines() if line.strip())
 
     text = re.sub(r"\*\*(?=\w)|(?<=[\w.:!])\*\*(?![/\w])", "", _FENCE.sub(inline, text))
+    text = _OPENING_EMPHASIS.sub("", text)
     lines = [one_line(re.sub(f"^{_BULLET}", "", line)) for line in text.splitlines() if line.strip()]
     ends = [" " if re.search(r"[.,:;!。]$", line) or len(line) > 60 else "; " for line in lines[:-1]]
     return "".join(line + end for line, end in zip(lines, [*ends, ""], strict=False))
