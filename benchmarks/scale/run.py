@@ -26,7 +26,7 @@ from sqlalchemy import delete
 from dreamd.api import Client, connect
 from dreamd.models.embedder import LocalEmbedder
 from dreamd.store.records import is_searchable
-from dreamd.store.tables import surveys
+from dreamd.store.tables import binary_indexes
 from dreamd.text.words import passages_of
 
 SMALL, LARGE, NIGHTS, QUESTIONS, MEMORIES = 10_000, 100_000, 3, 200, 10_000
@@ -86,7 +86,7 @@ def _agreement(client: Client, asked: list[str]) -> float:
 
     with client.store.dry_run() as store:
         with store.transaction() as connection:
-            connection.execute(delete(surveys))
+            connection.execute(delete(binary_indexes))
         exact = results(Client(store, client.settings, client.home, client.scope))
     return len(exact & results(client)) / len(exact)
 

@@ -17,7 +17,7 @@ class App:
     home: Home
     now: datetime
     unavailable: dict[str, str] = field(default_factory=dict)
-    """The chat models that have turned out to be down are here with the reason, so that no further scope calls them."""
+    """It has the chat models that turned out to be down, with the reason, so that no further scope calls them."""
 
     @cached_property
     def embedder(self) -> Embedder:

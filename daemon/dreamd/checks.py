@@ -28,7 +28,10 @@ class Said(Protocol):
 
 
 def about_the_same_person(first: Said, second: Said) -> bool:
-    """Ana's "I live in Turku" says nothing of Ben. Anyone may repeat or correct "the port is 7010"."""
+    """Tells whether the two can bear on each other.
+
+    Ana's "I live in Turku" says nothing of Ben, but anyone may correct "the port is 7010".
+    """
     same_speaker = (first.speaker or "").casefold() == (second.speaker or "").casefold()
     return same_speaker or not (is_first_person(first.statement) or is_first_person(second.statement))
 
@@ -50,7 +53,7 @@ class Neighbours:
         self._keys.append(key)
 
     def nearest(self, vector: Vectors) -> list[tuple[str, float]]:
-        """Keys with their cosines, nearest first."""
+        """Returns keys with their cosines, nearest first."""
         if self._vectors is None:
             return []
         cosines = self._vectors[: len(self._keys)] @ vector
@@ -79,7 +82,7 @@ def overruled_by_agent(memory: Memory, successor: Memory) -> str | None:
 
 
 def planted_by_agent(memory: Memory, inherited: Iterable[Memory]) -> str | None:
-    """Of a note that came through MCP or the API, which unlike a folder of notes nobody chose as a source."""
+    """Returns why a note left through MCP or the API must wait for the person, who never chose it as a source."""
     if not all(source.origin == "agent" and source.session.startswith(LEFT_NOTES) for source in memory.sources):
         return None
     if memory.explicit or memory.kind in ("rule", "preference"):
@@ -116,7 +119,7 @@ def insights_on(gone: Iterable[Memory], others: Iterable[Memory]) -> Iterator[Me
 
 
 def in_groups(changes: Sequence[Change]) -> list[list[Change]]:
-    """All changes to one memory belong together, and with those to whatever replaces it."""
+    """Groups the changes that stand or fall together: those to one memory, and to whatever replaces it."""
     leaders: dict[str, str] = {}
 
     def leader(memory_id: str) -> str:
@@ -135,35 +138,35 @@ def in_groups(changes: Sequence[Change]) -> list[list[Change]]:
 
 
 def is_bookkeeping(change: Change) -> bool:
-    """It alters nothing that an agent is told."""
+    """Tells whether the change alters nothing that an agent is told."""
     old, new = change.old, change.new
     return old is not None and (old.text, old.tier, old.status) == (new.text, new.tier, new.status)
 
 
-class Question(NamedTuple):
-    """Equal for two changes that would ask a person the same."""
+class InboxKey(NamedTuple):
+    """A key that is equal for two changes that would ask a person the same."""
 
     operation: str
     about: Hashable
     memory_id: str = ""
     successor_id: str | None = None
-    vouched: bool = False
-    """A rejection settles an agent's note for good, but not what the person may then say themselves."""
+    by_person: bool = False
+    """It is true if a person said it. A rejection settles an agent's note for good, but not what they say later."""
 
 
-def question_of(change: Change) -> Question:
+def inbox_key(change: Change) -> InboxKey:
     new = change.new
     if change.operation == "add":
-        return Question("add", (new.speaker, text_key(new.statement), new.explicit))
-    vouched = any(source.origin == "person" and source.time for source in change.evidence)
+        return InboxKey("add", (new.speaker, text_key(new.statement), new.explicit))
+    by_person = any(source.origin == "person" and source.time for source in change.evidence)
     about = new.said_at if change.operation == "promote" else new.text
-    return Question(change.operation, about, new.id, new.superseded_by, vouched)
+    return InboxKey(change.operation, about, new.id, new.superseded_by, by_person)
 
 
-def questions_asked(items: Iterable[Item]) -> set[Question]:
-    """A rejected addition is left out: it has become a memory that bars its paraphrases."""
+def inbox_keys(items: Iterable[Item]) -> set[InboxKey]:
+    """Returns what the person has been asked. A rejected addition is left out, since it has become a memory."""
     return {
-        question_of(change)
+        inbox_key(change)
         for item in items
         for change in item.changes
         if not is_bookkeeping(change) and (item.status == "waiting" or (change.old and item.status != "applied"))

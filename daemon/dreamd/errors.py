@@ -9,13 +9,13 @@ class DreamdError(Exception):
 
 
 class UsageError(DreamdError):
-    """Wrong arguments or settings."""
+    """The arguments or the settings are wrong."""
 
     exit_status = 2
 
 
 class NotFoundError(UsageError):
-    """No such id, as far as the scope can see."""
+    """The id does not exist, as far as the scope can see."""
 
 
 class ForbiddenError(UsageError):
@@ -29,7 +29,10 @@ class LockedError(DreamdError):
 
 
 def describe(error: BaseException) -> str:
-    """Safe to log and store. The message of an unexpected error could quote memory, so only its place is given."""
+    """Returns a cause that is safe to log and store.
+
+    An unexpected error could quote memory, so only its place is given.
+    """
     if isinstance(error, DreamdError | OSError | KeyboardInterrupt):
         return str(error) or "it was interrupted"
     frames = traceback.extract_tb(error.__traceback__)[-3:]

@@ -32,11 +32,11 @@ def person_of(scope: str) -> str:
 
 
 def lineage(scope: str) -> list[str]:
-    """What a scope sees: its ancestors and itself."""
+    """Returns what a scope sees: its ancestors and itself."""
     parts = scope.split("/")
     return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
 
 
 def flat_name(scope: str) -> str:
-    """For a single file or folder. No scope has a "+" of its own."""
+    """Returns the scope as the name of a single file or folder. No scope has a "+" of its own."""
     return scope.replace("/", "+")

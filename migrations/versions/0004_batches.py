@@ -68,4 +68,6 @@ def upgrade() -> None:
     op.execute("DELETE FROM setbacks")
     op.rename_table("setbacks", "session_failures")
     op.execute("ALTER INDEX setbacks_pkey RENAME TO session_failures_pkey")
+    op.rename_table("surveys", "binary_indexes")
+    op.execute("ALTER INDEX surveys_pkey RENAME TO binary_indexes_pkey")
     op.execute("UPDATE scopes SET outlook = NULL")

@@ -32,11 +32,11 @@ class Act:
     run: Run
     changes: list[Change] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    """What else the person should know."""
+    """These tell the person what else they should know."""
     unwritten: set[str] = field(default_factory=set)
-    """Why some files do not show it."""
+    """These say why some files do not show the act."""
     scopes: set[str] = field(default_factory=set)
-    """Those whose files are out of date, though none of their memories has changed."""
+    """These scopes have files that are out of date, though none of their memories has changed."""
     lookalikes: dict[str, Memory] = field(default_factory=dict)
     command_for_lookalikes: str = "forget"
 
@@ -67,7 +67,7 @@ class Act:
         return self.commit(Change.of(operation, old, reason, evidence, **new))
 
     def list_lookalikes(self, found: Iterable[Memory], command: str) -> None:
-        """Has the act name memories that it left alone, with the command that would take them too."""
+        """Notes memories that the act left alone, with the command that would take them too."""
         self.lookalikes |= {each.id: each for each in found}
         self.command_for_lookalikes = command
 
@@ -84,13 +84,13 @@ class Act:
         self.run = update_run(self.connection, self.run, reason=reason, read=self.run.read | read)
 
     def record(self, **read: Any) -> None:
-        """What the ledger does not show, and an undo will need."""
+        """Stores what the ledger does not show and an undo will need."""
         self.describe(self.run.reason, **read)
 
 
 @contextmanager
 def acting(app: App, scope: str, kind: str) -> Iterator[Act]:
-    """An error changes nothing. A dream that is under way sees the act before it commits."""
+    """Runs an act in one transaction, and then publishes. A dream that is under way sees it before it commits."""
     with app.store.transaction() as connection:
         ledger.lock(connection, person_of(scope))
         run = start_run(connection, scope, "by hand", app.now, kind)
@@ -125,7 +125,7 @@ def find_all(app: App, ids: Iterable[str], scope: str | None) -> list[Memory]:
 
 
 def act_on_each(app: App, ids: Iterable[str], scope: str | None, kind: str, do: Callable[[Act, Memory], None]) -> Act:
-    """A memory that went as a copy of an earlier one is passed over."""
+    """Does one act to several memories. One that went as a copy of an earlier one is passed over."""
     found = find_all(app, ids, scope)
     with acting(app, found[0].scope, kind) as act:
         for each in found:
@@ -136,7 +136,7 @@ def act_on_each(app: App, ids: Iterable[str], scope: str | None, kind: str, do: 
 
 @contextmanager
 def lock_all_scopes(app: App, person: str) -> Iterator[list[str]]:
-    """The person's scopes with no dream or light under way, since these hold text that they would write back."""
+    """Yields the person's scopes with no dream or light under way, since those hold text that they would write back."""
     with app.store.transaction() as connection:
         scopes = scopes_from(connection, person)
     with ExitStack() as stack:

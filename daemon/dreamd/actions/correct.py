@@ -10,7 +10,7 @@ from dreamd.errors import UsageError
 from dreamd.store.affect import BY_A_CORRECTION, frustrate
 from dreamd.store.cases import add_case_for
 from dreamd.store.inbox import drop_edits_of
-from dreamd.store.records import BARRED, REMOVED, Change, Memory, removed_as
+from dreamd.store.records import REMOVED, REVIVED_BY_REQUEST, Change, Memory, removed_as
 
 
 def correct(act: Act, wrong: Memory, text: str) -> Memory:
@@ -29,7 +29,7 @@ def correct(act: Act, wrong: Memory, text: str) -> Memory:
     live = [each for each in others if each.status in ("current", "faded") and each.id != wrong.id]
     copies = [each for each in live if is_copy(each, wrong) or (each.scope == new.scope and is_copy(each, new))]
     # What was forgotten must not show again as history.
-    replaced = copies if wrong.status in BARRED else [wrong, *copies]
+    replaced = copies if wrong.status in REVIVED_BY_REQUEST else [wrong, *copies]
     for each in replaced:
         supersede(act, each, new, "a person corrected it", new.sources)
     for insight in insights_on(replaced, others):
@@ -52,7 +52,7 @@ def dispute(act: Act, memory: Memory) -> None:
 def remove(act: Act, memory: Memory, status: Literal["disputed", "forgotten"], reason: str) -> None:
     # What is wrong in a project may be right elsewhere. What is forgotten must go from its sight.
     others = act.memories(memory.scope, "line" if status == "forgotten" else "below")
-    spared = (*BARRED, "purged") if status == "forgotten" else (*REMOVED, "superseded", "expired")
+    spared = (*REVIVED_BY_REQUEST, "purged") if status == "forgotten" else (*REMOVED, "superseded", "expired")
     copies = [each for each in others if each.id != memory.id and each.status not in spared and is_copy(each, memory)]
     gone = [memory, *copies]
     for each in gone:

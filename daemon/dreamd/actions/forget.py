@@ -23,7 +23,7 @@ def forget(act: Act, memory: Memory) -> None:
 
 
 def forget_sessions(act: Act, sessions: Collection[Session]) -> set[int]:
-    """What rests on them alone is forgotten, and the rest ceases to cite them. Returns their messages' ids."""
+    """Hides the sessions, forgets what rests on them alone, and returns the ids of their messages."""
     ids = {row.id for row in messages_of(act.connection, sessions)}
     act.record(hid=hide_sessions(act.connection, act.run.person, sessions))
     known = [each for each in act.memories(act.run.scope, "person") if each.status != "purged"]

@@ -74,7 +74,7 @@ def _close(act: Act, item: Item, decision: str) -> None:
 
 
 def _add(act: Act, change: Change) -> None:
-    """After a decision was undone, the memory is there already."""
+    """Commits an addition. If the decision was undone before, the memory is there already."""
     known = act.memory(change.new.id)
     act.commit(replace(change, old=known, new=replace(change.new, version=known.version + 1)) if known else change)
 
@@ -101,7 +101,7 @@ def _apply_changes(act: Act, item: Item) -> None:
 
 
 def _supersede_successor(act: Act, change: Change) -> bool:
-    """If another item has replaced the memory meanwhile, the later of the two successors stands."""
+    """Lets the later of two successors stand, if another item has replaced the memory meanwhile."""
     head, new = act.memory(change.new.id), act.memory(change.new.superseded_by or "")
     while head and head.status == "superseded":
         head = act.memory(head.superseded_by or "")
@@ -129,7 +129,7 @@ def _as_it_was(act: Act, item: Item, old: Memory) -> Memory:
 
 
 def _carried_over(old: Memory, new: Memory, current: Memory) -> Memory:
-    """The change from old to new, made to the memory as it is now."""
+    """Makes the change from old to new to the memory as it is now."""
     sources = one_for_each_message((*(each for each in new.sources if each not in old.sources), *current.sources))
     return replace(
         current,
@@ -165,7 +165,7 @@ def _stale(item: Item, cause: str) -> UsageError:
 
 
 def take_in_edits(app: App, scope: str | None) -> None:
-    """Of the scope's person, or of everybody."""
+    """Takes in the edits of MEMORY.md for the scope's person, or for everybody."""
     if not app.settings.keeps_files:
         return
     with app.store.transaction() as connection:
@@ -203,7 +203,7 @@ def _apply_edits(app: App, scope: str) -> None:
 
 
 def checked_note(text: str) -> str:
-    """Without any "remember that", which only from a person is a reason to keep it."""
+    """Returns an agent's text without any "remember that", which only from a person is a reason to keep it."""
     if len(text) > LONGEST_REQUESTED:
         raise UsageError(f"the text may have at most {LONGEST_REQUESTED:,} characters")
     if not words(said := without_request(safe_line(text))):
@@ -212,7 +212,7 @@ def checked_note(text: str) -> str:
 
 
 def suggest(connection: Connection, memory: Memory, text: str | None, agent: str, now: datetime) -> Item:
-    """It takes the place of the agent's earlier suggestion, so that no agent can flood the inbox."""
+    """Puts a suggestion in place of the agent's earlier one, so that no agent can flood the inbox."""
     if memory.status != "current":
         raise UsageError(f"memory {memory.id} is {memory.status} already")
     ledger.lock(connection, person_of(memory.scope))

@@ -17,7 +17,7 @@ from dreamd.store.scopes import add_scope
 
 
 def move(act: Act, memory: Memory, scope: str) -> None:
-    """The memory is superseded by a copy in the other scope, so that the move can be undone like any change."""
+    """Supersedes the memory with a copy in the other scope, so that the move can be undone like any change."""
     _require_current(memory)
     scope = present_name(act.connection, scope)
     if person_of(scope) != person_of(memory.scope):
@@ -40,7 +40,7 @@ def move(act: Act, memory: Memory, scope: str) -> None:
 
 
 def share(act: Act, memory: Memory, *, shared: bool) -> None:
-    """It counts as a person's ruling, so no model rewords a shared line without asking."""
+    """Lets the memory into repositories' files, or takes it out. No model rewords it afterwards without asking."""
     _require_current(memory)
     if memory.shared == shared:
         raise UsageError(f"memory {memory.id} is {'' if shared else 'not '}shared already")

@@ -54,7 +54,7 @@ OUT_OF_REACH = (
 class PurgePlan:
     memories: list[Memory]
     messages: list[tuple[MessageRow, str]]
-    """Each message that loses words comes with what is left of it."""
+    """It has each message that loses words, with what is left of it."""
     traces: Traces
     lookalikes: list[Memory]
     daily_words: list[str]
@@ -161,7 +161,7 @@ def purge_scope(act: Act, sessions: Collection[Session]) -> None:
 
 
 def _erase(act: Act, purged: Collection[Memory], texts: dict[int, str], traces: Traces) -> None:
-    """The rows of memories and messages stay, so that ids and history hold together."""
+    """Erases the texts. The rows of memories and messages stay, so that ids and history hold together."""
     connection, person = act.connection, act.run.person
     traces.memory_ids = {memory.id for memory in purged}
     whole = [row.text for row in messages_by_id(connection, person, traces.message_ids)]

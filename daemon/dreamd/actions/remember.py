@@ -20,7 +20,7 @@ from dreamd.text.words import words
 
 
 def remember(act: Act, scope: str, text: str, *, core: bool = False, kind: Kind | None = None) -> Memory:
-    """A memory with the same text is affirmed instead, and one that it plainly contradicts is superseded."""
+    """Adds a memory, or affirms one with the same text. One that it plainly contradicts is superseded."""
     new = stated(act, scope, text, kind=kind)
     same = next((each for each in current_in(act, scope) if not each.speaker and is_copy(each, new)), None)
     tier: Tier = "core" if core or (same and same.tier == "core") else "long-term"
@@ -55,8 +55,8 @@ def stated(act: Act, scope: str, text: str, *, kind: Kind | None = None) -> Memo
     statement = re.sub(r"(?i)^remember(?: that|:) ", "", said)
     if not words(statement):
         raise UsageError("the text has no words")
-    if doubt := fault_of_statement(statement, explicit=True):
-        raise UsageError(f"this cannot be remembered: {doubt}")
+    if fault := fault_of_statement(statement, explicit=True):
+        raise UsageError(f"this cannot be remembered: {fault}")
     source = store_words(act.connection, scope, said, act.run.kind, act.now)
     return Memory(
         id=new_memory_id(scope, source.message_id, statement),
@@ -99,7 +99,7 @@ def supersede(act: Act, old: Memory, successor: Memory, reason: str, evidence: t
 
 
 def require_room_in_core(act: Act, scope: str) -> None:
-    """Core is always in the prompt, so it must always fit."""
+    """Refuses a core that would not fit into the prompt."""
     core = [each for each in act.memories(scope, "line", "current") if each.tier == "core"]
     for below in {memory.scope for memory in core}:
         seen = [memory for memory in core if memory.scope in lineage(below)]

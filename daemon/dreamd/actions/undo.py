@@ -18,8 +18,8 @@ from dreamd.store.renames import present_name
 from dreamd.store.runs import Run, find_run
 from dreamd.store.sessions import hidden_sessions, hide_sessions, show_session
 
-_STANDING = ("tier", "worth", "explicit", "corrective")
-_RESTORED = (
+_RANK_FIELDS = ("tier", "worth", "explicit", "corrective")
+_RESTORED_FIELDS = (
     "text",
     "kind",
     "status",
@@ -29,9 +29,9 @@ _RESTORED = (
     "entities",
     "by_model",
     "shared",
-    *_STANDING,
+    *_RANK_FIELDS,
 )
-_FOR_GOOD = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
+_CANNOT_BE_UNDONE = {"purge": "a purge cannot be undone", "rename": "to undo a renaming, rename the scope back"}
 
 
 def undo_by_id(app: App, run_id: int, scope: str | None) -> Act:
@@ -43,8 +43,8 @@ def undo_by_id(app: App, run_id: int, scope: str | None) -> Act:
 
 
 def undo(act: Act, run: Run) -> None:
-    if run.kind in _FOR_GOOD:
-        raise UsageError(_FOR_GOOD[run.kind])
+    if run.kind in _CANNOT_BE_UNDONE:
+        raise UsageError(_CANNOT_BE_UNDONE[run.kind])
     if run.outcome == "running":
         raise UsageError(f"run {run.id} has not ended")
     act.describe(f"undid run {run.id}")
@@ -102,7 +102,7 @@ def _follow_up(act: Act) -> None:
 
 
 def _move_items(act: Act, run: Run) -> bool:
-    """What the run put into the inbox leaves it, and what it took out, if it was an undo, returns."""
+    """Takes the run's items out of the inbox or, if the run was an undo, puts back those that it took out."""
     movable = ("waiting", "withdrawn") if run.kind == "undo" else ("waiting",)
     items = [
         item
@@ -116,7 +116,7 @@ def _move_items(act: Act, run: Run) -> bool:
 
 
 def _toggle_decision(act: Act, run: Run) -> bool:
-    """An item that was applied or rejected waits again, and the other way round for an undo."""
+    """Has an applied or rejected item wait again, or the other way round for an undo."""
     decision = run.read.get("decision", "applied")
     for item in items_in(act.connection, run.scope, "person"):
         if item.id == run.read.get("item") and (item.status == decision or run.kind == "undo"):
@@ -156,7 +156,7 @@ def _conflict(entries: Sequence[Entry], current: Memory) -> str | None:
 
 
 def _overtaken(act: Act, entries: Sequence[Entry], current: Memory, of_the_run: Collection[str]) -> str | None:
-    """While it was out of the way, something else may have taken its place."""
+    """Returns the conflict if something else has taken the memory's place while it was retired."""
     before = entries[0].change.old
     if not before or before.status != "current" or current.status == "current":
         return None
@@ -173,9 +173,9 @@ def _restored(entries: Sequence[Entry], current: Memory, unseen: set[tuple[str, 
     before, after = entries[0].change.old, entries[-1].change.new
     if before is None:
         return replace(current, status="undone", superseded_by=None)
-    fields = [name for name in _RESTORED if getattr(current, name) == getattr(after, name)]
+    fields = [name for name in _RESTORED_FIELDS if getattr(current, name) == getattr(after, name)]
     if current.said_at > after.said_at:  # said again since, which may have earned it the same standing
-        fields = [name for name in fields if name not in _STANDING or before.lasting]
+        fields = [name for name in fields if name not in _RANK_FIELDS or before.lasting]
     gained = {key for entry in entries for key in entry.gained}
     kept = [source for source in current.sources if source.message_id not in gained]
     back = [each for entry in entries for each in entry.lost if (current.scope, each.session) not in unseen]

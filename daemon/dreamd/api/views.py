@@ -9,7 +9,7 @@ from dreamd.actions.purge import PurgePlan, copies_in
 from dreamd.api import records
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.scores import standing
+from dreamd.dream.scores import score_memory
 from dreamd.publish.context import prompt_for
 from dreamd.publish.diary import diary_entry
 from dreamd.scopes import person_of
@@ -46,7 +46,7 @@ def explanation(connection: Connection, memory: Memory, now: datetime, zone: tzi
     person = person_of(memory.scope)
     history = ledger.entries(connection, tables.ledger.c.person == person, tables.ledger.c.memory_id == memory.id)
     uses = uses_in(connection, memory.scope, memory.id)[memory.id]
-    scores = standing(memory, uses, now, zone)
+    scores = score_memory(memory, uses, now, zone)
     waiting = memory.status == "current" and memory.tier == "episodic"
     return records.Explanation.of(
         records.Memory.of(memory),

@@ -7,10 +7,10 @@ from typing import Any
 from sqlalchemy import Connection
 
 from dreamd.checks import is_bookkeeping, planted_by_agent
-from dreamd.dream.account import reflections_on, tally, themes_of
 from dreamd.dream.edits import Draft, shares_a_quote
 from dreamd.dream.scores import expiries, is_sure, promotions_and_fadings
 from dreamd.dream.snapshot import has_changed
+from dreamd.dream.summary import reflections_on, tally, themes_of
 from dreamd.dream.withdrawn import follow_evidence
 from dreamd.dream.work import Work, ready
 from dreamd.models.routing import title_of
@@ -28,7 +28,7 @@ from dreamd.text.clean import counted, listed
 
 @dataclass
 class Plan:
-    """What a dream means to commit."""
+    """A dream's changes, before they are committed."""
 
     draft: Draft
     batches: list[Batch]
@@ -40,9 +40,9 @@ class Plan:
     skill: Skill | None = None
     replay: Replay = field(default_factory=Replay)
     cap: str | None = None
-    """The cap that ended the work early."""
+    """It names the cap that ended the work early."""
     outdated: bool = False
-    """An act kept it from being replayed, so it must be made again even if that act is undone."""
+    """It is true if an act kept the plan from being replayed. It must be made again even if that act is undone."""
 
     def take_skill(self, found: Skill | Refusal | None) -> None:
         if isinstance(found, Refusal):
@@ -54,7 +54,7 @@ class Plan:
 
 
 def plan_dream(work: Work) -> Plan:
-    """Calls no chat model, so it can be done again after a change by hand."""
+    """Applies the stored edits and scores the result. It calls no chat model, so it can be done again after an act."""
     draft, batches = work.draft(ready)
     read_by_models = [key for batch in batches for key in batch.message_ids]
     ids = [*read_by_models, *work.without_model, *work.too_old]
@@ -76,7 +76,7 @@ def plan_dream(work: Work) -> Plan:
 
 
 def is_outdated(connection: Connection, plan: Plan) -> bool:
-    """Whether an act has changed something that the plan rests on. The caller holds the ledger's lock."""
+    """Tells whether an act has changed something that the plan rests on. The caller holds the ledger's lock."""
     draft = plan.draft
     if last_by_hand(connection, draft.person) == draft.snapshot.last_by_hand:
         return False
@@ -90,7 +90,7 @@ def is_outdated(connection: Connection, plan: Plan) -> bool:
 
 
 def outlook(work: Work) -> str | None:
-    """What the next dream would change, if the second reading agrees."""
+    """Returns what the next dream would change, if the second reading agrees."""
     draft, batches = work.draft(list)
     score(draft, work.files)
     return summary(draft) if batches or work.without_model else None
@@ -184,7 +184,7 @@ def summary(draft: Draft) -> str:
 
 
 def _end_guesses(draft: Draft, read: set[int]) -> None:
-    """Once a model has read a guess's evidence anew, its own lines take the guess's place."""
+    """Retires what was guessed without a model, once a model has read its evidence anew."""
     written = [
         each for each in (*draft.memories.values(), *draft.inherited.values()) if each.by_model and is_sure(each)
     ]

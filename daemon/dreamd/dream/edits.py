@@ -10,11 +10,11 @@ from dreamd.checks import (
     about_the_same_person,
     fault_of_statement,
     in_groups,
+    inbox_key,
+    inbox_keys,
     insights_on,
     is_copy,
     overruled_by_agent,
-    question_of,
-    questions_asked,
 )
 from dreamd.config.schema import Embedding, Settings
 from dreamd.dream import skeptic
@@ -25,11 +25,11 @@ from dreamd.scopes import lineage, person_of
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
 from dreamd.store.memories import one_for_each_message
 from dreamd.store.records import (
-    BARRED,
-    DOUBTED,
     FIX,
     NOTED_WORTH,
     REMOVED,
+    REVIVED_BY_REPEATING,
+    REVIVED_BY_REQUEST,
     Change,
     Hold,
     Memory,
@@ -62,13 +62,13 @@ class Draft:
         self.holds: list[Hold] = []
         self.refusals: list[Refusal] = []
         self.snapshot = snapshot
-        self._asked = questions_asked(snapshot.items)
-        self._ruled = self._rulings()
+        self._asked = inbox_keys(snapshot.items)
+        self._decided = self._decided_by_person()
         self._neighbours = Neighbours()
         for memory_id, vector in snapshot.vectors.items():
             if self.memories[memory_id].status not in REMOVED:
                 self._neighbours.add(memory_id, vector)
-        self._akin: dict[str, list[str]] = {}
+        self._nearest_to: dict[str, list[str]] = {}
         self._were_lasting = {memory.id for memory in snapshot.memories if memory.lasting}
         self._most_retired = max(5, len(self._were_lasting) // 4)
         self._retired = 0
@@ -90,16 +90,16 @@ class Draft:
 
     def accept(self, *changes: Change, hold_reason: str | None = None) -> bool:
         """Returns whether they passed. What a person has been asked about already is dropped."""
-        questions = set(map(question_of, changes))
-        if questions & self._asked:
+        keys = set(map(inbox_key, changes))
+        if keys & self._asked:
             return False
         if hold_reason:
-            self._asked |= questions
+            self._asked |= keys
             self.holds.append(Hold(hold_reason, tuple(map(_as_offered, changes))))
             return False
         for change in changes:
             new = change.new
-            self._home_of(new)[new.id] = new
+            self._memories_beside(new)[new.id] = new
             if change.old is None and new.scope == self.scope:
                 self._index(new)
         self.changes += changes
@@ -116,7 +116,7 @@ class Draft:
             if reason := reason_for(group):
                 self.holds.append(Hold(reason, tuple(group)))
                 for change in reversed(group):
-                    known = self._home_of(change.new)
+                    known = self._memories_beside(change.new)
                     del known[change.new.id]
                     known |= {change.old.id: change.old} if change.old else {}
         held = {id(change) for hold in self.holds for change in hold.changes}
@@ -126,7 +126,7 @@ class Draft:
 
     def link(self) -> None:
         """Relates each new memory to the older ones nearest to it."""
-        for memory_id, akin in self._akin.items():
+        for memory_id, akin in self._nearest_to.items():
             memory = self.memories[memory_id]
             related = [key for key in akin if self.memories[key].status == "current"][:_MOST_RELATIONS]
             if related and memory.status == "current":
@@ -145,15 +145,17 @@ class Draft:
 
     @property
     def waiting(self) -> list[Memory]:
-        """The new memories that a person has yet to decide on."""
+        """Returns the new memories that a person has yet to decide on."""
         items = [item for item in self.snapshot.items if item.status == "waiting"]
         groups: list[Collection[Change]] = [*(item.changes for item in items), *(hold.changes for hold in self.holds)]
         return [change.new for changes in groups for change in changes if change.old is None]
 
     @property
     def contested(self) -> set[str]:
-        """The memories that would replace what a person set, on no word of theirs."""
-        pairs = [(each.memory_id, each.successor_id) for each in self._asked if each.successor_id and not each.vouched]
+        """Returns the memories that would replace what a person set, on no word of theirs."""
+        pairs = [
+            (each.memory_id, each.successor_id) for each in self._asked if each.successor_id and not each.by_person
+        ]
         return {
             new for old, new in pairs if (each := self.memories.get(old)) and each.ruled_at and each.status == "current"
         }
@@ -163,12 +165,12 @@ class Draft:
             again = Again(same.id, line.sources, line.worth, kind=line.kind, by_model=True)
             self._again(replace(again, verdict=edit.verdict, objection=edit.objection))
             return
-        change, doubt = self._addition(edit, line)
+        change, reason_to_ask = self._addition(edit, line)
         if change:
-            self.accept(change, hold_reason=hold_reason or doubt)
+            self.accept(change, hold_reason=hold_reason or reason_to_ask)
 
     def _addition(self, edit: Edit, line: Line) -> tuple[Change | None, str | None]:
-        """The change, unless it is refused, and any reason to hold it."""
+        """Returns the change, unless it is refused, and any reason to hold it."""
         sources = one_for_each_message(line.sources)
         memory = Memory(
             id=line.id,
@@ -188,7 +190,7 @@ class Draft:
         )
         if self.find(line.id):
             return None, None
-        removed, doubt = _against_corrections(memory, self._ruled, self.vector_of, self.settings.embedding)
+        removed, reason_to_ask = _against_corrections(memory, self._decided, self.vector_of, self.settings.embedding)
         if removed:
             # The diary must not repeat what a person wanted gone.
             cited = tuple(replace(source, quote="") for source in sources)
@@ -198,7 +200,7 @@ class Draft:
             self.refuse("add", memory.text, fault, sources)
             return None, None
         reason = "it was asked to be remembered" if memory.explicit else "it may matter later"
-        return Change("add", None, memory, reason, sources), edit.hold_reason or doubt
+        return Change("add", None, memory, reason, sources), edit.hold_reason or reason_to_ask
 
     def _again(self, edit: Again) -> None:
         memory = self.find(edit.memory_id)
@@ -236,13 +238,13 @@ class Draft:
                 self.refuse("revise", edit.text, fault, edit.sources)
             elif edit.verdict == "stands" or not is_sure(memory):
                 overruled = overruled_by_agent(memory, replace(memory, sources=edit.sources))
-                doubt = (_is_the_persons(memory) or overruled) if edit.by_model else None
-                self.accept(change, hold_reason=edit.hold_reason or doubt)
+                reason_to_ask = (_is_the_persons(memory) or overruled) if edit.by_model else None
+                self.accept(change, hold_reason=edit.hold_reason or reason_to_ask)
 
     def _replace(self, edit: Replace) -> None:
         memory = self.find(edit.memory_id)
         if isinstance(edit.successor, str):
-            added, doubt, successor = None, edit.hold_reason, self.find(edit.successor)
+            added, reason_to_ask, successor = None, edit.hold_reason, self.find(edit.successor)
         elif not memory or memory.status not in _LIVE:
             is_settled = memory and (memory.ruled_at or self.was_corrected(memory))
             self._add(edit, edit.successor, "you have changed the line that it would replace" if is_settled else None)
@@ -252,9 +254,13 @@ class Draft:
             return
         elif same := self._saying(edit.successor, other_than=memory):
             self._add(edit, edit.successor)
-            added, doubt, successor = None, edit.hold_reason, self.find(same.id) if edit.verdict == "stands" else None
+            added, reason_to_ask, successor = (
+                None,
+                edit.hold_reason,
+                self.find(same.id) if edit.verdict == "stands" else None,
+            )
         else:
-            added, doubt = self._addition(edit, edit.successor)
+            added, reason_to_ask = self._addition(edit, edit.successor)
             successor = added.new if added else None
         if not memory or not successor or memory.status not in _LIVE:
             return
@@ -266,19 +272,21 @@ class Draft:
         if memory.scope != successor.scope and memory.scope != self.scope:
             # What is said in a project may hold only there, so the wider line is a question of its own.
             if added:
-                self.accept(added, hold_reason=doubt)
-            doubt = f"it holds in all of {memory.scope}, but was taken back here"
-            self._retire(Retire(memory.id, "expired", "a later statement says otherwise", evidence, hold_reason=doubt))
+                self.accept(added, hold_reason=reason_to_ask)
+            reason_to_ask = f"it holds in all of {memory.scope}, but was taken back here"
+            self._retire(
+                Retire(memory.id, "expired", "a later statement says otherwise", evidence, hold_reason=reason_to_ask)
+            )
             return
         if (
             memory.ruled_at
             and not person_said_since(successor.sources, memory.ruled_at)
             and successor.said_at > memory.ruled_at
         ):
-            doubt = "an agent's note or an undated message contradicts what a person set"
+            reason_to_ask = "an agent's note or an undated message contradicts what a person set"
         reason = "it holds in all projects" if successor.scope != memory.scope else "a later statement says otherwise"
         ended = Change.of("supersede", memory, reason, evidence, **memory.ended_by(successor))
-        self._end(edit, memory, [*filter(None, [added]), ended], doubt or overruled_by_agent(memory, successor))
+        self._end(edit, memory, [*filter(None, [added]), ended], reason_to_ask or overruled_by_agent(memory, successor))
 
     def _retire(self, edit: Retire) -> None:
         memory = self.find(edit.memory_id)
@@ -287,22 +295,22 @@ class Draft:
         operation = _RETIRING[edit.status]
         # From when it was said: whatever the person says after that is new.
         when = edit.sources[0].said_at if edit.sources else self.now
-        doubt = edit.hold_reason
+        reason_to_ask = edit.hold_reason
         if edit.by_model:
             word = replace(memory, said_at=when, sources=edit.sources)
             if fault := _objection(edit) or _fault_of_ending(memory, word):
                 self.refuse(operation, memory.text, fault, edit.sources)
                 return
             if memory.scope != self.scope:
-                doubt = f"it holds in all of {memory.scope}, but was taken back here"
-            doubt = doubt or (overruled_by_agent(memory, word) if edit.sources else None)
+                reason_to_ask = f"it holds in all of {memory.scope}, but was taken back here"
+            reason_to_ask = reason_to_ask or (overruled_by_agent(memory, word) if edit.sources else None)
         fields = {"status": "expired", "true_until": when} if operation == "expire" else removed_as(edit.status, when)
         reasons = {memory: edit.reason} | dict.fromkeys(
             insights_on([memory], self.memories.values()), "what it rested on is gone"
         )
         changes = [Change.of(operation, each, reason, edit.sources, **fields) for each, reason in reasons.items()]
-        if self._end(edit, memory, changes, doubt) and edit.status in REMOVED:
-            self._ruled = self._rulings()
+        if self._end(edit, memory, changes, reason_to_ask) and edit.status in REMOVED:
+            self._decided = self._decided_by_person()
 
     def _merge(self, edit: Merge) -> None:
         memory, into = self.find(edit.memory_id), self.find(edit.into_id)
@@ -331,24 +339,26 @@ class Draft:
         absorbed = Change.of("merge", memory, reason, (), status="superseded", superseded_by=into.id)
         self._end(edit, memory, [kept, absorbed], edit.hold_reason or overruled_by_agent(memory, into))
 
-    def _end(self, edit: Edit, memory: Memory, changes: Sequence[Change], doubt: str | None) -> bool:
+    def _end(self, edit: Edit, memory: Memory, changes: Sequence[Change], reason_to_ask: str | None) -> bool:
         """Passes changes that take a memory out of the prompt. A model may make only so many in one dream."""
         counts = edit.by_model and memory.id in self._were_lasting
         if counts and self._retired >= self._most_retired:
-            doubt = doubt or f"the model has already retired {self._most_retired} memories in this dream"
-        passed = self.accept(*changes, hold_reason=(edit.by_model and _is_the_persons(memory)) or doubt)
+            reason_to_ask = (
+                reason_to_ask or f"the model has already retired {self._most_retired} memories in this dream"
+            )
+        passed = self.accept(*changes, hold_reason=(edit.by_model and _is_the_persons(memory)) or reason_to_ask)
         self._retired += passed and counts
         return passed
 
     def _saying(self, line: Line, other_than: Memory | None = None) -> Memory | None:
-        """A memory that has the line's very text, where the line would be seen."""
+        """Returns a memory that has the line's very text, where the line would be seen."""
         scopes = [self.person] if line.everywhere else lineage(self.scope)
         known = (*self.memories.values(), *self.inherited.values())
         live = (each for each in known if each.status in _LIVE and each.scope in scopes and each is not other_than)
         return next((each for each in live if text_key(each.text) == text_key(line.text)), None)
 
-    def _rulings(self) -> list[Memory]:
-        """What a person has set, corrected or removed, where this scope sees it."""
+    def _decided_by_person(self) -> list[Memory]:
+        """Returns what a person has set, corrected or removed, where this scope sees it."""
         known = [each for each in (*self.memories.values(), *self.inherited.values()) if each.id not in self.reopened]
         corrected = [
             replace(each, status="disputed", ruled_at=successor.ruled_at)
@@ -359,14 +369,14 @@ class Draft:
 
     def _index(self, memory: Memory) -> None:
         near = [] if memory.sources[0].kind == FIX else self._neighbours.nearest(self.vector_of(memory))
-        self._akin[memory.id] = [
+        self._nearest_to[memory.id] = [
             key
             for key, cosine in near
             if cosine >= self.settings.embedding.related_above and about_the_same_person(self.memories[key], memory)
         ]
         self._neighbours.add(memory.id, self.vector_of(memory))
 
-    def _home_of(self, memory: Memory) -> dict[str, Memory]:
+    def _memories_beside(self, memory: Memory) -> dict[str, Memory]:
         return self.memories if memory.scope == self.scope else self.inherited
 
 
@@ -392,23 +402,23 @@ def _fault_of_ending(memory: Memory, later: Memory) -> str | None:
 
 
 def _as_offered(change: Change) -> Change:
-    """A new line that a person accepts is in the prompt at once."""
+    """Makes a new line long-term, so that it is in the prompt as soon as a person accepts it."""
     is_new = change.old is None and is_sure(change.new)
     return replace(change, new=replace(change.new, tier="long-term")) if is_new else change
 
 
 def _against_corrections(
-    new: Memory, ruled: Sequence[Memory], vector_of: Callable[[Memory], Vectors], thresholds: Embedding
+    new: Memory, decided: Sequence[Memory], vector_of: Callable[[Memory], Vectors], thresholds: Embedding
 ) -> tuple[Memory | None, str | None]:
     """Returns the removed memory that bars the line, or else any reason to ask the person. Likeness only asks."""
     hold_reason = None
-    for memory in ruled:
+    for memory in decided:
         assert memory.ruled_at
         said_since = person_said_since(new.sources, memory.ruled_at)
         if memory.status == "purged" or not about_the_same_person(new, memory):
             continue
-        is_barred = memory.status in BARRED and not (said_since and new.explicit)
-        if is_barred or (memory.status in DOUBTED and not said_since):
+        is_blocked = memory.status in REVIVED_BY_REQUEST and not (said_since and new.explicit)
+        if is_blocked or (memory.status in REVIVED_BY_REPEATING and not said_since):
             repeats = is_copy(new, memory) or (new.by_model and shares_a_quote(new, memory))
             if repeats and not (said_since and memory.status == "forgotten"):
                 return memory, None

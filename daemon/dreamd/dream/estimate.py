@@ -21,7 +21,7 @@ _NOTEBOOK, _REPLIES, _READ_AGAIN = 3000, 0.1, 0.5
 
 
 def estimate_waiting(work: Work) -> tuple[int, int]:
-    """The calls and tokens for a scope's backlog."""
+    """Returns the calls and tokens for a scope's backlog."""
     talk: Counter[str] = Counter()
     for name, sessions in work.for_models.items():
         for session in sessions:
@@ -33,7 +33,7 @@ def estimate_waiting(work: Work) -> tuple[int, int]:
 
 
 def estimate_first_dream(messages: Iterable[Message], settings: Chat, now: datetime) -> tuple[int, int]:
-    """The calls and tokens for messages that are not stored yet, over all of their scopes."""
+    """Returns the calls and tokens for messages that are not stored yet, over all of their scopes."""
     talk: dict[str | None, Counter[str]] = {}
     replies: dict[str, str] = {}
     for message in messages:

@@ -36,7 +36,7 @@ def light(store: Store, embedder: Embedder, settings: Settings, scope: str) -> N
 
 
 def _withdraw_what_is_off_the_record(connection: Connection, scope: str, spoken: Sequence[MessageRow]) -> None:
-    """The replies go too, since they may repeat it. This comes before any model is shown a turn."""
+    """Withdraws such turns before any model is shown them. The replies go too, since they may repeat them."""
     earlier = turns_before(connection, scope, (row.id for row in spoken), ["person"])
     unwanted: list[MessageRow] = []
     for row in spoken:

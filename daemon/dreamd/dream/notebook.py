@@ -17,15 +17,15 @@ MOST_LINE_TOKENS, MOST_FILE_TOKENS = 16_000, 8000
 
 
 @dataclass(frozen=True)
-class Entry:
+class ShownLine:
     memory: Memory
     state: State
 
 
 @dataclass(frozen=True)
 class Notebook:
-    entries: dict[str, Entry]
-    """By the ids that the model sees."""
+    entries: dict[str, ShownLine]
+    """It has the lines by the ids that the model sees."""
     files: dict[str, str]
 
     def lines(self, draft: Draft) -> Iterator[str]:
@@ -34,13 +34,16 @@ class Notebook:
 
 
 def tokens_wanted(draft: Draft, files: Mapping[str, str]) -> int:
-    """For the whole of the memory and the files."""
+    """Returns the room that the whole of the memory and the files would take."""
     lines = sum(_tokens(entry, draft) for entry in _entries(draft, set()))
     return min(lines, MOST_LINE_TOKENS) + min(sum(map(estimate_tokens, files.values())), MOST_FILE_TOKENS)
 
 
 def notebook_for(draft: Draft, files: Mapping[str, str], turns: Sequence[Turn], room: int) -> Notebook:
-    """Where `room` tokens do not hold it all, it has the lines nearest to the turns, and the start of each file."""
+    """Fits the memory into `room` tokens.
+
+    If it is too large, the lines nearest to the turns and the start of each file stay.
+    """
     entries = list(_entries(draft, {turn.message.id for turn in turns}))
     # Not by id, which differs between a dry run and the dream that should reuse its replies.
     entries.sort(key=lambda entry: (min(source.said_at for source in entry.memory.sources), entry.memory.text))
@@ -52,12 +55,12 @@ def notebook_for(draft: Draft, files: Mapping[str, str], turns: Sequence[Turn], 
     return Notebook({f"L{number}": entry for number, entry in enumerate(entries, 1)}, files)
 
 
-def _entries(draft: Draft, message_ids: set[int]) -> Iterator[Entry]:
+def _entries(draft: Draft, message_ids: set[int]) -> Iterator[ShownLine]:
     for memory in (*draft.inherited.values(), *draft.memories.values()):
         cited = any(source.message_id in message_ids for source in memory.sources)
         if memory.scope in lineage(draft.scope) and (state := _state(memory, draft, cited=cited)):
-            yield Entry(memory, state)
-    yield from (Entry(memory, "waiting") for memory in draft.waiting)
+            yield ShownLine(memory, state)
+    yield from (ShownLine(memory, "waiting") for memory in draft.waiting)
 
 
 def _state(memory: Memory, draft: Draft, *, cited: bool) -> State | None:
@@ -74,14 +77,14 @@ def _state(memory: Memory, draft: Draft, *, cited: bool) -> State | None:
     return "sure" if is_sure(memory) else None if memory.sources[0].kind == FIX else "noted"
 
 
-def _line(key: str, entry: Entry, draft: Draft) -> str:
+def _line(key: str, entry: ShownLine, draft: Draft) -> str:
     memory = entry.memory
     sessions = len({source.session for source in memory.sources})
     day = memory.said_at.astimezone(draft.settings.zone).date()
     return as_json_line(key, entry.state, sessions, str(day), memory.text)
 
 
-def _tokens(entry: Entry, draft: Draft) -> int:
+def _tokens(entry: ShownLine, draft: Draft) -> int:
     return estimate_tokens(_line("L100", entry, draft))
 
 
@@ -90,10 +93,10 @@ def _cut(files: Mapping[str, str], room: int) -> dict[str, str]:
     return {name: start for name, text in files.items() if (start := text[: int(len(text) * share)])}
 
 
-def _nearest(entries: Sequence[Entry], draft: Draft, turns: Sequence[Turn], room: int) -> list[Entry]:
+def _nearest(entries: Sequence[ShownLine], draft: Draft, turns: Sequence[Turn], room: int) -> list[ShownLine]:
     said = draft.embedder.embed([turn.text for turn in turns])
 
-    def claim(entry: Entry) -> tuple[bool, float]:
+    def claim(entry: ShownLine) -> tuple[bool, float]:
         # What the agents are told must not be added twice or left wrong, so it has a head start.
         head_start = 0.0 if entry.state == "noted" else 0.15
         return entry.state == "request", float((said @ draft.vector_of(entry.memory)).max()) + head_start

@@ -108,7 +108,7 @@ short sentences on what was being done at the end and what is open}"""
 
 
 def reading_prompt(diary: Diary, states: Collection[str] = tuple(_OF_STATES), *, files: bool = True) -> Prompt[Night]:
-    """It explains only what the material holds: lines in these states, and perhaps files."""
+    """Builds REM's prompt, which explains only what the material holds: lines in these states, and perhaps files."""
     parts = [
         _TASK,
         _OF_LINES if states else "",

@@ -49,7 +49,7 @@ class Phases:
 
     @contextmanager
     def timing(self, name: str) -> Iterator[None]:
-        """A phase that runs twice adds up."""
+        """Adds the seconds, calls and tokens of the block to the phase's sums."""
         sums = self.booked.setdefault(name, {"seconds": 0, "calls": 0, "tokens": 0})
         if self._run:
             with self._store.transaction() as connection:

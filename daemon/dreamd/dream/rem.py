@@ -121,7 +121,7 @@ class Rem:
 
     @property
     def _memory(self) -> Draft:
-        """With this model's own batches, and those of others that are sure to be committed."""
+        """Returns the memory after this model's own batches, and those of others that are sure to be committed."""
         if self._draft is None:
 
             def choose(stored: list[Batch]) -> list[Batch]:
@@ -141,7 +141,7 @@ class Rem:
 
 
 def _groups(sessions: Sequence[Waiting], known: Mapping[str, SessionFailure]) -> list[list[Waiting]]:
-    """Sessions on which the model has failed go in small groups of their own, so that one cannot block the rest."""
+    """Puts sessions on which the model has failed into small groups of their own, so that one cannot block the rest."""
     suspects = sorted(
         (each for each in sessions if each.session in known), key=lambda each: -known[each.session].batch_size
     )
@@ -154,14 +154,14 @@ def _groups(sessions: Sequence[Waiting], known: Mapping[str, SessionFailure]) ->
 
 
 @dataclass
-class Outcome:
+class ReadingResult:
     cap: str | None = None
-    """The cap that ended the work early."""
+    """It names the cap that ended the work early."""
     failures: dict[str, str] = field(default_factory=dict)
-    """By the name of the model."""
+    """It has each failed model's reason, by the model's name."""
 
 
-def consult(
+def read_sessions(
     work: Work,
     models: ChatModels,
     phases: Phases,
@@ -169,12 +169,13 @@ def consult(
     only_full: Collection[str] = (),
     *,
     check: bool = True,
-) -> Outcome:
-    """A model in `down` is not called, and one that turns out to be unavailable is added to it.
+) -> ReadingResult:
+    """Has each chat model read its sessions and, with `check`, give its edits the second reading.
 
-    The models in `only_full` read only full batches. Without `check`, the second reading is left for later.
+    A model in `down` is not called, and one that turns out to be unavailable is added to it. Those in `only_full` read
+    only full batches.
     """
-    outcome = Outcome()
+    outcome = ReadingResult()
     unchecked = [batch.model for batch in work.batches() if not batch.is_checked]
     for name in dict.fromkeys([*unchecked, *work.for_models]):
         for phase in ("rem", "deep") if check else ("rem",):
@@ -210,7 +211,7 @@ def _check(work: Work, models: ChatModels, name: str) -> None:
 
 
 def _count_failure(work: Work, name: str) -> None:
-    """Edits that the model never manages to judge go to the person, so that they do not block the scope for good."""
+    """Counts a failed second reading. After several the edits go to the person, so that they block nothing."""
     batch = next((each for each in work.batches() if each.model == name and not each.is_checked), None)
     if batch is None:
         return

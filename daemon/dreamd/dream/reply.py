@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from dreamd.dream import skeptic
 from dreamd.dream.edits import Draft
-from dreamd.dream.notebook import Entry, Notebook
+from dreamd.dream.notebook import Notebook, ShownLine
 from dreamd.dream.prompt import Citation, Night, ProposedEdit
 from dreamd.dream.turns import Turn, sessions_of
 from dreamd.store.backlog import Batch
@@ -95,7 +95,9 @@ class _Reading:
         text, handover = checked(reply.reflection), checked(reply.handover)
         return Reflection(day, text, evidence, handover) if text or handover else None
 
-    def _cited_edits(self, proposed: ProposedEdit, entry: Entry | None, sources: tuple[Source, ...]) -> Iterator[Edit]:
+    def _cited_edits(
+        self, proposed: ProposedEdit, entry: ShownLine | None, sources: tuple[Source, ...]
+    ) -> Iterator[Edit]:
         clash = self._clash(proposed)
         if entry is None or entry.state in ("waiting", "ended", "removed"):
             # Whether such a line may come back is for deep to say.
@@ -124,8 +126,8 @@ class _Reading:
         else:
             yield self._again(proposed, entry, sources)
 
-    def _again(self, proposed: ProposedEdit, entry: Entry, sources: tuple[Source, ...]) -> Again:
-        """A fault in the new words costs only those words."""
+    def _again(self, proposed: ProposedEdit, entry: ShownLine, sources: tuple[Source, ...]) -> Again:
+        """Builds the edit for a line that came up again. A fault in the new words costs only those words."""
         memory, text = entry.memory, ""
         if proposed.text and entry.state != "inherited":
             try:
@@ -141,7 +143,7 @@ class _Reading:
         changes_the_prompt = text or (worth > NOTED_WORTH and entry.state == "noted")
         return replace(again, by_model=True, verdict=None if changes_the_prompt else "stands", seen=(memory.text,))
 
-    def _merge(self, proposed: ProposedEdit, entry: Entry) -> Merge:
+    def _merge(self, proposed: ProposedEdit, entry: ShownLine) -> Merge:
         into = self._notebook.entries.get(_label("L", proposed.into))
         live = ("sure", "noted", "request")
         if not into or into is entry or entry.state not in live or into.state not in (*live, "inherited"):
@@ -149,7 +151,7 @@ class _Reading:
         text = self._reworded.get(into.memory.id, into.memory.text)
         return Merge(entry.memory.id, into.memory.id, by_model=True, verdict=None, seen=(entry.memory.text, text))
 
-    def _give_way_to_a_file(self, proposed: ProposedEdit, entry: Entry) -> Retire:
+    def _give_way_to_a_file(self, proposed: ProposedEdit, entry: ShownLine) -> Retire:
         name, words = self._in_a_file(proposed.file)
         if not name or entry.state not in ("sure", "noted", "request"):
             raise _RefusedError("it needs a line of this project, and words that stand in one of its files")
@@ -189,7 +191,7 @@ class _Reading:
         return attributed(dated_if_known(statement, sources[0].time, self._draft.settings.zone), speaker)
 
     def _sources(self, citations: Sequence[Citation]) -> tuple[Source, ...]:
-        """Those that hold. One is enough."""
+        """Returns the citations that hold, and refuses the edit if none does."""
         found, fault = [], "its quote is not in a person's own turn of this batch"
         for citation in citations:
             named = self._turns.get(_label("T", citation.turn))

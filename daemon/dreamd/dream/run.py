@@ -14,7 +14,7 @@ from dreamd.dream.gates import Stamp, hours_needed, idle_since, last_scheduled, 
 from dreamd.dream.lift import draft_lift
 from dreamd.dream.light import light
 from dreamd.dream.recording import Phases, recorded
-from dreamd.dream.rem import Outcome, consult
+from dreamd.dream.rem import ReadingResult, read_sessions
 from dreamd.dream.requests import carry_out_requests
 from dreamd.dream.work import Work
 from dreamd.errors import DreamdError
@@ -43,14 +43,14 @@ def run_dream(
     scheduled: bool = False,
     on_start: Callable[[Run], None] = lambda _: None,
 ) -> Run:
-    """A failure is a run with the outcome `failed`. What was not read waits, and the time gate rolls back."""
+    """Dreams the scope. A failure is a run with the outcome `failed`: the rest waits, and the time gate rolls back."""
     due = last_scheduled(app.settings, app.now) if scheduled else None
     with lock_scope(app.store, app.settings, app.home, scope) as lease:
         return recorded(app, scope, "dream", lambda run: _dream(app, run, lease, gated, on_start), due)
 
 
 def dream_again(app: App, scope: str, since: datetime | None) -> None:
-    """Has the next dreams read the stored evidence anew."""
+    """Puts stored evidence back into the backlog, for the next dreams to read anew."""
     with (
         nullcontext() if app.store.is_dry_run else lock_scope(app.store, app.settings, app.home, scope),
         app.store.transaction() as connection,
@@ -65,7 +65,10 @@ def run_lift(app: App, person: str) -> Run:
 
 
 def preview_dream(app: App, scope: str, accounts: Store, *, gated: bool = False) -> tuple[Run, str]:
-    """The run and its diary entry, for a store that keeps nothing. Calls are paid for, so `accounts` keeps them."""
+    """Returns the run and its diary entry from a store that keeps nothing.
+
+    Calls are paid for, so `accounts` keeps them.
+    """
     with app.store.transaction() as connection:
         run = start_run(connection, scope, mode_of(app.settings.chat), app.now)
     if gated and (reason := _closed_because(app, scope)):
@@ -80,18 +83,18 @@ def preview_dream(app: App, scope: str, accounts: Store, *, gated: bool = False)
 
 
 def estimate_dream(app: App, scope: str, *, gated: bool = False) -> tuple[int, int]:
-    """The calls and tokens that a dream would take."""
+    """Returns the calls and tokens that a dream would take."""
     return estimate_waiting(_work(app, scope, gated))
 
 
 def run_light(app: App, scope: str) -> None:
-    """Light between dreams. A dream commits the requests in its messages itself, with all else."""
+    """Runs light between dreams, and carries out the requests in the new messages."""
     light(app.store, app.embedder, app.settings, scope)
     _require_none(sorted(carry_out_requests(app, app.embedder, scope)))
 
 
 def run_rem(app: App, scope: str) -> None:
-    """REM between dreams. A chat model reads only full batches, unless an affect has reached its threshold."""
+    """Runs REM between dreams. A chat model reads only full batches, unless an affect has reached its threshold."""
     with app.store.transaction() as connection:
         urgent = has_crossed(connection, scope)
         settle(connection, app.settings, scope, app.now)
@@ -101,7 +104,7 @@ def run_rem(app: App, scope: str) -> None:
     with lock_reading(app.settings, app.home, scope):
         work, only_full = _work(app, scope, True), () if urgent else models_allowed(app.settings.chat)
         phases = Phases(app.store, None, None)
-        outcome = consult(work, models_for(app, scope), phases, app.unavailable, only_full, check=False)
+        outcome = read_sessions(work, models_for(app, scope), phases, app.unavailable, only_full, check=False)
         outlook = deep.outlook(work)
     with app.store.transaction() as connection:
         set_outlook(connection, scope, outlook)
@@ -148,18 +151,18 @@ def _dream(app: App, run: Run, lease: Lease, gated: bool, on_start: Callable[[Ru
     return run
 
 
-def _read(app: App, scope: str, gated: bool, models: ChatModels, phases: Phases) -> tuple[Work, Outcome]:
-    """Light, REM and the second reading, outside any transaction, since a model may take minutes."""
+def _read(app: App, scope: str, gated: bool, models: ChatModels, phases: Phases) -> tuple[Work, ReadingResult]:
+    """Runs light, REM and the second reading outside any transaction, since a model may take minutes."""
     with phases.timing("light"):
         light(app.store, app.embedder, app.settings, scope)
     with lock_reading(app.settings, app.home, scope):
         with phases.timing("rem"):
             work = _work(app, scope, gated)
             work.claims(work.without_model)
-        return work, consult(work, models, phases, app.unavailable, _rested(app, scope) if gated else ())
+        return work, read_sessions(work, models, phases, app.unavailable, _rested(app, scope) if gated else ())
 
 
-def _plan(app: App, work: Work, models: ChatModels, outcome: Outcome) -> deep.Plan:
+def _plan(app: App, work: Work, models: ChatModels, outcome: ReadingResult) -> deep.Plan:
     plan = deep.plan_dream(work)
     plan.cap = outcome.cap
     if not (plan.read.get("evidence") or plan.batches):
@@ -175,9 +178,9 @@ def _plan(app: App, work: Work, models: ChatModels, outcome: Outcome) -> deep.Pl
 
 
 def _commit(
-    app: App, run: Run, lease: Lease, work: Work, models: ChatModels, outcome: Outcome
+    app: App, run: Run, lease: Lease, work: Work, models: ChatModels, outcome: ReadingResult
 ) -> tuple[Run, deep.Plan]:
-    """If a person has changed what the plan rests on, it is made again under the lock, where no act outruns it."""
+    """Commits the plan. If a person has changed what it rests on, it is made again under the lock."""
     plan = _plan(app, work, models, outcome)
     with app.store.transaction() as connection:
         lease.require(connection)
@@ -189,7 +192,10 @@ def _commit(
 
 
 def _conclude(app: App, run: Run, lease: Lease, plan: deep.Plan, spend: Spend, *, done: bool) -> Run:
-    """After the commit. The backlog goes last, so that it stays if the files cannot be written."""
+    """Audits and publishes a committed dream.
+
+    The backlog goes last, so that it stays if the files cannot be written.
+    """
     scope = run.scope
     with app.store.transaction() as connection:
         flags = list(audit(connection, run, plan, spend))
@@ -230,7 +236,7 @@ def _work(app: App, scope: str, gated: bool) -> Work:
 
 
 def _rested(app: App, scope: str) -> set[str]:
-    """The models that have had their night. Retries for another's sake must not call them each time."""
+    """Returns the models that have had their night, which retries for another's sake must not call each time."""
     since = app.now - timedelta(hours=hours_needed(app.settings))
     with app.store.transaction() as connection:
         failed = failed_since(connection, scope, since)
@@ -249,11 +255,11 @@ def _closed_because(app: App, scope: str) -> str | None:
         return read_gates(connection, app.settings, scope, last, app.now).closed_because
 
 
-def _failure(run: Run, outcome: Outcome) -> str:
+def _failure(run: Run, outcome: ReadingResult) -> str:
     return f"{'; '.join(outcome.failures.values())}; those sessions wait. Of the rest: {run.reason}"
 
 
 def _require_none(problems: list[str]) -> None:
-    """Failing has the service try again."""
+    """Raises if there are problems, so that the service tries again."""
     if problems:
         raise DreamdError("; ".join(dict.fromkeys(problems)))

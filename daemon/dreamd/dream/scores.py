@@ -27,7 +27,7 @@ _HALF_LIFE_DAYS = 14
 
 @dataclass(frozen=True)
 class Scores:
-    """Where a memory stands against both routes' thresholds."""
+    """A memory's figures against the thresholds of both routes."""
 
     worth: float
     days: int
@@ -36,7 +36,7 @@ class Scores:
     queries: int
     signals: dict[str, float]
     promotion: str | None
-    """Why it belongs in long-term memory, if it does."""
+    """It says why the memory belongs in long-term memory, if it does."""
     needs_a_slot: bool
     """It must compete for a place in the prompt, as all but core memories do."""
 
@@ -50,11 +50,11 @@ class Scores:
 
 
 def is_sure(memory: Memory) -> bool:
-    """Whether it is in long-term memory, or on its way there."""
+    """Tells whether it is in long-term memory, or on its way there."""
     return memory.lasting or (memory.status == "current" and (memory.explicit or memory.worth >= SURE_WORTH))
 
 
-def standing(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Scores:
+def score_memory(memory: Memory, uses: Sequence[Use], now: datetime, zone: tzinfo) -> Scores:
     sessions = len({source.session for source in memory.sources})
     days = min(sessions, len({source.said_at.astimezone(zone).date() for source in memory.sources}))
     signals = _use_signals(memory, uses, now, zone)
@@ -115,7 +115,7 @@ def promotions_and_fadings(
     settings: Settings,
     now: datetime,
 ) -> Iterator[Change]:
-    """`files` are the project's own instructions. What stands in them word for word is not told twice."""
+    """Yields the changes of tier. What the project's instruction `files` say word for word is not told twice."""
     written = {
         text_key(sentence.lstrip("-*+ ").replace("**", "")): name
         for name, text in files.items()
@@ -123,8 +123,8 @@ def promotions_and_fadings(
     }
     successors = _successors(memories)
     current = [memory for memory in memories if memory.status == "current"]
-    standings = {memory.id: standing(memory, uses.get(memory.id, ()), now, settings.zone) for memory in current}
-    reasons = {memory.id: standings[memory.id].promotion for memory in current if not memory.lasting}
+    scores = {memory.id: score_memory(memory, uses.get(memory.id, ()), now, settings.zone) for memory in current}
+    reasons = {memory.id: scores[memory.id].promotion for memory in current if not memory.lasting}
     reasons |= {
         memory.id: reasons[memory.id] or "it replaces a long-term memory"
         for memory in current
@@ -151,7 +151,7 @@ def _change(operation: Operation, memory: Memory, reason: str, **new: object) ->
 
 
 def _successors(memories: Sequence[Memory]) -> set[str]:
-    """What has replaced a memory that was long-term, or would have been had it not been stale by its first night."""
+    """Returns what has replaced a memory that was long-term, or would have been had it lasted to its first night."""
     successor_of = {memory.id: memory.superseded_by for memory in memories}
     successors = set()
     for memory in memories:

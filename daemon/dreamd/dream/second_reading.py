@@ -23,7 +23,7 @@ from dreamd.text.clean import one_line
 _QUOTES_SHOWN, _AROUND_A_QUOTE, _MOST_TOKENS = 6, 250, 30_000
 
 
-class Ruling(SparseReply):
+class LineVerdict(SparseReply):
     n: int
     reason: ModelText = ""
     verdict: Literal["stands", "once", "wrong"]
@@ -31,7 +31,7 @@ class Ruling(SparseReply):
 
 
 class Rulings(Reply):
-    verdicts: list[Ruling]
+    verdicts: list[LineVerdict]
 
 
 CHECK = Prompt(
@@ -92,33 +92,33 @@ def read_again(
                 break
             lines.append(line)
         asked, waiting = waiting[: len(lines)], waiting[len(lines) :]
-        rulings = {each.n: each for each in chat.ask(_needing(len(lines)), "\n".join(lines)).verdicts}
+        verdicts = {each.n: each for each in chat.ask(_needing(len(lines)), "\n".join(lines)).verdicts}
         for number, (batch_id, place, _) in enumerate(asked, 1):
-            ruled = list(by_id[batch_id].edits)
-            ruled[place] = _ruled(ruled[place], rulings[number])
-            by_id[batch_id] = replace(by_id[batch_id], edits=tuple(ruled))
+            edited = list(by_id[batch_id].edits)
+            edited[place] = _with_verdict(edited[place], verdicts[number])
+            by_id[batch_id] = replace(by_id[batch_id], edits=tuple(edited))
         yield from (by_id[batch_id] for batch_id in dict.fromkeys(batch_id for batch_id, *_ in asked))
 
 
-def _ruled(edit: Edit, ruling: Ruling) -> Edit:
+def _with_verdict(edit: Edit, verdict: LineVerdict) -> Edit:
     line = line_of(edit)
-    if line and ruling.verdict == "wrong" and is_shortening(line.text, ruling.shorter):
-        text = attributed(ruling.shorter.removeprefix(f"{line.speaker}: "), line.speaker)
+    if line and verdict.verdict == "wrong" and is_shortening(line.text, verdict.shorter):
+        text = attributed(verdict.shorter.removeprefix(f"{line.speaker}: "), line.speaker)
         shorter = replace(line, text=text, everywhere=False)
         if isinstance(edit, Add) and text != line.text:
             return replace(edit, line=shorter, verdict="stands")
         if isinstance(edit, Replace) and text != line.text:
             return replace(edit, successor=shorter, verdict="stands")
-    return replace(edit, verdict=ruling.verdict, objection=ruling.reason)
+    return replace(edit, verdict=verdict.verdict, objection=verdict.reason)
 
 
 def _needing(count: int) -> Prompt[Rulings]:
-    """A reply that skips a line is unusable, since that line would be lost or let through unread."""
+    """Returns the prompt with a reply type that needs every verdict, since a skipped line would pass unread."""
 
     class Verdicts(Rulings):
         @model_validator(mode="after")
         def _is_complete(self) -> "Verdicts":
-            if not {ruling.n for ruling in self.verdicts} >= set(range(1, count + 1)):
+            if not {verdict.n for verdict in self.verdicts} >= set(range(1, count + 1)):
                 raise ValueError("a verdict is missing")
             return self
 
@@ -126,7 +126,7 @@ def _needing(count: int) -> Prompt[Rulings]:
 
 
 def _evidence(edit: Edit, edits: Sequence[Edit], rows: Mapping[int, MessageRow]) -> list[Source]:
-    """Its own quotes, and for a new line those of later batches in which it came up again."""
+    """Returns the edit's quotes and, for a new line, those of later batches in which it came up again."""
     line = line_of(edit)
     later = [each for each in edits if line and isinstance(each, Again) and each.memory_id == line.id]
     return [source for each in (edit, *later) for source in sources_of(each) if source.message_id in rows][
@@ -158,7 +158,7 @@ def _item(edit: Edit, said: list[dict[str, str]]) -> dict[str, object]:
 def _said(
     source: Source, rows: Mapping[int, MessageRow], before: Mapping[int, MessageRow], zone: tzinfo
 ) -> dict[str, str]:
-    """The words around a quote matter: "push to main" is a true quote of "never push to main"."""
+    """Shows a quote among the words around it, since "push to main" is a true quote of "never push to main"."""
     row = rows[source.message_id]
     text = one_line(row.text)
     start = text.find(source.quote)

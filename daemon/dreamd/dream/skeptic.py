@@ -26,7 +26,7 @@ _NEGATION = re.compile(
 
 
 def find_quote(quote: str, text: str) -> str | None:
-    """The words as the text has them. Models change spacing, letter case and the shape of quotation marks."""
+    """Returns the words as the text has them. Models change spacing, letter case and the shape of quotation marks."""
     flat, wanted = one_line(text), one_line(quote).strip("… ")[:LONGEST_QUOTE].translate(_TYPOGRAPHY)
     if not wanted:
         return None
@@ -37,12 +37,15 @@ def find_quote(quote: str, text: str) -> str | None:
 
 
 def is_pasted(quote: str, text: str) -> bool:
-    """Whether it stands only in a code fence or a block quotation."""
+    """Tells whether the quote stands only in a code fence or a block quotation."""
     return not find_quote(without_quotations(quote), without_quotations(text))
 
 
 def fault_of_text(text: str, known: Wording, old: str = "", longest: int = LONGEST_LINE) -> str | None:
-    """`known` is all that the batch holds, and `old` the line that the text would take the place of."""
+    """Returns why a model's text is refused, if it is.
+
+    `known` is all that the batch holds, and `old` the line that the text would take the place of.
+    """
     if not search_terms(text):
         return "it says nothing"
     if len(text) > longest:
@@ -55,7 +58,7 @@ def fault_of_text(text: str, known: Wording, old: str = "", longest: int = LONGE
 
 
 def fault_of_rewording(old: str, new: str, quotes: Sequence[str]) -> str | None:
-    """A line that is said again, or merged into another, must go on saying what it did."""
+    """Returns why a line that is said again or merged no longer says what it did, if it does not."""
     if dropped := Wording(new, *quotes).lacks(particulars_of(old)):
         return f"it drops {dropped[0]}"
     for was, now in _matching_clauses(old, new):
@@ -65,7 +68,7 @@ def fault_of_rewording(old: str, new: str, quotes: Sequence[str]) -> str | None:
 
 
 def is_shortening(text: str, shorter: str) -> bool:
-    """Whether words were only struck out, and no negation with them that covered the rest."""
+    """Tells whether words were only struck out, and no negation with them that covered the rest."""
     remaining = iter(_TOKEN.findall(text.casefold()))
     kept = _TOKEN.findall(shorter.casefold())
     flips = any(_flips(was, now) for now, was in _matching_clauses(shorter, text))
@@ -73,7 +76,10 @@ def is_shortening(text: str, shorter: str) -> bool:
 
 
 def fault_of_replacing(old: str, new: str, said: Sequence[str]) -> str | None:
-    """A replacement may drop or deny anything, if what was `said` has a word of either line to show for it."""
+    """Returns why a replacement is refused.
+
+    It may drop or deny anything, if what was `said` has a word of either line to show for it.
+    """
     fault = fault_of_rewording(old, new, ())
     if fault and set(search_terms(f"{old} {new}")).isdisjoint(search_terms(" ".join(said))):
         return f"{fault}, and its quote is about neither line"
@@ -95,7 +101,7 @@ def bears_out_what_stays(quote: str, old: str, new: str) -> bool:
 
 
 def _flips(was: str, now: str) -> bool:
-    """A negation of words that only one of the two clauses has is an addition, and no flip."""
+    """Tells whether one clause denies the other. A negation of words that only one of them has is an addition."""
     if _denies(was) == _denies(now):
         return False
     denial, other = (was, now) if _denies(was) else (now, was)
@@ -104,7 +110,7 @@ def _flips(was: str, now: str) -> bool:
 
 
 def _matching_clauses(old: str, new: str) -> Iterator[tuple[str, str]]:
-    """Each clause of the old text with the clause of the new one that has most of its words, if one does."""
+    """Yields each clause of the old text with the clause of the new one that has most of its words."""
     for was in _CLAUSE.findall(old):
         terms = set(search_terms(_NEGATION.sub(" ", was)))
         shared, _, now = max(

@@ -17,17 +17,17 @@ class Snapshot:
     scope: str
     memories: list[Memory]
     inherited: list[Memory]
-    """Those of the scopes above, and if something may be forgotten, of those below."""
+    """These are the memories of the scopes above and, if something may be forgotten, of those below."""
     items: list[Item]
     vectors: dict[str, Vectors]
     uses: dict[str, list[Use]]
     last_by_hand: int | None
-    """The person's latest act from before it was taken."""
+    """It is the person's latest act from before the snapshot."""
     with_below: bool
     again: set[int]
-    """The messages that are being dreamed anew."""
+    """These messages are being dreamed anew."""
     reopened: set[str]
-    """The memories that this puts in question. The model is not shown them, and they bar nothing."""
+    """These memories rest on them and are in question. The model is not shown them, and they block nothing."""
 
 
 def take_snapshot(connection: Connection, scope: str, by_hand: int | None, *, with_below: bool = False) -> Snapshot:

@@ -23,9 +23,9 @@ class Turn:
     text: str
     reply_before: str = ""
     reply_after: str = ""
-    """The session's last words, which tell how the work was left."""
+    """These are the session's last words, which tell how the work was left."""
     covers: tuple[int, ...] = ()
-    """The messages that have been read once this turn has."""
+    """These messages have been read once this turn has."""
 
     @property
     def tokens(self) -> int:
@@ -33,7 +33,7 @@ class Turn:
 
 
 def turns_of(rows: Sequence[MessageRow], before: Mapping[int, MessageRow], room: int) -> list[Turn]:
-    """Of one session, which has something to quote. A message that would fill `room` tokens comes in parts."""
+    """Returns the turns of one session. A message that would fill `room` tokens comes in parts."""
     turns: list[Turn] = []
     passed: list[int] = []
     last_reply = ""
@@ -52,7 +52,7 @@ def turns_of(rows: Sequence[MessageRow], before: Mapping[int, MessageRow], room:
 
 
 def shown_text(text: str, kind: str) -> str:
-    """People write at the two ends of a long message, and paste into its middle."""
+    """Cuts the middle out of a long message, since people write at its two ends and paste into its middle."""
     longest = _LONGEST_SPOKEN if kind == "conversation" else _LONGEST_WRITTEN
     if kind == "conversation" and len(text) > _LONGEST_WITH_PASTES:
         text = without_quotations(text).strip()
@@ -93,7 +93,7 @@ def as_json_line(*values: object) -> str:
 
 
 def _parts(text: str, room: int) -> Iterator[str]:
-    """Cut after a sentence where there is one."""
+    """Cuts the text to fit, after a sentence where there is one."""
     while (tokens := estimate_tokens(text)) > room // 2:
         most = max(1, len(text) * (room // 2) // tokens)
         end = max(text.rfind(mark, most // 2, most) for mark in (". ", "\n", "。")) + 1 or most

@@ -12,7 +12,7 @@ from dreamd.text.redact import redact
 
 
 def follow_evidence(connection: Connection, draft: Draft) -> None:
-    """What a person has decided on themselves stays."""
+    """Brings memories into line with their revised messages. What a person has decided on themselves stays."""
     known = [*draft.memories.values(), *draft.inherited.values()]
     revised = revised_texts(connection, draft.scope, {source.message_id for each in known for source in each.sources})
     for key in [each.id for each in known if any(source.message_id in revised for source in each.sources)]:
@@ -21,7 +21,7 @@ def follow_evidence(connection: Connection, draft: Draft) -> None:
 
 
 def _changes(memory: Memory, known: list[Memory], revised: Mapping[int, str]) -> Iterator[Change]:
-    kept = _standing(memory, revised)
+    kept = _valid_sources(memory, revised)
     lost = [source for source in memory.sources if source not in kept]
     if memory.is_unfounded and kept:
         yield Change.of("revise", memory, "what it rested on is back", kept, status="current")
@@ -37,21 +37,21 @@ def _changes(memory: Memory, known: list[Memory], revised: Mapping[int, str]) ->
         yield Change.of("revise", memory, reason, lost or kept, sources=kept, said_at=kept[0].said_at)
 
 
-def _standing(memory: Memory, revised: Mapping[int, str]) -> tuple[Source, ...]:
-    return tuple(each for each in memory.sources if each.message_id not in revised or _stands(each, revised))
+def _valid_sources(memory: Memory, revised: Mapping[int, str]) -> tuple[Source, ...]:
+    return tuple(each for each in memory.sources if each.message_id not in revised or _is_valid(each, revised))
 
 
-def _stands(source: Source, revised: Mapping[int, str]) -> bool:
+def _is_valid(source: Source, revised: Mapping[int, str]) -> bool:
     if source.kind == FIX:
         return source.origin != "withdrawn"
     return is_evidence(source.origin, source.kind) and not is_pasted(redact(source.quote), revised[source.message_id])
 
 
 def _replaced_by(memory: Memory, known: list[Memory], revised: Mapping[int, str]) -> Iterator[Memory]:
-    """Where the memory before it has lost its evidence too, the one before that counts."""
+    """Yields what the memory had replaced or, where that has lost its evidence too, what came before that."""
     for earlier in known:
         if earlier.status == "superseded" and earlier.superseded_by == memory.id:
-            yield from [earlier] if _standing(earlier, revised) else _replaced_by(earlier, known, revised)
+            yield from [earlier] if _valid_sources(earlier, revised) else _replaced_by(earlier, known, revised)
 
 
 def _reason(source: Source) -> str:

@@ -43,7 +43,7 @@ _LONGEST = 40_000
 
 
 class Work:
-    """A session with a message after `idle_since` is left for a later dream."""
+    """A scope's waiting sessions, sorted by who reads them. One with a message after `idle_since` is left for later."""
 
     def __init__(
         self,
@@ -88,7 +88,7 @@ class Work:
             return load_batches(connection, self.scope)
 
     def draft(self, choose: Callable[[list[Batch]], list[Batch]]) -> tuple[Draft, list[Batch]]:
-        """Memory as it is now, after the edits that need no model and then those of the stored batches chosen."""
+        """Returns memory as it is now, after the edits that need no model and those of the chosen batches."""
         with self.store.transaction() as connection:
             # This comes first, so that any later change by hand shows at commit.
             by_hand = last_by_hand(connection, person_of(self.scope))
@@ -138,7 +138,7 @@ def apply_batch(batch: Batch, draft: Draft) -> None:
 
 
 def ready(batches: Iterable[Batch]) -> list[Batch]:
-    """Those that may be committed. Each of a model's batches builds on its earlier ones."""
+    """Returns the batches that may be committed. Each of a model's batches builds on its earlier ones."""
     by_model = defaultdict(list)
     for batch in batches:
         by_model[batch.model].append(batch)
@@ -147,7 +147,7 @@ def ready(batches: Iterable[Batch]) -> list[Batch]:
 
 
 def load_instructions(connection: Connection, settings: Settings, scope: str) -> dict[str, str]:
-    """Their texts by name, redacted and without dreamd's own block."""
+    """Returns the project's instruction files by name, redacted and without dreamd's own block."""
     if scope == person_of(scope):
         return {}
     stored = directories_of(connection, scope)

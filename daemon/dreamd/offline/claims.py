@@ -56,7 +56,7 @@ class Turns:
 
 
 def select_claims(turns: Turns, zone: tzinfo, *, only_requests: bool = False) -> list[Claim]:
-    """Requests are what a person asks to have remembered, followed from now on, put right or forgotten."""
+    """Returns the claims in the turns. Requests are what a person asks to have remembered, put right or forgotten."""
     found: list[Claim] = []
     for row in turns.rows:
         before, own_before = turns.before.get(row.id), turns.own_before.get(row.id)
@@ -89,7 +89,7 @@ def _stated(row: MessageRow, reply: str, own_before: MessageRow | None, zone: tz
 
 
 def _turn_meant(row: MessageRow, reply: str) -> Statement | None:
-    """After a mere acknowledgement, "remember that" means the person's own last turn, if that stated something."""
+    """Returns what a bare "remember that" means: the person's own last turn, if the reply only acknowledged it."""
     found = statements(row.text) if len(row.text) <= _LONGEST_TURN_MEANT and "?" not in row.text else []
     if not found or len(reply) > 2 * len(row.text) + 60 or any(is_order(each.text) for each in found[1:]):
         return None

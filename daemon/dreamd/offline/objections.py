@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from dreamd.checks import about_the_same_person
 from dreamd.offline.claims import Claim
 from dreamd.store.edits import Retire
-from dreamd.store.records import BARRED, Memory
+from dreamd.store.records import REVIVED_BY_REQUEST, Memory
 from dreamd.text.changes import text_key
 from dreamd.text.compare import content_terms, mentions, parse_statement, resembles, same_polarity
 from dreamd.text.words import sentences, stem, words
@@ -20,7 +20,7 @@ def removals(claim: Claim, memories: Iterable[Memory]) -> Iterator[Retire]:
     earlier = [
         memory
         for memory in memories
-        if memory.status not in (*BARRED, "purged")
+        if memory.status not in (*REVIVED_BY_REQUEST, "purged")
         and max(memory.said_at, memory.ruled_at or memory.said_at) <= claim.said_at
     ]
     if claim.intent == "dispute":
@@ -37,7 +37,7 @@ def removals(claim: Claim, memories: Iterable[Memory]) -> Iterator[Retire]:
 
 
 def _disputes(claim: Claim, memories: list[Memory]) -> Iterator[Retire]:
-    """The claim's text is the reply that was called wrong."""
+    """Yields the memories that a reply stated. The claim's text is that reply, which was called wrong."""
     for memory in memories:
         text = memory.statement
         if any(mentions(part, text) and same_polarity(part, text) for part in sentences(claim.statement)):

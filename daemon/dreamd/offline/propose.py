@@ -15,7 +15,7 @@ from dreamd.text.changes import Verdict, announces_a_change, plain_change, text_
 from dreamd.text.compare import content_terms, resembles
 from dreamd.text.standing import is_order
 
-_DOUBT = "the two may contradict each other, or may both be true"
+_MAY_CONTRADICT = "the two may contradict each other, or may both be true"
 
 
 class Draft(Protocol):
@@ -78,7 +78,7 @@ class _Proposer:
         return line.id
 
     def _update(self, remark: Claim, kept: list[Memory]) -> None:
-        """A passing remark is kept only in place of a memory. An order for now leaves a standing rule alone."""
+        """Keeps a passing remark only in place of a memory. An order for now leaves a standing rule alone."""
         if is_order(remark.statement):
             return
         quote, corrects = remark.sources[0].quote, remark.intent == "correct"
@@ -90,11 +90,11 @@ class _Proposer:
             ended = [each for each in kept if verdicts[each] or (corrects and resembles(each.text, remark.statement))]
         for memory in ended[:1]:
             line = _line(remark, self._draft.scope, SURE_WORTH)
-            self._draft.consider(Replace(memory.id, line, hold_reason=None if is_sure else _DOUBT))
+            self._draft.consider(Replace(memory.id, line, hold_reason=None if is_sure else _MAY_CONTRADICT))
             self._index(line.id, remark.statement)
 
     def _contradictions(self, claim: Claim, memory: Memory, near: list[Memory]) -> Iterator[Edit]:
-        """Newer wins, by when it was said and not by when it was read."""
+        """Yields the edits by which the newer wins, by when it was said and not by when it was read."""
         found: list[tuple[Memory, Memory, Verdict]] = []
         for other in sorted(near, key=lambda each: each.said_at):
             older, newer = sorted((other, memory), key=lambda each: each.said_at)
@@ -113,15 +113,18 @@ class _Proposer:
             if older.scope != newer.scope:
                 if claim.intent == "correct" and newer is memory and older.lasting:
                     # What is corrected in a project may hold only there.
-                    doubt = f"it holds in all of {older.scope}, but was corrected here"
-                    yield Retire(older.id, "disputed", "it was called wrong", claim.sources, hold_reason=doubt)
+                    hold_reason = f"it holds in all of {older.scope}, but was corrected here"
+                    yield Retire(older.id, "disputed", "it was called wrong", claim.sources, hold_reason=hold_reason)
             elif is_sure and (_is_kept(newer) or not _is_kept(older)):
                 yield Replace(older.id, newer.id)
             elif _is_kept(older) and _is_kept(newer):
-                yield Replace(older.id, newer.id, hold_reason=_DOUBT)
+                yield Replace(older.id, newer.id, hold_reason=_MAY_CONTRADICT)
 
     def _repeats(self, claim: Claim, memory: Memory) -> bool:
-        """Going back to an old value starts a new memory. An old statement that is read late joins the old one."""
+        """Tells whether the claim joins the memory.
+
+        Going back to an old value starts a new memory, but an old statement that is read late joins the old one.
+        """
         if text_key(memory.statement) != text_key(claim.statement):
             return False
         successor = self._draft.find(memory.superseded_by)
@@ -159,7 +162,7 @@ def _is_a_lesson(claim: Claim) -> bool:
 
 
 def _again(claim: Claim, memory: Memory) -> Again:
-    """What was only noted is kept once it has been said in a second session."""
+    """Builds the edit for a repeat. What was only noted is kept once it has been said in a second session."""
     is_repeated = claim.worth == NOTED_WORTH and any(
         each.session != claim.sources[0].session for each in memory.sources
     )

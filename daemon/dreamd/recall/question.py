@@ -4,36 +4,25 @@ import re
 from dataclasses import dataclass
 from datetime import date
 
-from sqlalchemy import Connection, Text, any_, bindparam, func, select
-from sqlalchemy.dialects.postgresql import ARRAY
+from sqlalchemy import Connection
 
-from dreamd.scopes import lineage, person_of
-from dreamd.store.tables import first_name, messages
+from dreamd.store.search import speakers_among
 from dreamd.text.periods import Period, period_in
 from dreamd.text.words import STOP_WORDS, other_forms, search_terms, words
 
 _ASKS_WHEN = re.compile(r"\W*(?:when|how long|since when|(?:in |on )?(?:what|which) (?:year|month|day|date))\b", re.I)
 _ASKS_OF_THE_PAST = re.compile(r"\b(?:first|originally|initially|previous(?:ly)?|earlier|before|used to)\b", re.I)
 _MOST_WORDS = 200
-_GIVEN = func.unnest(bindparam("names", type_=ARRAY(Text))).table_valued("name").render_derived()
-_SPEAKERS = select(_GIVEN.c.name).where(
-    select(messages.c.id)
-    .where(messages.c.person == bindparam("person"), messages.c.scope == any_(bindparam("scopes")))
-    .where(messages.c.speaker.is_not(None), first_name == _GIVEN.c.name)
-    .limit(1)
-    .scalar_subquery()
-    .is_not(None)
-)
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
-    """As the speaker whom it names would put it, for that is how their own messages read."""
+    """It is worded as the speaker whom it names would put it, for that is how their own messages read."""
     terms: dict[str, str]
-    """Each form that is searched for, and the query's term that it stands for."""
+    """It maps each form that is searched for to the query's term that it stands for."""
     speaker: str | None
-    """A first name in lower case."""
+    """It is a first name in lower case."""
     period: Period | None
     asks_when: bool
 
@@ -56,7 +45,5 @@ def read_question(connection: Connection, scope: str, text: str, today: date) ->
 
 def _first_speaker(connection: Connection, scope: str, text: str) -> str | None:
     names = [word.lower().removesuffix("'s") for word in words(text)[:_MOST_WORDS] if word.lower() not in STOP_WORDS]
-    speakers = set(
-        connection.scalars(_SPEAKERS, {"person": person_of(scope), "scopes": lineage(scope), "names": names})
-    )
+    speakers = speakers_among(connection, scope, names)
     return next((name for name in names if name in speakers), None)

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
-from dreamd.recall.candidates import DAYS_AFTER, DAYS_BEFORE, Hit, Search
 from dreamd.recall.question import Question
+from dreamd.store.search import DAYS_AFTER, DAYS_BEFORE, Hit, Search
 from dreamd.text.dates import WEEKDAYS
 
 # The share of a turn's match that goes to the turns around it, and besides to the answer if it asks something.
@@ -28,14 +28,15 @@ _A_TIME = re.compile(
 class Scored(NamedTuple):
     hit: Hit
     match: float
-    """Its own, up to 2: words and vector, each against the best of this search."""
+    """It is up to 2: words and vector, each against the best of this search."""
     around: float = 0.0
-    """What its neighbours and its session add."""
+    """It is what the neighbouring turns and the session add."""
 
 
 def score_hits(search: Search, question: Question, depth: int, relevant_above: float) -> list[Scored]:
-    """The relevant memories, and the best passage of each relevant message."""
-    hits = search.matches(question, depth)
+    """Returns the relevant memories, and the best passage of each relevant message."""
+    period = question.period
+    hits = search.matches(question.terms, (period.first, period.last) if period else None, depth)
     if not hits:
         return []
     cosines = sorted((hit.cosine for hit in hits), reverse=True)
@@ -73,12 +74,12 @@ def score_hits(search: Search, question: Question, depth: int, relevant_above: f
 
 
 def alone(match: float) -> float:
-    """What stands for `around` where a memory's sources were not among the hits."""
+    """Returns what stands for `around` where a memory's sources were not among the hits."""
     return _SESSION * match
 
 
 def fit(question: Question, text: str, speaker: str | None, times: Sequence[datetime], zone: tzinfo) -> float:
-    """For being from the speaker and the days that the question names, and for having something to say."""
+    """Returns a bonus for the speaker and the days that the question names, and for having something to say."""
     score = _LENGTH * math.log(min(max(len(text) / 10, 1), 30))
     if question.speaker and (speaker or "").lower().partition(" ")[0] == question.speaker:
         score += _SPEAKER

@@ -4,31 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, tzinfo
 
-from sqlalchemy import Connection, any_, bindparam, or_, select, text
+from sqlalchemy import Connection
 
 from dreamd.recall.question import Question
 from dreamd.recall.ranking import Scored, alone, fit
-from dreamd.store.memories import load_memories, memories_as_of
-from dreamd.store.records import Memory, Source
-from dreamd.store.tables import among, memories, sources
+from dreamd.store.memories import linked_ids, memories_as_of, memories_by_id, outdated_quotes
+from dreamd.store.records import OUT_OF_DATE, Memory, Source
 from dreamd.text.clean import one_line
 from dreamd.text.compare import content_terms, same_polarity
 from dreamd.text.words import search_terms
 
-_OUT_OF_DATE = ("superseded", "disputed")
 # What was distilled goes before raw talk, and a person's words before a reply.
 _LASTING, _OUTDATED, _REPLY, _RELATED = 1.1, 0.7, 0.85, 0.5
-_RETIRED = (
-    select(sources.c.message_id, sources.c.quote)
-    .join(memories)
-    .where(sources.c.person == bindparam("person"), sources.c.message_id == any_(bindparam("ids")))
-    .where(or_(*(memories.c.status == status for status in _OUT_OF_DATE)))
-)
-# Far cheaper than loading memories twice.
-_LINKS = text("""
-    SELECT CASE WHEN id = :best THEN related ELSE '{}' END || superseded_by AS ids
-    FROM memories WHERE person = :person AND id = ANY(:ids)
-""")
 _LONGEST_SUCCESSION, _LONGEST_ECHO = 100, 300
 # A memory stands for its message unless the rest of the message fits the question much better.
 _MATCH_TO_STAND_FOR = 0.8
@@ -44,11 +31,11 @@ class Result:
     cosine: float
     match: float = 0.0
     day: date | None = None
-    """Set for a reflection."""
+    """It is set for a reflection."""
 
 
 @dataclass(frozen=True)
-class Assembly:
+class ResultBuilder:
     connection: Connection
     person: str
     question: Question
@@ -56,12 +43,12 @@ class Assembly:
     zone: tzinfo
 
     def results(self, scored: Sequence[Scored], most: int) -> list[Result]:
-        """Best first."""
+        """Returns memories and messages together, best first."""
         turns = {each.hit.message_id: each for each in scored if each.hit.message_id}
         leading = sorted((each for each in scored if each.hit.memory_id), key=lambda each: -each.match)[: most // 4]
         hits = {each.hit.memory_id or "": each for each in leading}
         remembered = list(self._memories(hits, turns))
-        ended = [each.memory for each in remembered if each.memory and each.memory.status in _OUT_OF_DATE]
+        ended = [each.memory for each in remembered if each.memory and each.memory.status in OUT_OF_DATE]
         found = _without_repeats(remembered, list(self._messages(turns, most, ended)))
         newest = sorted(found, key=lambda result: max(source.said_at for source in result.sources), reverse=True)
         distinct: dict[str, Result] = {}
@@ -75,7 +62,7 @@ class Assembly:
             for key, (hit, match, around) in turns.items()
         }
         best = sorted(scores, key=lambda key: -scores[key])[:most]
-        retired = () if self.as_of else self.connection.execute(_RETIRED, {"person": self.person, "ids": best})
+        retired = () if self.as_of else outdated_quotes(self.connection, self.person, best)
         outdated = {key for key, quote in retired if self._is_asked_about(quote, turns[key].hit.text)}
         outdated |= {key for key in best for memory in ended if _echoes(turns[key].hit.source, memory)}
         for key in best:
@@ -85,7 +72,10 @@ class Assembly:
             yield Result(hit.text, scores[key] * weight, (hit.source,), None, key in outdated, hit.cosine, match)
 
     def _is_asked_about(self, quote: str, passage: str) -> bool:
-        """One outdated sentence does not outdate the rest of a long message."""
+        """Tells whether the quote is what the passage was found for.
+
+        One outdated sentence does not outdate a long message.
+        """
         asked = self.question.terms.keys() & search_terms(quote)
         return one_line(quote) in one_line(passage) and (bool(asked) or 2 * len(quote) >= len(passage))
 
@@ -94,11 +84,7 @@ class Assembly:
         return _OUTDATED if self.question.wants_the_latest else 1.0
 
     def _memories(self, hits: dict[str, Scored], turns: dict[int, Scored]) -> Iterator[Result]:
-        links = {"person": self.person, "ids": list(hits), "best": next(iter(hits), None)}
-        linked_ids = (
-            {key for row in self.connection.execute(_LINKS, links) for key in row.ids if key} if hits else set()
-        )
-        found = self._load(hits.keys() | linked_ids)
+        found = self._load(hits.keys() | linked_ids(self.connection, self.person, list(hits)))
         scores = {key: self._score(found[key], own, turns) for key, own in hits.items() if key in found}
         best = next(iter(scores), None)
         linked = dict.fromkeys(found[best].related, scores[best] * _RELATED) if best else {}
@@ -120,7 +106,7 @@ class Assembly:
             scores |= raised
         for key, score in scores.items():
             memory = found[key]
-            if memory.status in ("current", "expired", *_OUT_OF_DATE) and not memory.is_unfounded:
+            if memory.status in ("current", "expired", *OUT_OF_DATE) and not memory.is_unfounded:
                 outdated = memory.status != "current"
                 weight = self._outdated_weight if outdated else _LASTING if memory.lasting else 1.0
                 best_first = sorted(
@@ -144,14 +130,11 @@ class Assembly:
             return {}
         if self.as_of:
             return {each.id: each for each in memories_as_of(self.connection, self.person, ids, self.as_of)}
-        return {
-            each.id: each
-            for each in load_memories(self.connection, memories.c.person == self.person, among(memories.c.id, ids))
-        }
+        return {each.id: each for each in memories_by_id(self.connection, self.person, ids)}
 
 
 def _echoes(said: Source, memory: Memory) -> bool:
-    """It says in all of the memory's words what has since been replaced or disputed."""
+    """Tells whether a message says, in all of the memory's words, what has since been replaced or disputed."""
     until = memory.true_until or memory.ruled_at
     if not until or said.said_at >= until or len(said.quote) > _LONGEST_ECHO:
         return False
@@ -159,7 +142,10 @@ def _echoes(said: Source, memory: Memory) -> bool:
 
 
 def _without_repeats(remembered: list[Result], said: list[Result]) -> list[Result]:
-    """Of a message and the memories drawn from it, the one that fits better takes the other's place in the order."""
+    """Keeps either a message or the memories drawn from it.
+
+    The one that fits better takes the other's place in the order.
+    """
     kept = []
     cited = {source.message_id for each in remembered for source in each.sources}
     for message in said:

@@ -6,26 +6,24 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
 
-import sqlalchemy
-from sqlalchemy import Connection, Text, cast, delete
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection
 
 from dreamd.caches import cached
 from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
 from dreamd.models.cross_encoder import relevances
 from dreamd.models.embedder import Embedder
-from dreamd.recall.candidates import Search
 from dreamd.recall.question import read_question
 from dreamd.recall.ranking import score_hits
-from dreamd.recall.results import Assembly, Result
+from dreamd.recall.results import Result, ResultBuilder
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import person_of
+from dreamd.store.cases import keep_last_recall
 from dreamd.store.database import Store
-from dreamd.store.memories import load_memories
+from dreamd.store.memories import memories_in, record_recall
 from dreamd.store.records import Memory
-from dreamd.store.runs import load_reflections
-from dreamd.store.tables import in_scope, last_recalls, memories, recalls, reflections, seen_from
+from dreamd.store.runs import reflections_of_days
+from dreamd.store.search import Search
 from dreamd.text.clean import clean, one_line
 from dreamd.text.compare import content_terms, mentions
 from dreamd.text.dates import absolute_dates
@@ -47,7 +45,6 @@ _UNSETTLED = re.compile(
     r"|\b(?:might|could|would|maybe|perhaps|suppose|imagine|if)\b[^.!?\n]*",
     re.I | re.M,
 )
-_ANY = sqlalchemy.text("SELECT 1 FROM memories WHERE person = :person AND status = 'forgotten' LIMIT 1")
 
 
 @dataclass(frozen=True)
@@ -56,12 +53,12 @@ class Query:
     scope: str
     limit: int = 10
     budget: int | None = None
-    """In tokens, for the results' texts."""
+    """It caps the results' texts, in tokens."""
     as_of: datetime | None = None
 
 
 def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, now: datetime) -> list[Result]:
-    """Leaves no trace; see `record_use`."""
+    """Searches memories and messages. It leaves no trace; see `record_use`."""
     if len(query.text) > LONGEST_QUERY:
         raise UsageError(f"a query may have at most {LONGEST_QUERY:,} characters")
     if not (words := redact(clean(query.text))):
@@ -73,7 +70,7 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
         require_model(connection, embedder, vectors, storing=False)
         search = Search(connection, query.scope, vectors[0], as_of)
         scored = score_hits(search, question, max(_DEPTH, most), settings.embedding.relevant_above)
-        found = Assembly(connection, person_of(query.scope), question, as_of, settings.zone).results(scored, most)
+        found = ResultBuilder(connection, person_of(query.scope), question, as_of, settings.zone).results(scored, most)
         days = _reflections(connection, query, words, today)
         forgotten = load_forgotten(connection, query.scope)
     if settings.recall.rerank and found:
@@ -83,7 +80,7 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
 
 
 def _reranked(question: str, found: Sequence[Result]) -> list[Result]:
-    """The cross-encoder knows nothing of speakers, dates or what is current, so it only adds to the score."""
+    """Adds a cross-encoder's opinion to the scores. It knows nothing of speakers, dates or what is current."""
     best = found[:_RERANKED]
     logits = relevances(question, [result.text for result in best])
     raised = [
@@ -94,7 +91,7 @@ def _reranked(question: str, found: Sequence[Result]) -> list[Result]:
 
 
 def _without_forgotten(results: Iterable[Result], forgotten: Sequence[Memory]) -> Iterator[Result]:
-    """Only the sentences that give one away are left out of a message."""
+    """Leaves out forgotten memories, and the sentences of messages that give one away."""
     ids = {memory.id for memory in forgotten}
     for result in results:
         if result.memory or not forgotten:
@@ -106,37 +103,23 @@ def _without_forgotten(results: Iterable[Result], forgotten: Sequence[Memory]) -
 
 
 def _reflections(connection: Connection, query: Query, words: str, today: date) -> list[Result]:
-    """For a question about a day and nothing else."""
+    """Returns the reflections for a question that asks about a day and nothing else."""
     dated = absolute_dates(words, today)
     days = re.findall(r"\d{4}-\d\d-\d\d", dated)
     if query.as_of or not days or not set(search_terms(dated)) <= {*days, *_ASKS_ABOUT_A_DAY}:
         return []
-    found = load_reflections(connection, seen_from(reflections, query.scope), cast(reflections.c.day, Text).in_(days))
+    found = reflections_of_days(connection, query.scope, days)
     return [Result(f"{each.day}: {each.text}", 1.0, each.evidence, None, False, 1.0, day=each.day) for each in found]
 
 
 def record_use(store: Store, query: Query, results: Sequence[Result], now: datetime) -> None:
     """Counts towards long-term memory. Only a scope's latest query is kept, for a thumb to make a case of."""
     digest = hashlib.sha256(" ".join(sorted(set(search_terms(clean(query.text))))).encode()).hexdigest()[:16]
-    uses = [
-        {"memory_id": result.memory.id, "relevance": result.cosine}
-        for result in results
-        if result.memory and result.match
-    ]
+    used = {result.memory.id: result.cosine for result in results if result.memory and result.match}
+    first = next(((each.text, each.memory.id if each.memory else None) for each in results), None)
     with store.transaction() as connection:
-        if uses:
-            connection.execute(
-                insert(recalls).values(person=person_of(query.scope), query_digest=digest, time=now), uses
-            )
-        connection.execute(delete(last_recalls).where(in_scope(last_recalls, query.scope)))
-        for first in results[:1]:
-            last = {
-                "question": safe_line(query.text),
-                "text": first.text,
-                "memory_id": first.memory and first.memory.id,
-            }
-            row = insert(last_recalls).values(person=person_of(query.scope), scope=query.scope, time=now, **last)
-            connection.execute(row.on_conflict_do_nothing())
+        record_recall(connection, query.scope, digest, used, now)
+        keep_last_recall(connection, query.scope, safe_line(query.text), first, now)
 
 
 def _within_limits(results: Iterable[Result], query: Query) -> list[Result]:
@@ -154,7 +137,7 @@ def _within_limits(results: Iterable[Result], query: Query) -> list[Result]:
 
 
 def current_first(results: Sequence[Result], asked: set[str], *, latest: bool) -> list[Result]:
-    """A successor goes before what it replaced. If the latest is wanted, so does a later word on the same thing."""
+    """Moves a successor before what it replaced and, if the latest is wanted, a later word before an earlier one."""
     ordered = list(results)
     for result in sorted(results, key=_said_at):
         place = ordered.index(result)
@@ -172,7 +155,7 @@ def _replaces(result: Result, other: Result) -> bool:
 
 
 def _updates(result: Result, other: Result, asked: set[str]) -> bool:
-    """It fits nearly as well, and states the same thing later, or states what the other only asks or supposes."""
+    """Tells whether it fits nearly as well, and states the same thing later or what the other only supposes."""
     if result.superseded or result.match < _NEARLY_AS_WELL * other.match:
         return False
     answered = asked & _terms(other.text)
@@ -198,15 +181,12 @@ def _said_at(result: Result) -> datetime:
     return max(source.said_at for source in result.sources)
 
 
-def load_forgotten(connection: sqlalchemy.Connection, scope: str) -> list[Memory]:
-    """Every search asks, and mostly there are none."""
-    if not connection.execute(_ANY, {"person": person_of(scope)}).rowcount:
-        return []
-    return load_memories(connection, seen_from(memories, scope), memories.c.status == "forgotten")
+def load_forgotten(connection: Connection, scope: str) -> list[Memory]:
+    return memories_in(connection, scope, "seen", status="forgotten")
 
 
 def without_mentions(text: str, forgotten: Sequence[Memory]) -> str:
-    """Empty if nothing else is left."""
+    """Blanks the sentences that give a forgotten memory away. Returns an empty text if nothing else is left."""
     quotes = [one_line(source.quote) for memory in forgotten if memory.kind != "insight" for source in memory.sources]
     for sentence in sentences(text):
         said = one_line(sentence)

@@ -23,13 +23,13 @@ class Answer:
     in_context: bool
     in_recall: bool
     spoilers: tuple[str, ...]
-    """What holds, as current and on the question's subject, what it must not."""
+    """These current texts on the question's subject hold what the answer must not."""
     text: str
-    """The line that answers, or else the first result."""
+    """It is the line that answers, or else the first result."""
     bearing: tuple[str, ...]
-    """The ids of the memories that answer."""
+    """These are the ids of the memories that answer."""
     found: tuple[tuple[str, str], ...]
-    """What recall gave as current, each after its memory's id or, for a message, its place."""
+    """It has what recall gave as current, each after its memory's id or, for a message, its place."""
 
     @property
     def clean(self) -> bool:
@@ -40,9 +40,10 @@ class Answer:
         return self.clean and (self.in_context or self.in_recall)
 
     def is_worse_than(self, other: "Answer", case: Case) -> bool:
-        """Either way counts, for an agent that is not told a thing may never think of searching for it.
+        """Tells whether the answer has regressed in the prompt or in recall.
 
-        But what is affirmed competes for the prompt's slots, and each such memory must not keep the next one out.
+        An agent that is not told a thing may never search for it. But affirmed memories compete for the prompt's slots,
+        and one must not keep the next out.
         """
         if case.origin in ("affirmed", "corrected"):
             return self.passes < other.passes or bool(other.bearing and not self.bearing)
@@ -62,7 +63,7 @@ class Replayer:
         return Store(lambda: nullcontext(self.connection))
 
     def answers(self, cases: Iterable[Case], unchanged: dict[int, Answer] | None = None) -> dict[int, Answer]:
-        """By case. Where `unchanged` has an answer, recall is not asked again."""
+        """Returns the answers by case. Where `unchanged` has one, recall is not asked again."""
         prompt = {memory.id: memory.text for memory in prompt_for(self.connection, self.settings, self.scope).memories}
         return {case.id: self._answer(case, prompt, (unchanged or {}).get(case.id)) for case in cases}
 

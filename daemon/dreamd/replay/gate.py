@@ -25,7 +25,7 @@ class Replay:
     after: dict[int, Answer] = field(default_factory=dict)
     retired: dict[int, str] = field(default_factory=dict)
     held: dict[str, str] = field(default_factory=dict)
-    """Why the changes to each memory must wait for a person."""
+    """It says for each memory why its changes must wait for a person."""
 
     def summary(self) -> dict[str, int]:
         counted = [case.id for case in self.cases if case.id not in self.retired]
@@ -43,7 +43,10 @@ class Replay:
 def pass_gate(
     replayer: Replayer, cases: list[Case], changes: Sequence[Change], memories: Mapping[str, Memory]
 ) -> Replay:
-    """Leaves the store as it was. `memories` are as the changes would leave them."""
+    """Finds the changes that make a case worse, and leaves the store as it was.
+
+    `memories` are as the changes would leave them.
+    """
     replay = Replay(cases, replayer.answers(cases))
     groups = in_groups(changes)
     untouched = {
@@ -89,7 +92,7 @@ def record_replay(connection: Connection, run: Run, replay: Replay) -> None:
 def _apply_harmless(
     replayer: Replayer, groups: Sequence[Group], cases: Sequence[Case], base: Mapping[int, Answer]
 ) -> Iterator[tuple[str, Case]]:
-    """By halving. Gives each group that stays out, as the id of its first memory, with the case that it spoils."""
+    """Applies the groups by halving. Yields each that stays out, as its first memory's id and the case it spoils."""
     with replayer.connection.begin_nested() as attempt:
         _apply(replayer, groups)
         answers = replayer.answers(cases) if cases and groups else base
@@ -110,7 +113,7 @@ def _apply(replayer: Replayer, groups: Sequence[Group]) -> None:
 
 
 def _cannot_be_held(group: Group) -> bool:
-    """A person's newer word, or the passing of a date."""
+    """Tells whether the group is a person's newer word, or the passing of a date."""
     return any(
         change.operation == "expire"
         or (
@@ -122,7 +125,7 @@ def _cannot_be_held(group: Group) -> bool:
 
 
 def _may_touch(replayer: Replayer, case: Case, before: Answer, changes: Sequence[Change]) -> bool:
-    """Whether recall could now give something else: a memory that it gave has changed, or one like the question has."""
+    """Tells whether recall could now differ: a memory that it gave has changed, or one like the question has."""
     given, asked = {key for key, _ in before.found}, content_terms(case.question)
     if any(change.new.id in given for change in changes):
         return True
@@ -153,6 +156,6 @@ def _staleness(replayer: Replayer, case: Case, replay: Replay, memories: Mapping
 
 
 def _was_replaced_by_a_person(memory: Memory, memories: Mapping[str, Memory]) -> bool:
-    """A memory that was only merged into another has no end."""
+    """Tells whether a person's words ended the memory. One that was only merged into another has no end."""
     successor = memories.get(memory.superseded_by or "")
     return bool(memory.true_until and successor and successor.sources[0].origin == "person")

@@ -53,7 +53,7 @@ Reply with JSON only: {"name": "", "description": "", "steps": [""]}""",
 @dataclass(frozen=True)
 class Episode:
     account: Source
-    """The agent's turn, whole."""
+    """It is the agent's whole turn."""
     confirmation: Source
     agent: str | None
 
@@ -83,7 +83,7 @@ def find_skill(
     names: Sequence[str],
     tonight: Collection[int],
 ) -> Skill | Refusal | None:
-    """At most one a night, by one of the models named. Each sees only the sessions that are its to read."""
+    """Finds at most one skill, with one of the models named. Each sees only the sessions that are its to read."""
     if not names:
         return None
     with store.transaction() as connection:
@@ -98,7 +98,7 @@ def find_skill(
 def _distil(
     chat: ChatModel, embedder: Embedder, episodes: Sequence[Episode], tonight: Collection[int], related_above: float
 ) -> Skill | Refusal | None:
-    """From the two likest episodes of different sessions."""
+    """Writes a skill from the two most alike episodes of different sessions."""
     if len(episodes) < 2:
         return None
     vectors = embedder.embed([episode.account.quote for episode in episodes])
@@ -121,12 +121,12 @@ def _distil(
     if not found.steps:
         return None
     name = re.sub(r"[^a-z0-9]+", "-", found.name.lower())[:64].strip("-")
-    if doubt := _doubt(name, found, [each.account.quote for each in both]):
-        return Refusal("add", f"the skill {name}", doubt, sources[1::2])
+    if reason := _refusal_reason(name, found, [each.account.quote for each in both]):
+        return Refusal("add", f"the skill {name}", reason, sources[1::2])
     return Skill(name, found.description, tuple(found.steps), sources)
 
 
-def _doubt(name: str, found: Procedure, accounts: Sequence[str]) -> str | None:
+def _refusal_reason(name: str, found: Procedure, accounts: Sequence[str]) -> str | None:
     if not name or not 0 < len(found.description) <= 1024 or not 1 < len(found.steps) <= _MOST_STEPS:
         return f"it needs a name, a description and 2 to {_MOST_STEPS} steps"
     for step in found.steps:

@@ -31,7 +31,7 @@ _LONGEST_REPLY = 20_000
 _ROLE = "This is what you remember of the user. Act on it in answering the message that follows.\n{memory}"
 
 
-class Wording(Reply):
+class Rewording(Reply):
     text: ModelText
 
 
@@ -43,11 +43,11 @@ follow: direct, concrete, at most two sentences, in the rule's language. Keep it
 no name, number or demand that is not in the input.
 
 Reply with JSON only: {"text": ""}""",
-    Wording,
+    Rewording,
 )
 
 
-class Turn(Reply):
+class AgentReply(Reply):
     reply: ModelText
 
 
@@ -64,7 +64,7 @@ class Executor:
     def answer(self, memory: str, question: str) -> str:
         instructions, tuning = _ROLE.format(memory=memory), self.settings.tuning
         if self.chat and not tuning.command:
-            prompt = Prompt("tune", f'{instructions}\n\nReply with JSON only: {{"reply": ""}}', Turn)
+            prompt = Prompt("tune", f'{instructions}\n\nReply with JSON only: {{"reply": ""}}', AgentReply)
             return self.chat.ask(prompt, question, fresh=True).reply
         tokens = estimate_tokens(instructions + question)
         call_id, started, reply = self.meter.book("tune", tokens), time.monotonic(), None
@@ -82,11 +82,11 @@ class Executor:
 
 
 def tune(app: App, rule: Memory, executor: Executor, chat: ChatModel | None, wording: str | None) -> Act:
-    """Whatever the outcome, the run keeps the transcripts."""
+    """Tries one new wording against the old. Whatever the outcome, the run keeps the transcripts."""
     if rule.kind != "rule" or not rule.lasting:
         raise UsageError(f"memory {rule.id} is not a current long-term rule")
     with app.store.transaction() as connection:
-        chosen = _held_apart(connection, app, rule)
+        chosen = _held_out_cases(connection, app, rule)
         prompt = [each.text for each in prompt_for(connection, app.settings, rule.scope).memories if each.id != rule.id]
     done: list[Trial] = []
     failure = None
@@ -111,7 +111,7 @@ def tune(app: App, rule: Memory, executor: Executor, chat: ChatModel | None, wor
 
 
 def model_of(app: App, rule: Memory) -> str | None:
-    """The name of the chat model that reads the newest of the rule's sessions that any model reads."""
+    """Returns the name of the chat model that reads the newest of the rule's sessions that any model reads."""
     return next(filter(None, _models_of(app, rule)), None)
 
 
@@ -123,13 +123,13 @@ def _models_of(app: App, rule: Memory) -> list[str | None]:
 
 
 def _readable(app: App, rule: Memory) -> list[Source]:
-    """No model is sent a quote from a session that is another's to read."""
+    """Returns the quotes that the rule's model may see, which are none from a session that is another's to read."""
     name = model_of(app, rule)
     return [source for source, model in zip(rule.sources, _models_of(app, rule), strict=True) if model == name]
 
 
 def _objection_to(done: Sequence[Trial], tries: int) -> str | None:
-    """None only for a strict improvement: no case lost, and one won in most tries."""
+    """Returns None only for a strict improvement: no case lost, and one won in most tries."""
     gains = {
         key: sum(each.passed * (1 if each.wording == "new" else -1) for each in done if each.case_id == key)
         for key in dict.fromkeys(each.case_id for each in done)
@@ -141,8 +141,8 @@ def _objection_to(done: Sequence[Trial], tries: int) -> str | None:
     return None if any(2 * gain > tries for gain in gains.values()) else "the gain is small enough to be chance"
 
 
-def _held_apart(connection: Connection, app: App, rule: Memory) -> list[Case]:
-    """The user's cases, those nearest to the rule first, except any that repeats what was said of it."""
+def _held_out_cases(connection: Connection, app: App, rule: Memory) -> list[Case]:
+    """Returns the user's cases, nearest to the rule first, except any that repeats what was said of it."""
     found = [case for case in active_cases(connection, rule.scope, "seen") if case.origin == "user"]
     found = [case for case in found if not any(mentions(case.question, source.quote) for source in rule.sources)]
     terms = content_terms(rule.statement)
@@ -153,24 +153,28 @@ def _held_apart(connection: Connection, app: App, rule: Memory) -> list[Case]:
 def _prepare(
     app: App, rule: Memory, chosen: Sequence[Case], executor: Executor, chat: ChatModel | None, given: str | None
 ) -> tuple[str, str | None]:
-    """The new wording, and any reason not to pay for trying it."""
+    """Returns the new wording, and any reason not to pay for trying it."""
     tuning = app.settings.tuning
     if len(chosen) < tuning.least_cases:
         return "", f"there are {len(chosen)} of the {tuning.least_cases} cases needed; see `dreamd replay add`"
     if (needed := 2 * tuning.tries * len(chosen) + (given is None)) > executor.calls_left:
         return "", f"it would take {needed} calls, and the budget has {executor.calls_left} left"
-    wording, doubt = given or "", None
+    wording, refusal = given or "", None
     if chat and given is None:
         said = [rule.statement, *(source.quote for source in _readable(app, rule)[:_QUOTES_SHOWN])]
         wording = chat.ask(REWORD, "\n".join(json.dumps(each, ensure_ascii=False) for each in said), fresh=True).text
         if invented := particulars.Wording(*said).lacks(particulars.particulars_of(wording)):
-            doubt = f"it has {invented[0]}, which nobody said"
+            refusal = f"it has {invented[0]}, which nobody said"
     if not content_terms(wording) & content_terms(rule.statement) or len(wording) > LONGEST_MEMORY:
-        doubt = "it is too long, or about something else"
+        refusal = "it is too long, or about something else"
     text = attributed(wording, rule.speaker)
     return (
         text,
-        f"the new wording was refused: {doubt}" if doubt else "the wording is not new" if text == rule.text else None,
+        f"the new wording was refused: {refusal}"
+        if refusal
+        else "the wording is not new"
+        if text == rule.text
+        else None,
     )
 
 

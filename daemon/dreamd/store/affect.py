@@ -50,7 +50,7 @@ def report(connection: Connection, settings: Settings, scope: str, name: str, va
 def frustrate(
     connection: Connection, settings: Settings, scope: str, amount: float, at: datetime, now: datetime
 ) -> None:
-    """What happened long ago counts for the mood of its day, and has mostly decayed."""
+    """Raises frustration. What happened long ago counts for the mood of its day, and has mostly decayed."""
     row = connection.execute(select(affects).where(in_scope(affects, scope), affects.c.name == _FRUSTRATION)).first()
     before = row.value * _left_after(now - row.time, settings) if row else 0.0
     if (added := amount * _left_after(now - at, settings)) > _NEGLIGIBLE:
@@ -64,7 +64,7 @@ def frustrate(
 
 
 def settle(connection: Connection, settings: Settings, scope: str, now: datetime) -> None:
-    """REM's part: values decay, and stale focus is cleared."""
+    """Lets the values decay, and clears stale focus notes."""
     rows = connection.execute(select(affects).where(in_scope(affects, scope)).with_for_update()).all()
     for row in rows:
         its_row = in_scope(affects, scope) & (affects.c.name == row.name)

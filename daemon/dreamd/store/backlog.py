@@ -35,7 +35,7 @@ class Waiting:
 
 
 def waiting_sessions(connection: Connection, scope: str, idle_since: datetime | None, old: timedelta) -> list[Waiting]:
-    """Oldest first, without those that have a message after `idle_since`.
+    """Returns the sessions that were idle by `idle_since`, oldest first.
 
     Messages that were older than `old` when they were stored come apart from the rest of their session.
     """
@@ -125,15 +125,15 @@ def clear_failures(connection: Connection, *conditions: ColumnElement[bool]) -> 
 @dataclass(frozen=True)
 class Batch:
     model: str
-    """The name of the chat model that read it. No other one gives its edits the second reading."""
+    """It names the chat model that read the batch. No other one gives its edits the second reading."""
     message_ids: tuple[int, ...]
     edits: tuple[Edit, ...]
     refusals: tuple[Refusal, ...]
     themes: dict[str, tuple[str, ...]]
-    """The sessions in which each came up."""
+    """It has the sessions in which each theme came up."""
     reflection: Reflection | None
     failures: int = 0
-    """How many dreams have got no usable second reading of it."""
+    """It counts the dreams that got no usable second reading of the batch."""
     id: int = 0
 
     @property
@@ -145,7 +145,7 @@ _BATCH = TypeAdapter(Batch)
 
 
 def load_batches(connection: Connection, scope: str) -> list[Batch]:
-    """In the order in which they were read."""
+    """Returns the batches in the order in which they were read."""
     rows = connection.execute(select(batches).where(in_scope(batches, scope)).order_by(batches.c.id))
     return [replace(_BATCH.validate_python(row.content), id=row.id) for row in rows]
 

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Literal
 
-from sqlalchemy import ColumnElement, Connection, any_, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, any_, delete, exists, select, update
+from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.caches import cached
 from dreamd.errors import UsageError
@@ -37,13 +38,13 @@ class Case:
     until: date | None
     created_at: datetime
     memory_ids: list[str]
-    """The memories that have answered it, by which to tell that a person has changed the fact."""
+    """These memories have answered it. A change to one tells that a person has changed the fact."""
     retired_because: str | None
     run_id: int | None
-    """The run that retired it."""
+    """This run retired it."""
 
     def is_answered_by(self, texts: Sequence[str]) -> bool:
-        """A user's phrases may each stand anywhere. Those that dreamd drew from a memory must stand in one text."""
+        """Tells whether the texts hold its phrases. Those that dreamd drew from a memory must stand in one text."""
         if self.origin == "user":
             return all(any(has_phrase(text, phrase) for text in texts) for phrase in self.must)
         return not self.must or any(all(has_phrase(text, phrase) for phrase in self.must) for text in texts)
@@ -56,20 +57,20 @@ class Case:
 class Trial:
     case_id: int
     wording: str
-    """Either old or new."""
+    """It is "old" or "new" in an experiment."""
     prompt: str
     reply: str
     passed: bool
 
 
 def has_phrase(text: str, phrase: str) -> bool:
-    """As whole words, whatever their case or ending: 5 is not in 50."""
+    """Tells whether the text has the phrase as whole words, whatever their case or ending: 5 is not in 50."""
     wanted = _stems(phrase)
     return wanted in _stems(text) if wanted.strip() and wanted.isascii() else phrase.casefold() in text.casefold()
 
 
 def load_cases(connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Case]:
-    """The user's own first, then the newest. None that was drawn from a memory now forgotten."""
+    """Returns the user's own first, then the newest, but none that was drawn from a memory now forgotten."""
     forgotten = exists().where(
         memories.c.person == cases.c.person, memories.c.id == any_(cases.c.memory_ids), memories.c.status == "forgotten"
     )
@@ -94,7 +95,7 @@ def add_case(
     memory_ids: Sequence[str] = (),
     until: date | None = None,
 ) -> Case:
-    """The same case is kept once."""
+    """Adds the case, unless the scope has the same one."""
     values = {"question": question, "must": list(must), "must_not": list(must_not)}
     same = (cases.c[name] == value for name, value in values.items())
     if found := load_cases(connection, in_scope(cases, scope), is_active, *same):
@@ -105,7 +106,7 @@ def add_case(
 
 
 def add_case_for(connection: Connection, memory: Memory, now: datetime, wrong: Memory | None = None) -> None:
-    """It asks in the memory's words, less those that are the answer."""
+    """Adds a case that asks in the memory's words, less those that are the answer."""
     answer = (
         content_terms(memory.statement) - content_terms(wrong.statement) if wrong else particulars(memory.statement)
     )
@@ -148,7 +149,7 @@ def reword_cases(connection: Connection, memory: Memory, now: datetime) -> None:
 
 
 def add_thumbed(connection: Connection, scope: str, now: datetime, *, up: bool) -> Case | None:
-    """The scope's last recall must go on giving its first result, or must not give it again."""
+    """Adds a case that the scope's last recall must go on giving its first result, or must not give it again."""
     recent = in_scope(last_recalls, scope) & last_recalls.c.time.between(now - _THUMB_WITHIN, now)
     if not (row := connection.execute(delete(last_recalls).where(recent).returning(last_recalls)).first()):
         return None
@@ -194,7 +195,7 @@ def retire_case(connection: Connection, scope: str, number: int) -> Case:
 
 
 def replayed(connection: Connection, runs: list[Run]) -> list[tuple[Case, list[Side | None]]]:
-    """Each case before and after one run, or after each of two."""
+    """Returns each case before and after one run, or after each of two."""
     first, last = (
         {row.case_id: row for row in connection.execute(select(replays).where(of_run(replays, run)))}
         for run in (runs[0], runs[-1])
@@ -205,3 +206,13 @@ def replayed(connection: Connection, runs: list[Run]) -> list[tuple[Case, list[S
     right = {key: (row.passes, row.new) for key, row in last.items()}
     found = load_cases(connection, cases.c.person == runs[0].person, cases.c.id.in_({*left, *right}))
     return [(case, [left.get(case.id), right.get(case.id)]) for case in found]
+
+
+def keep_last_recall(
+    connection: Connection, scope: str, question: str, first: tuple[str, str | None] | None, now: datetime
+) -> None:
+    """Keeps the scope's latest query for a thumb to make a case of. `first` is its first result's text and memory."""
+    connection.execute(delete(last_recalls).where(in_scope(last_recalls, scope)))
+    if first:
+        row = insert(last_recalls).values(person=person_of(scope), scope=scope, time=now, question=question)
+        connection.execute(row.values(text=first[0], memory_id=first[1]).on_conflict_do_nothing())

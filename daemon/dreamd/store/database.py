@@ -33,7 +33,7 @@ class Store:
 
     @staticmethod
     def within(connection: Connection, *, is_dry_run: bool = False) -> "Store":
-        """A store whose transactions are all part of this connection's, and so share its locks."""
+        """Returns a store whose transactions are all part of this connection's, and so share its locks."""
 
         @contextmanager
         def savepoint() -> Iterator[Connection]:
@@ -44,7 +44,7 @@ class Store:
 
     @contextmanager
     def dry_run(self) -> Iterator["Store"]:
-        """A store that works as usual and keeps nothing."""
+        """Yields a store that works as usual and keeps nothing."""
         with self.transaction() as connection, connection.begin_nested() as everything:
             yield Store.within(connection, is_dry_run=True)
             everything.rollback()
@@ -86,14 +86,14 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
 def _revive(
     server: EmbeddedServer, _dialect: object, _record: object, _arguments: object, options: dict[str, Any]
 ) -> None:
-    """Before each new connection, so that a process which outlives the embedded server starts it again."""
+    """Starts the embedded server again before a new connection, for a process that has outlived it."""
     options["host"] = server.url().query["host"]
 
 
 def _allow_for_a_pooler(connection: psycopg.Connection[Any], _: object) -> None:
-    """A pooler may give each transaction another session, which lacks the statements prepared in the last one.
+    """Turns prepared statements off behind a pooler, which may give each transaction another session.
 
-    It gives itself away by announcing a made-up process id.
+    A pooler gives itself away by announcing a made-up process id.
     """
     with connection.transaction():
         if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
@@ -101,7 +101,7 @@ def _allow_for_a_pooler(connection: psycopg.Connection[Any], _: object) -> None:
 
 
 def connection_options(url: str) -> dict[str, Any]:
-    """As libpq reads the URL, but for the login: it would cut a password at a slash, and quote it in an error."""
+    """Parses the URL with libpq, but for the login: libpq would cut a password at a slash, and quote it in an error."""
     parts = _URL.fullmatch(url)
     assert parts, "the settings have checked its scheme"
     login = {name: unquote(parts[name]) for name in ("user", "password") if parts[name]}

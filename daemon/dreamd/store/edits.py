@@ -23,20 +23,20 @@ class Line:
     explicit: bool = False
     corrective: bool = False
     everywhere: bool = False
-    """The person said that it holds in all of their projects."""
+    """It is true if the person said that the line holds in all of their projects."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Edit:
     by_model: bool = False
     seen: tuple[str, ...] = ()
-    """The texts of the memories that it names, as the model saw them."""
+    """These are the texts of the memories that it names, as the model saw them."""
     hold_reason: str | None = None
-    """Why the person should decide on it."""
+    """It says why the person should decide on the edit."""
     verdict: Verdict | None = "stands"
-    """None while it waits for the second reading."""
+    """It is None while the edit waits for the second reading."""
     objection: str = ""
-    """The second reading's reason."""
+    """It is the second reading's reason."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Add(_Edit):
 
 @dataclass(frozen=True)
 class Again(_Edit):
-    """What a memory says was said again, perhaps in better words."""
+    """An edit for a memory that was said again, perhaps in better words."""
 
     memory_id: str
     sources: tuple[Source, ...]
@@ -63,7 +63,7 @@ class Again(_Edit):
 class Replace(_Edit):
     memory_id: str
     successor: Line | str
-    """A new line, or the id of a memory."""
+    """It is a new line, or the id of a memory."""
     op: Literal["replace"] = "replace"
 
 
@@ -78,7 +78,7 @@ class Retire(_Edit):
 
 @dataclass(frozen=True)
 class Merge(_Edit):
-    """Two memories say one thing. The one that stays keeps its words, since nothing new was said."""
+    """An edit for two memories that say one thing. The one that stays keeps its words, since nothing new was said."""
 
     memory_id: str
     into_id: str
@@ -89,7 +89,7 @@ Edit = Annotated[Add | Again | Replace | Retire | Merge, Field(discriminator="op
 
 
 def line_of(edit: Edit) -> Line | None:
-    """The new line that the edit brings, if it brings one."""
+    """Returns the new line that the edit brings, if it brings one."""
     if isinstance(edit, Add):
         return edit.line
     return edit.successor if isinstance(edit, Replace) and isinstance(edit.successor, Line) else None

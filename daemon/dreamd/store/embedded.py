@@ -37,7 +37,7 @@ _SETTINGS |= {"log_min_error_statement": "panic", "log_error_verbosity": "terse"
 
 
 class EmbeddedServer:
-    """Each user holds a shared flock, which the kernel drops when its holder is killed."""
+    """A Postgres that runs while it has users. Each holds a shared flock, which the kernel drops at a kill."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder = folder.resolve()
@@ -164,7 +164,7 @@ class EmbeddedServer:
                 self._child.wait(timeout=5)
 
     def _see_out(self, seconds: float) -> None:
-        """A server that does not finish stopping is killed. Its log holds every commit, for the next start."""
+        """Waits for the server to stop, and kills it if it does not. Its log holds every commit, for the next start."""
         patience = time.monotonic() + seconds
         self._wait(lambda: not self._is_alive() or time.monotonic() > patience, "stop")
         if self._is_alive() and (postmaster := self._postmaster()):
@@ -185,7 +185,7 @@ class EmbeddedServer:
         return self._data.joinpath(*self._pid_file()[4:5])
 
     def _is_alive(self) -> bool:
-        """Every server process inherits this flock, so it tells the truth across users and PID namespaces."""
+        """Tests a flock that every server process inherits, which works across users and PID namespaces."""
         with self._life.open("a") as life:
             try:
                 fcntl.flock(life, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -197,7 +197,7 @@ class EmbeddedServer:
         return "".join(self._pid_file()[7:8]).strip()
 
     def _is_ready(self) -> bool:
-        """The file still says so while the server recovers from the death of a backend, so the server is asked."""
+        """Asks the server itself, since its PID file says "ready" even while it recovers from a backend's death."""
         if self._status() != "ready":
             return False
         host = str(self._socket_folder())

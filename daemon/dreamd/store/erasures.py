@@ -38,7 +38,10 @@ def load_erasures(connection: Connection, person: str) -> dict[str, datetime]:
 
 
 def without_erased(text: str, speaker: str | None, time: datetime | None, erased: dict[str, datetime]) -> str:
-    """Only a request made after the purge brings a copy back. What was said before it goes in any word order."""
+    """Blanks what was purged, unless a person has since asked for it.
+
+    What was said before the purge goes in any word order.
+    """
     for statement in statements(text) if erased else ():
         wordings = (statement.text, statement.quote)
         copied = next(filter(None, (erased.get(fingerprint(each, speaker)) for each in wordings)), None)
@@ -89,7 +92,7 @@ def erase_copies(
             update_run(connection, run, themes=themes, read=read)
     # Nothing tells which memory or message these were made from, so they all go.
     drop_batches(connection, person)
-    for table in (tables.replies, tables.surveys, tables.last_recalls):
+    for table in (tables.replies, tables.binary_indexes, tables.last_recalls):
         connection.execute(delete(table).where(table.c.person == person))
     for table in (tables.replays, tables.trials):
         connection.execute(

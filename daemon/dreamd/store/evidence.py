@@ -58,7 +58,7 @@ class Outline(NamedTuple):
 
 
 def said_between(scope: str, first: date, last: date, zone: tzinfo) -> ColumnElement[bool]:
-    """The messages of those days, both included, without what was forgotten or typed as a command."""
+    """Matches the messages of those days, both included, without what was forgotten or typed as a command."""
     start, end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
     shown = ~is_hidden & ~messages.c.tags.contains([BY_HAND])
     return in_scope(messages, scope) & (said_at >= start) & (said_at < end) & shown
@@ -76,7 +76,7 @@ def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
 
 
 def queue_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
-    """For the next dream."""
+    """Puts the messages into the backlog of the next dream."""
     if waiting := [_keys(row) for row in rows]:
         connection.execute(insert(backlog), waiting)
 
@@ -84,7 +84,7 @@ def queue_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
 def store_words(
     connection: Connection, scope: str, text: str, way: str, now: datetime, *, to_dream_on: bool = False
 ) -> Source:
-    """What a person typed as a command, as a session of its own. Recall finds the memory made of it instead."""
+    """Stores what a person typed as a command, as a session of its own. Recall finds the memory made of it instead."""
     add_scope(connection, scope)
     digest = secrets.token_hex(16)
     session = f"{way.replace(' ', '-')}-{digest[:8]}"
@@ -106,7 +106,7 @@ def load_messages(connection: Connection, scope: str, ids: Iterable[int]) -> lis
 def turns_before(
     connection: Connection, scope: str, ids: Iterable[int], origins: Iterable[str] = ("person", "agent")
 ) -> dict[int, MessageRow]:
-    """For each of the messages, the turn that was spoken before it, which an earlier dream may have read."""
+    """Returns for each message the turn that was spoken before it, which an earlier dream may have read."""
     turn = messages.alias()
     spoken = turn.c.origin.in_(origins) & (turn.c.session == messages.c.session) & in_scope(turn, scope)
     last = select(turn).where(spoken, turn.c.id < messages.c.id).order_by(turn.c.id.desc()).limit(1).lateral()
@@ -121,7 +121,7 @@ def source_of(row: MessageRow, quote: str) -> Source:
 
 
 def turns_around(connection: Connection, person: str, message_id: int) -> list[MessageRow]:
-    """The message, with the turn that was spoken before it and the one after."""
+    """Returns the message, with the turn that was spoken before it and the one after."""
     own = connection.execute(select(messages).where(messages.c.person == person, messages.c.id == message_id)).one()
     spoken = select(messages).where(
         in_scope(messages, own.scope), messages.c.session == own.session, messages.c.origin.in_(("person", "agent"))

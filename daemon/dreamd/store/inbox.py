@@ -26,7 +26,7 @@ class Edit:
     old: str | None
     new: str | None
     section: str | None = None
-    """The kind or tier that the heading above an added line stands for."""
+    """It is the kind or tier that the heading above an added line stands for."""
     agent: str | None = None
     """It suggested the edit. Without one, the edit was found in MEMORY.md."""
     is_suspect: bool = False
@@ -61,7 +61,7 @@ _ITEM, _CHANGES = TypeAdapter(Item), TypeAdapter(tuple[Change, ...])
 def load_items(
     connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None, offset: int | None = None
 ) -> list[Item]:
-    """Oldest first."""
+    """Returns the items, oldest first."""
     rows = connection.execute(select(inbox).where(*conditions).order_by(inbox.c.id).offset(offset).limit(limit))
     return [_ITEM.validate_python(row._asdict()) for row in rows]
 

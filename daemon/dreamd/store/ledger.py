@@ -37,17 +37,17 @@ class Entry:
     version: str
     time: datetime
     gained: tuple[int, ...]
-    """The messages that the memory began to cite."""
+    """These are the messages that the memory began to cite."""
     lost: tuple[Source, ...]
 
 
 def lock(connection: Connection, person: str) -> None:
-    """Until the transaction ends, nobody else who asks for it changes this person's memories."""
+    """Keeps other writers from this person's memories until the transaction ends."""
     connection.execute(select(func.pg_advisory_xact_lock(1, func.hashtext(person))))
 
 
 def commit(connection: Connection, changes: Sequence[Change], *, run_id: int | None, actor: str, now: datetime) -> None:
-    """Each change gets its row, while each memory is written once, as the last change leaves it."""
+    """Writes a ledger row for each change, and each memory once, as the last change leaves it."""
     spans: dict[tuple[str, str], _Span] = {}
     for change in changes:
         key = person_of(change.new.scope), change.new.id
@@ -82,7 +82,7 @@ def entries(connection: Connection, *conditions: ColumnElement[bool]) -> list[En
 
 
 def rename_scope(connection: Connection, old: str, new: str) -> None:
-    """The history moves with the memories, so that it still replays to them."""
+    """Moves the memories with their history, so that it still replays to them."""
     moved = select(memories.c.id).where(in_scope(memories, old))
     for column in (ledger.c.old, ledger.c.new):
         renamed = {column: column.concat(func.jsonb_build_object("scope", new))}
@@ -93,7 +93,7 @@ def rename_scope(connection: Connection, old: str, new: str) -> None:
 
 
 def erase(connection: Connection, person: str, scrub: Callable[[Any], Any]) -> None:
-    """For a purge, the one thing that rewrites history. `scrub` gives a JSON value without what must go."""
+    """Rewrites history for a purge. `scrub` returns a JSON value without what must go."""
     for row in connection.execute(select(ledger).where(ledger.c.person == person)).all():
         stored = {name: getattr(row, name) for name in ("old", "new", "evidence", "lost")}
         if (scrubbed := scrub(stored)) != stored:
@@ -157,7 +157,7 @@ def _write_sources(connection: Connection, spans: Iterable[_Span]) -> None:
 
 
 def _exchanged(old: Memory | None, new: Memory) -> tuple[tuple[Source, ...], tuple[Source, ...]]:
-    """The sources gained, and those lost."""
+    """Returns the sources gained, and those lost."""
     before, after = ({each.message_id: each for each in memory.sources} if memory else {} for memory in (old, new))
     gained = tuple(source for key, source in after.items() if key not in before)
     return gained, tuple(source for key, source in before.items() if key not in after)

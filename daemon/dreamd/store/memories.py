@@ -4,18 +4,19 @@ import dataclasses
 import hashlib
 import itertools
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Row, func, select
+from sqlalchemy import ColumnElement, Connection, Row, func, insert, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from dreamd.errors import NotFoundError, UsageError
-from dreamd.store.records import Memory, Reach, Source, Status, Use
+from dreamd.scopes import person_of
+from dreamd.store.records import OUT_OF_DATE, Memory, Reach, Source, Status, Use
 from dreamd.store.tables import (
     among,
     is_lasting,
@@ -58,7 +59,7 @@ def new_memory_id(scope: str, message_id: int, text: str) -> str:
 
 
 def source_from(row: Row[*tuple[Any, ...]], quote: str) -> Source:
-    """From a row that has SOURCE_COLUMNS."""
+    """Builds a source from a row that has SOURCE_COLUMNS."""
     return Source(
         row.message_id,
         row.session,
@@ -77,15 +78,14 @@ def newest_first(cited: Iterable[Source]) -> tuple[Source, ...]:
 
 
 def one_for_each_message(cited: Iterable[Source]) -> tuple[Source, ...]:
-    """Of two quotes from one message the later in the list stays."""
+    """Keeps the last quote of each message, and returns them newest first."""
     return newest_first({source.message_id: source for source in cited}.values())
 
 
 def load_memories(connection: Connection, *conditions: ColumnElement[bool]) -> list[Memory]:
-    """With their sources, oldest statement first. One query, so a commit cannot fall between the two."""
+    """Returns memories with their sources, oldest first. It is one query, so no commit can fall between the two."""
     found = []
     rows = connection.execute(_WITH_SOURCES.where(*conditions)).all()
-    # By place and without validation, because every dream loads all of a scope's.
     for fields, group in itertools.groupby(rows, lambda row: row[: len(_FIELDS)]):
         values = dict(zip(_FIELDS, fields, strict=True))
         values |= {"related": tuple(values["related"]), "entities": tuple(values["entities"])}
@@ -94,7 +94,7 @@ def load_memories(connection: Connection, *conditions: ColumnElement[bool]) -> l
 
 
 def memories_as_of(connection: Connection, person: str, ids: Collection[str], time: datetime) -> list[Memory]:
-    """As the ledger had them at that time. Those added later are left out."""
+    """Returns the memories as the ledger had them at that time, without those that were added later."""
     query = (
         select(ledger.c.memory_id, ledger.c.new)
         .where(ledger.c.person == person, among(ledger.c.memory_id, ids), ledger.c.time <= time)
@@ -111,7 +111,7 @@ def memories_as_of(connection: Connection, person: str, ids: Collection[str], ti
 
 
 def find_memory(connection: Connection, id_or_start: str, scope: str | None) -> Memory:
-    """Within the scope's reach, or else in the whole store."""
+    """Looks an id up within the scope's reach, or in the whole store if no scope is given."""
     start = clean(id_or_start).lower()
     visible = [within_reach(memories, scope)] if scope else []
     named = memories.c.id.startswith(start, autoescape=True) & (memories.c.status != "purged")
@@ -167,3 +167,26 @@ def uses_in(connection: Connection, scope: str, memory_id: str | None = None) ->
     for row in connection.execute(query.where(memories.c.id == memory_id) if memory_id else query):
         uses[row.memory_id].append(Use(row.query_digest, row.relevance, row.time))
     return uses
+
+
+def linked_ids(connection: Connection, scope: str, best_first: Sequence[str]) -> set[str]:
+    """Returns the ids of what has replaced these memories, and of what the first one is related to."""
+    query = select(memories.c.id, memories.c.related, memories.c.superseded_by)
+    rows = connection.execute(query.where(within(memories, scope, "person"), among(memories.c.id, best_first))).all()
+    related = {key for row in rows if row.id == best_first[0] for key in row.related}
+    return related | {row.superseded_by for row in rows if row.superseded_by}
+
+
+def outdated_quotes(connection: Connection, scope: str, message_ids: Iterable[int]) -> list[tuple[int, str]]:
+    """Returns the quotes from these messages on which a superseded or disputed memory rests, each after its id."""
+    query = select(sources.c.message_id, sources.c.quote).join(memories).where(memories.c.status.in_(OUT_OF_DATE))
+    cited = (sources.c.person == person_of(scope)) & among(sources.c.message_id, message_ids)
+    return [(row.message_id, row.quote) for row in connection.execute(query.where(cited))]
+
+
+def record_recall(
+    connection: Connection, scope: str, query_digest: str, relevances: Mapping[str, float], now: datetime
+) -> None:
+    """Counts one use of each of the memories."""
+    if uses := [{"memory_id": key, "relevance": relevance} for key, relevance in relevances.items()]:
+        connection.execute(insert(recalls).values(person=person_of(scope), query_digest=query_digest, time=now), uses)

@@ -31,10 +31,11 @@ Operation = Literal[
     "share",
 ]
 
-# A person's removals. Something new that they say can bring back the first two, only a request the others.
-DOUBTED: tuple[Status, ...] = ("disputed", "undone")
-BARRED: tuple[Status, ...] = ("forgotten", "rejected")
-REMOVED: tuple[Status, ...] = (*DOUBTED, *BARRED, "purged")
+# These are a person's removals, by what it takes to bring the memory back.
+REVIVED_BY_REPEATING: tuple[Status, ...] = ("disputed", "undone")
+REVIVED_BY_REQUEST: tuple[Status, ...] = ("forgotten", "rejected")
+REMOVED: tuple[Status, ...] = (*REVIVED_BY_REPEATING, *REVIVED_BY_REQUEST, "purged")
+OUT_OF_DATE: tuple[Status, ...] = ("superseded", "disputed")
 PURGED = "[purged]"
 # What a line is worth: noted in case it comes up again, kept, or insisted on as a chat model read it.
 NOTED_WORTH, SURE_WORTH, FIRM_WORTH = 0.45, 0.9, 0.99
@@ -50,7 +51,7 @@ DOCUMENT_KINDS = ("conversation", *AUTHORED_KINDS, *SPECULATIVE_KINDS)
 
 
 def is_evidence(origin: str, kind: str) -> bool:
-    """Whether a message can be evidence for a memory: a person's words, or an agent's own journal or note."""
+    """Tells whether a message can be evidence for a memory: a person's words, or an agent's own journal or note."""
     return (origin == "person" and kind not in SPECULATIVE_KINDS) or (origin == "agent" and kind in AUTHORED_KINDS)
 
 
@@ -78,17 +79,17 @@ class Source:
 
 
 def person_said_since(cited: Iterable[Source], since: datetime) -> bool:
-    """Whether a person has said it since. An undated message may be of any age, and an agent is no person."""
+    """Tells whether a person has said it since. An undated message may be of any age, so it does not count."""
     return any(source.origin == "person" and source.time and source.time > since for source in cited)
 
 
 def attributed(statement: str, speaker: str | None) -> str:
-    """A memory's text."""
+    """Returns a memory's text, which is the statement after any speaker's name."""
     return f"{speaker}: {statement}" if speaker else statement
 
 
 def removed_as(status: Status, time: datetime) -> dict[str, Any]:
-    """The fields that change when a person removes a memory."""
+    """Returns the fields that change when a person removes a memory."""
     return {"status": status, "tier": "episodic", "ruled_at": time}
 
 
@@ -104,49 +105,49 @@ class Memory:
     worth: float
     explicit: bool
     said_at: datetime
-    """When its newest source was said."""
+    """It is the time of the newest source."""
     touched_at: datetime
-    """When a dream last brought it evidence."""
+    """It is when a dream last brought the memory evidence."""
     superseded_by: str | None = None
     related: tuple[str, ...] = ()
     entities: tuple[str, ...] = ()
     version: int = 1
     ruled_at: datetime | None = None
-    """When a person last decided on it themselves."""
+    """It is when a person last decided on the memory themselves."""
     corrective: bool = False
     """It was said as a correction, or is the fix for a failed command."""
     true_until: datetime | None = None
     by_model: bool = False
-    """A chat model wrote or confirmed its words, and they passed the second reading."""
+    """It is true if a chat model wrote or confirmed the words, and they passed the second reading."""
     shared: bool = False
-    """A person has let it into the files of a repository."""
+    """It is true if a person has let the memory into the files of a repository."""
     sources: tuple[Source, ...] = ()
 
     @property
     def true_from(self) -> datetime:
-        """The day that it names as its beginning, else when it was first said."""
+        """Returns the day that it names as its beginning, or else when it was first said."""
         said = min((source.said_at for source in self.sources), default=self.said_at)
         day = first_day(self.statement, said.date())
         return datetime.combine(day, time(12), UTC) if day and day != said.date() else said
 
     def ended_by(self, successor: "Memory") -> dict[str, Any]:
-        """The fields that change when it is superseded."""
+        """Returns the fields that change when it is superseded."""
         until = successor.true_from if successor.true_from > self.true_from else successor.said_at
         return {"status": "superseded", "superseded_by": successor.id, "true_until": until}
 
     @property
     def statement(self) -> str:
-        """The text without the speaker's name."""
+        """Returns the text without the speaker's name."""
         return self.text.removeprefix(f"{self.speaker}: ") if self.speaker else self.text
 
     @property
     def is_guess(self) -> bool:
-        """Whether it was picked out of the talk with no second reading, and no person asked for it or decided on it."""
+        """Tells whether it was picked out of the talk with no second reading, and no person asked for it or set it."""
         return not (self.by_model or self.explicit or self.ruled_at or self.sources[0].kind == FIX)
 
     @property
     def is_unfounded(self) -> bool:
-        """Whether it was retired because its evidence was withdrawn, so that it has no time when it was true."""
+        """Tells whether it was retired because its evidence was withdrawn, so that it was never true."""
         return self.status == "expired" and self.true_until is None
 
     @property
@@ -171,7 +172,7 @@ class Change:
 
 @dataclass(frozen=True)
 class Hold:
-    """Changes that wait for a person, and stand or fall together."""
+    """A group of changes that wait for a person, and stand or fall together."""
 
     reason: str
     changes: tuple[Change, ...]

@@ -5,7 +5,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.scopes import person_of
 from dreamd.store import ledger
-from dreamd.store.tables import in_scope, leases, memories, messages, metadata, renames, surveys
+from dreamd.store.tables import binary_indexes, in_scope, leases, memories, messages, metadata, renames
 
 
 def present_name(connection: Connection, scope: str) -> str:
@@ -14,14 +14,14 @@ def present_name(connection: Connection, scope: str) -> str:
 
 
 def renamed_scopes(connection: Connection) -> dict[str, str]:
-    """The present name for each old one."""
+    """Returns the present name for each old one."""
     return {row.old: row.new for row in connection.execute(select(renames))}
 
 
 def rename_scope(connection: Connection, old: str, new: str) -> None:
     """Moves all that the old scope holds. If the new one exists, the two become one."""
     ledger.rename_scope(connection, old, new)
-    connection.execute(delete(surveys).where(in_scope(surveys, old) | in_scope(surveys, new)))
+    connection.execute(delete(binary_indexes).where(in_scope(binary_indexes, old) | in_scope(binary_indexes, new)))
     # A message that both scopes hold may be cited in each, so both copies stay.
     twice = update(messages).where(in_scope(messages, old), _also_in(messages, new, ["digest"]))
     connection.execute(twice.values(digest=func.concat(messages.c.digest, "+", messages.c.id)))

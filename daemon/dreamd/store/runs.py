@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Date, Table, cast, delete, exists, func, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Date, Table, Text, cast, delete, exists, func, or_, select, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd import __version__
@@ -27,6 +27,7 @@ from dreamd.store.tables import (
     replays,
     runs,
     said_at,
+    seen_from,
     trials,
     within_reach,
 )
@@ -40,13 +41,13 @@ class Run:
     id: int
     scope: str
     kind: str
-    """dream, lift, or what a person did, such as correct. A person's runs have the outcome `done`."""
+    """It is dream, lift, or what a person did, such as correct. A person's runs have the outcome `done`."""
     outcome: Outcome
     reason: str
     mode: str
     started_at: datetime
     seconds: float | None
-    """None until the run has ended."""
+    """It is None until the run has ended."""
     host: str
     version: str
     read: dict[str, Any]
@@ -56,7 +57,7 @@ class Run:
     replay: dict[str, int]
     phases: dict[str, dict[str, float]]
     scheduled_at: datetime | None
-    """When the schedule had it due, if the service ran it."""
+    """It is when the schedule had the run due, if the service ran it."""
 
 
 def of_run(table: Table, run: Run) -> ColumnElement[bool]:
@@ -87,13 +88,13 @@ def update_run(connection: Connection, run: Run, **values: Any) -> Run:
 def load_runs(
     connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None, offset: int | None = None
 ) -> list[Run]:
-    """Newest first."""
+    """Returns the runs, newest first."""
     query = select(runs).where(*conditions).order_by(runs.c.id.desc()).offset(offset).limit(limit)
     return [Run(*row) for row in connection.execute(query)]
 
 
 def find_run(connection: Connection, run_id: int, scope: str | None) -> Run:
-    """Within the scope's reach, or else in the whole store."""
+    """Looks a run up within the scope's reach, or in the whole store if no scope is given."""
     found = load_runs(connection, runs.c.id == run_id, *([within_reach(runs, scope)] if scope else []))
     if not found:
         raise NotFoundError(f"there is no run {run_id}; `dreamd runs` lists them")
@@ -101,7 +102,7 @@ def find_run(connection: Connection, run_id: int, scope: str | None) -> Run:
 
 
 def last_by_hand(connection: Connection, person: str) -> int | None:
-    """The id of the person's own latest change."""
+    """Returns the id of the person's own latest change."""
     found: int | None = connection.scalar(
         select(func.max(runs.c.id)).where(runs.c.person == person, runs.c.outcome == "done")
     )
@@ -119,7 +120,7 @@ def last_was_partial(connection: Connection, scope: str) -> bool:
 
 
 def prune_runs(connection: Connection, scope: str, before: datetime) -> None:
-    """Never a run with ledger rows, a person's, or the last success, from which the gate stamp is restored."""
+    """Deletes old runs, but none that changed memory, is a person's, or is the scope's last success."""
     changed_memory = exists().where(ledger.c.person == runs.c.person, ledger.c.run_id == runs.c.id)
     old = in_scope(runs, scope) & (runs.c.started_at < before) & ~changed_memory & (runs.c.outcome != "done")
     if last := last_success(connection, scope):
@@ -154,7 +155,7 @@ class Reflection:
     text: str
     evidence: tuple[Source, ...]
     handover: str = ""
-    """What was being done at the end of the day, and what was still open."""
+    """It tells what was being done at the end of the day, and what was still open."""
 
 
 def save_reflections(connection: Connection, run: Run, found: Iterable[Reflection]) -> None:
@@ -172,7 +173,7 @@ def save_reflections(connection: Connection, run: Run, found: Iterable[Reflectio
 def load_reflections(
     connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Reflection]:
-    """Latest day first, and of one day the nearest scope first. None is of a day at or next to a forgotten session."""
+    """Returns the latest day and the nearest scope first, but none of a day at or next to a forgotten session."""
     near_its_day = cast(said_at, Date).between(reflections.c.day - 1, reflections.c.day + 1)
     forgotten = exists().where(
         *(messages.c[key] == reflections.c[key] for key in ("person", "scope")), near_its_day, is_hidden
@@ -216,3 +217,8 @@ def diary_runs(
 
 def reflection_of(connection: Connection, run: Run) -> Reflection | None:
     return next(iter(load_reflections(connection, of_run(reflections, run))), None)
+
+
+def reflections_of_days(connection: Connection, scope: str, days: Iterable[str]) -> list[Reflection]:
+    """Returns those that the scope sees. The days are spelt YYYY-MM-DD, and need not exist."""
+    return load_reflections(connection, seen_from(reflections, scope), cast(reflections.c.day, Text).in_(days))

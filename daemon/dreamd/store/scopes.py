@@ -19,23 +19,23 @@ from dreamd.store.tables import (
 
 
 def known_scopes(connection: Connection) -> list[str]:
-    """Every scope that holds anything, each after its ancestors."""
+    """Returns every scope that holds anything, each after its ancestors."""
     return sorted(connection.scalars(select(scopes.c.scope)))
 
 
 def scopes_from(connection: Connection, scope: str) -> list[str]:
-    """Those of them that are the scope, or lie below it."""
+    """Returns the scope, if it is known, and the known scopes below it."""
     return sorted(connection.scalars(select(scopes.c.scope).where(at_or_below(scopes, scope))))
 
 
 def known_checkouts(connection: Connection) -> dict[Checkout, str]:
-    """The scope of each, oldest first."""
+    """Returns the scope of each checkout, oldest first."""
     rows = connection.execute(select(projects).order_by(projects.c.id))
     return {Checkout(row.directory, row.root, row.remote, row.stamp): row.scope for row in rows}
 
 
 def lock_checkouts(connection: Connection) -> None:
-    """Until the transaction ends."""
+    """Locks the map of checkouts until the transaction ends."""
     connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("dreamd projects"))))
 
 

@@ -63,7 +63,7 @@ def hide_sessions(connection: Connection, person: str, sessions: Collection[Sess
 
 
 def show_session(connection: Connection, scope: str, name: str) -> bool:
-    """Has the next dream read it again, and tells whether it was hidden. A purged one stays so."""
+    """Lets the next dream read the session again, and tells whether it was hidden. A purged one stays hidden."""
     its_row = in_scope(hidden, scope) & (hidden.c.session == name) & ~hidden.c.purged
     if not connection.execute(delete(hidden).where(its_row)).rowcount:
         return False

@@ -411,9 +411,9 @@ passages = _table(
 )
 Index("passages_unembedded", passages.c.person, passages.c.id, postgresql_where=passages.c.embedding.is_(None))
 
-# See recall/survey.py. It is made from the passages, so no export holds it.
-surveys = _table(
-    "surveys",
+# See binary_index.py. It is made from the passages, so no export holds it.
+binary_indexes = _table(
+    "binary_indexes",
     Column("scope", Text, primary_key=True),
     _required("version"),
     _required("through", BigInteger),
@@ -528,7 +528,7 @@ def at_or_below(table: Table, scope: str) -> ColumnElement[bool]:
 
 
 def within_reach(table: Table, scope: str) -> ColumnElement[bool]:
-    """Where an id is looked up: in the scope, its ancestors and those below it. Never in a sibling."""
+    """Matches the scope, its ancestors and those below it, but never a sibling. Ids are looked up there."""
     return seen_from(table, scope) | at_or_below(table, scope)
 
 
@@ -539,11 +539,11 @@ def within(table: Table, scope: str, reach: Reach) -> ColumnElement[bool]:
 
 
 def local_time(time: ColumnElement[Any], zone: ZoneInfo, now: datetime) -> ColumnElement[Any]:
-    """Where /etc/localtime is a copy, the zone has no name for Postgres, and its present offset must do."""
+    """Converts a time to the zone. A copied /etc/localtime has no name for Postgres, so its present offset must do."""
     is_named = zone.key not in (None, "local", "localtime")
     return func.timezone(zone.key if is_named else now.astimezone(zone).utcoffset(), time)
 
 
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
-    """IN for any number of values: a statement takes at most 65,535 parameters."""
+    """Builds an IN for any number of values, though a statement takes at most 65,535 parameters."""
     return column == any_(literal(list(values), ARRAY(column.type)))

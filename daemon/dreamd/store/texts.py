@@ -32,7 +32,7 @@ TEXT_COLUMNS: dict[Table, tuple[str, ...]] = {
     tables.replies: ("reply",),
 }
 # These are made from the others, so they are made again instead of being rewritten.
-DERIVED = (tables.passages, tables.surveys)
+DERIVED = (tables.passages, tables.binary_indexes)
 # Inside a JSON column, these keys hold words. The others hold ids, times and states.
 TEXT_KEYS = frozenset(
     """text quote old new name entities description steps question must must_not prompt reply handover reflection
@@ -59,11 +59,11 @@ def rewrite_texts(connection: Connection, person: str | None, rewrite: Callable[
                 worded = {"text": values["text"], "terms": index_terms(values["text"]), "embedding": None}
                 connection.execute(update(passages).where(its_row).values(worded))
             if table in (messages, tables.memories):
-                connection.execute(delete(tables.surveys).where(tables.surveys.c.person == key["person"]))
+                connection.execute(delete(tables.binary_indexes).where(tables.binary_indexes.c.person == key["person"]))
 
 
 def reindex_messages(connection: Connection, person: str, ids: Collection[int]) -> None:
-    """Those that were not searchable stay so."""
+    """Builds the passages of these messages anew. Those that were not searchable stay so."""
     theirs = (passages.c.person == person) & among(passages.c.message_id, ids)
     indexed = set(connection.scalars(delete(passages).where(theirs).returning(passages.c.message_id)))
     wanted = (messages.c.person == person) & among(messages.c.id, indexed) & (messages.c.text != PURGED)

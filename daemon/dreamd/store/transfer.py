@@ -20,7 +20,7 @@ from dreamd.config.home import Home
 from dreamd.errors import DreamdError
 from dreamd.store.database import Store
 from dreamd.store.migrate import HEAD, migrate, require_known
-from dreamd.store.tables import memories, messages, metadata, surveys, tokens
+from dreamd.store.tables import binary_indexes, memories, messages, metadata, tokens
 from dreamd.store.tokens import Token, load_tokens
 
 _BATCH = 500
@@ -28,12 +28,12 @@ _PATTERN = "dreamd-*.jsonl.gz"
 
 
 def export_lines(connection: Connection) -> Iterator[str]:
-    """Must be the first use of its transaction, which it makes a snapshot."""
+    """Yields the whole store. It must be the first use of its transaction, which it makes a snapshot."""
     connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
     connection.execute(text("SET LOCAL timezone = 'UTC'"))
     yield json.dumps({"dreamd_export": HEAD})
     count = 0
-    for table in (each for each in metadata.sorted_tables if each is not surveys):
+    for table in (each for each in metadata.sorted_tables if each is not binary_indexes):
         order = ", ".join(column.name for column in table.primary_key)
         query = text(f"SELECT CAST(to_jsonb(t) AS text) FROM {table.name} t ORDER BY {order}")
         for row in connection.scalars(query.execution_options(yield_per=_BATCH)):
@@ -43,7 +43,7 @@ def export_lines(connection: Connection) -> Iterator[str]:
 
 
 def import_lines(connection: Connection, lines: Iterable[str], *, replace: bool = False) -> int:
-    """The rows go into the schema that they came from, which is then migrated."""
+    """Loads the rows into the schema that they came from, and then migrates it."""
     records = _parse(lines)
     revision = next(records, {}).get("dreamd_export")
     if not isinstance(revision, str) or not re.fullmatch(r"(?!0000)\d{4}", revision):
@@ -105,7 +105,7 @@ def new_backup_path(home: Home, now: datetime) -> Path:
 
 
 def write_backup(store: Store, path: Path) -> None:
-    """The file appears whole or not at all, readable by its owner only."""
+    """Writes a gzipped export, which appears whole or not at all and is readable by its owner only."""
     try:
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".dreamd-") as folder:
             unfinished = Path(folder, path.name)
@@ -121,7 +121,7 @@ def write_backup(store: Store, path: Path) -> None:
 
 
 def kept_backups(home: Home) -> list[Path]:
-    """With those that a restore has made."""
+    """Returns the backups in the home, including those that a restore has made."""
     return sorted(home.private_folder("backups").glob(f"*{_PATTERN}"))
 
 
@@ -131,7 +131,7 @@ def prune_backups(home: Home, keep: int) -> None:
 
 
 def restore_backup(store: Store, path: Path, *, with_tokens: bool) -> tuple[int, list[Token]]:
-    """The store's own tokens stay. Returns the number of rows, and the tokens that only the backup has."""
+    """Restores all but the store's own tokens. Returns the number of rows, and the tokens that only the backup has."""
     try:
         with gzip.open(path, "rt", encoding="utf-8") as lines, store.transaction() as connection:
             own = connection.execute(select(tokens)).all()

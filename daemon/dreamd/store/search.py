@@ -1,19 +1,18 @@
 """Finds passages by their words (BM25), by their vectors and by the turns that they stand beside, in Postgres."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, Text, any_, bindparam, func, select, text
+from sqlalchemy.dialects.postgresql import ARRAY
 
-from dreamd.models.embedder import Vectors
-from dreamd.recall.question import Question
-from dreamd.recall.survey import load_surveys
 from dreamd.scopes import lineage, person_of
+from dreamd.store.binary_index import Vector, load_indexes
 from dreamd.store.records import Source
-from dreamd.store.tables import as_text
+from dreamd.store.tables import as_text, first_name, messages
 
 # People tell of a day in the week after it.
 DAYS_BEFORE, DAYS_AFTER = 3, 8
@@ -24,24 +23,24 @@ _COLUMNS = f"""p.id, p.message_id, p.memory_id, p.text, coalesce(1 - ({_DISTANCE
 _IN_TIME = "(CAST(:as_of AS timestamptz) IS NULL OR coalesce(m.time, m.seen_at) <= :as_of)"
 _SAID_BY_THEN = f"""(CAST(:as_of AS timestamptz) IS NULL OR p.message_id IS NULL
     OR (SELECT {_IN_TIME} FROM messages m WHERE (m.person, m.id) = (p.person, p.message_id)))"""
-# Without a survey, a scope is all `unsurveyed`, and the search is exact.
+# Without a binary index, a scope is all `unindexed`, and the search is exact.
 _MATCHES = text(f"""
-WITH unsurveyed AS (
+WITH unindexed AS (
     SELECT p.id, p.message_id, cardinality(terms) AS length, {_DISTANCE} AS distance
-    FROM unnest(CAST(:scopes AS text[]), CAST(:through AS bigint[])) AS survey(scope, through), LATERAL (
+    FROM unnest(CAST(:scopes AS text[]), CAST(:through AS bigint[])) AS covered(scope, through), LATERAL (
         -- With one bound the planner would expect a third of all rows, and read the whole table.
-        SELECT * FROM passages p WHERE (p.person, p.scope) = (:person, survey.scope)
-        AND p.id > survey.through AND p.id < survey.through + (CAST(1 AS bigint) << 62) OFFSET 0
+        SELECT * FROM passages p WHERE (p.person, p.scope) = (:person, covered.scope)
+        AND p.id > covered.through AND p.id < covered.through + (CAST(1 AS bigint) << 62) OFFSET 0
     ) AS p
     WHERE {_SAID_BY_THEN}
 ), measured AS (
-    SELECT id, message_id, distance FROM unsurveyed
+    SELECT id, message_id, distance FROM unindexed
     UNION ALL SELECT id, message_id, {_DISTANCE} FROM passages
     WHERE person = :person AND id = ANY(CAST(:near AS bigint[]))
 ), corpus AS MATERIALIZED (
     SELECT CAST(count(*) + :size AS float) AS size,
         greatest(CAST(coalesce(sum(length), 0) + :length AS float) / greatest(count(*) + :size, 1), 1) AS mean_length
-    FROM unsurveyed
+    FROM unindexed
 ), by_vector AS (
     (SELECT id FROM measured WHERE message_id IS NOT NULL ORDER BY distance, id LIMIT :depth)
     UNION (SELECT id FROM measured WHERE message_id IS NULL ORDER BY distance, id LIMIT :depth / 4)
@@ -85,6 +84,15 @@ FROM messages hit, LATERAL (
 ) AS p
 WHERE hit.person = :person AND hit.id = ANY(:ids)
 """)
+_GIVEN = func.unnest(bindparam("names", type_=ARRAY(Text))).table_valued("name").render_derived()
+_SPEAKERS = select(_GIVEN.c.name).where(
+    select(messages.c.id)
+    .where(messages.c.person == bindparam("person"), messages.c.scope == any_(bindparam("scopes")))
+    .where(messages.c.speaker.is_not(None), first_name == _GIVEN.c.name)
+    .limit(1)
+    .scalar_subquery()
+    .is_not(None)
+)
 
 
 class Hit(NamedTuple):
@@ -116,45 +124,49 @@ class Hit(NamedTuple):
 class Search:
     connection: Connection
     scope: str
-    vector: Vectors
+    vector: Vector
     as_of: datetime | None
 
-    def matches(self, question: Question, depth: int) -> list[Hit]:
-        values = {"forms": list(question.terms), "terms": list(question.terms.values()), "depth": depth}
+    def matches(self, terms: Mapping[str, str], days: tuple[date, date] | None, depth: int) -> list[Hit]:
+        """Returns the best by words, by vector and within the days. `terms` maps each form to its word."""
+        values = {"forms": list(terms), "terms": list(terms.values()), "depth": depth}
         since = until = None
-        if period := question.period:
-            since = datetime.combine(period.first, time(), UTC) - timedelta(days=DAYS_BEFORE)
-            until = datetime.combine(period.last, time(), UTC) + timedelta(days=DAYS_AFTER + 1)
-        values |= {"since": since, "until": until} | self._from_surveys(question, depth, since, until)
+        if days:
+            since = datetime.combine(days[0], time(), UTC) - timedelta(days=DAYS_BEFORE)
+            until = datetime.combine(days[1], time(), UTC) + timedelta(days=DAYS_AFTER + 1)
+        values |= {"since": since, "until": until} | self._from_indexes(terms, depth, since, until)
         rows = self.connection.execute(_MATCHES, self._values | values)
         return list(map(Hit._make, rows.all()))
 
     def beside(self, message_ids: Collection[int]) -> list[tuple[int, int, Hit]]:
-        """For each message, the two turns before and after it, each with how many turns away it is."""
+        """Returns the two turns before and after each message, each with that message's id and its distance."""
         rows = self.connection.execute(_BESIDE, self._values | {"ids": list(message_ids)})
         return [(row[0], row[1], Hit(*row[2:])) for row in rows.all()]
 
-    def _from_surveys(
-        self, question: Question, depth: int, since: datetime | None, until: datetime | None
+    def _from_indexes(
+        self, forms: Collection[str], depth: int, since: datetime | None, until: datetime | None
     ) -> dict[str, Any]:
-        """A common word finds nothing by itself, but counts for what the vector or a rarer word has found."""
-        surveys = load_surveys(self.connection, self.scope)
+        """Chooses candidates in large scopes.
+
+        There a common word finds nothing by itself, but counts for what the vector or a rarer word has found.
+        """
+        indexes = load_indexes(self.connection, self.scope)
         near = set()
-        for survey in surveys.values():
-            found = survey.memories_near(self.vector, depth // 4)
-            found += survey.messages_near(self.vector, depth, None, self.as_of)
+        for index in indexes.values():
+            found = index.memories_near(self.vector, depth // 4)
+            found += index.messages_near(self.vector, depth, None, self.as_of)
             if until:
-                found += survey.messages_near(self.vector, depth // 2, since, min(until, self.as_of or until))
-            near |= {key for key in found if key <= survey.through}
-        holders = [sum(survey.holders_of(form) for survey in surveys.values()) for form in question.terms]
+                found += index.messages_near(self.vector, depth // 2, since, min(until, self.as_of or until))
+            near |= {key for key in found if key <= index.through}
+        holders = [sum(index.holders_of(form) for index in indexes.values()) for form in forms]
         return {
-            "through": [surveys[scope].through if scope in surveys else 0 for scope in lineage(self.scope)],
+            "through": [indexes[scope].through if scope in indexes else 0 for scope in lineage(self.scope)],
             "near": sorted(near),
             "holders": holders,
-            "rare": [form for form, count in zip(question.terms, holders, strict=True) if not count],
+            "rare": [form for form, count in zip(forms, holders, strict=True) if not count],
             "has_common": any(holders),
-            "size": sum(len(survey.ids) for survey in surveys.values()),
-            "length": sum(len(survey.ids) * survey.mean_length for survey in surveys.values()),
+            "size": sum(len(index.ids) for index in indexes.values()),
+            "length": sum(len(index.ids) * index.mean_length for index in indexes.values()),
         }
 
     @cached_property
@@ -165,3 +177,9 @@ class Search:
             "vector": as_text(self.vector),
             "as_of": self.as_of,
         }
+
+
+def speakers_among(connection: Connection, scope: str, first_names: Sequence[str]) -> set[str]:
+    """Returns those of the lower-case names under which somebody has spoken where the scope sees it."""
+    values = {"person": person_of(scope), "scopes": lineage(scope), "names": first_names}
+    return set(connection.scalars(_SPEAKERS, values))
