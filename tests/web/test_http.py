@@ -7,6 +7,8 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from doors import served
+from dreamd.api import connect
+from dreamd.web.access import sign_in_path
 from dreamd.web.app import LARGEST_BODY
 from harness import said
 
@@ -42,6 +44,45 @@ def test_a_conversation_goes_in_and_a_sourced_memory_comes_out(server):
     http.post(f"/v1/runs/{act['id']}/undo").raise_for_status()
     assert "Nomad" in server.dreamd.file("MEMORY.md")
     assert "Nomad" in http.get("/v1/diary").json()[-1]["text"]
+
+
+def test_the_inbox_is_the_same_through_each_door(server):
+    dreamd, http, items = server.dreamd, server.client(), {}
+    http.get(sign_in_path(server.secret))
+    with connect(dreamd.home) as client:
+        for scope in ("me", "me/shop", "me/shop/api", "me/blog", "ana"):
+            memory = client.within(scope).remember(f"The port is 70{len(items)}.").memories[0]
+            items[scope] = client.within(scope).suggest(memory.id, None).id
+        expected = {"me": ["me", "me/shop", "me/shop/api", "me/blog"], "me/shop": ["me", "me/shop", "me/shop/api"]}
+        for scope, seen in expected.items():
+            listed = [item.model_dump(mode="json") for item in client.within(scope).inbox()]
+            assert [item["scope"] for item in listed] == seen
+            assert dreamd.json("inbox", "--scope", scope) == listed
+            assert http.get("/v1/inbox", params={"scope": scope}).json() == listed
+            page = http.get("/inbox", params={"scope": scope}).text
+            assert re.findall(r'aria-label="Item (\d+)"', page) == [str(item["id"]) for item in listed]
+    assert [item["id"] for item in dreamd.json("inbox")] == list(items.values())
+    dreamd.run("inbox", "reject", "--all", "--scope", "me/shop")
+    assert [item["scope"] for item in dreamd.json("inbox")] == ["me/blog", "ana"]
+
+
+def test_a_memory_is_moved_shared_and_purged_after_a_preview(server):
+    http = server.client()
+    kept = http.post("/v1/memories?scope=me/shop", json={"text": "Invoices go to Odile."}).json()["memories"][0]
+    assert http.post(f"/v1/memories/{kept['id']}/move", json={"scope": "ana"}).status_code == 400
+    moved = http.post(f"/v1/memories/{kept['id']}/move", json={"scope": "me"}).json()["memories"][0]
+    path = f"/v1/memories/{moved['id']}"
+    shared = [http.post(f"{path}/share", json=body).json()["memories"][0] for body in (None, {"shared": False})]
+    assert [(each["scope"], each["shared"]) for each in shared] == [("me", True), ("me", False)]
+
+    preview = http.post(f"{path}/purge/preview", json={"words": ["Invoices"]}).json()
+    assert ({each["id"] for each in preview["memories"]}, "Invoices" in preview["words"]) == (
+        {kept["id"], moved["id"]},
+        True,
+    )
+    assert http.post(f"{path}/purge", json={"words": [" a "]}).status_code == 400
+    assert server.dreamd.texts() == ["Invoices go to Odile."]
+    assert "Odile" not in http.post(f"{path}/purge").raise_for_status().text + server.dreamd.run("export").stdout
 
 
 def test_one_persons_token_reads_and_changes_nothing_of_anothers_on_any_route(server):
@@ -103,7 +144,9 @@ def test_an_agents_token_cannot_speak_or_decide_for_the_person(server):
         f"/v1/memories/{memory}/correct": text,
         "/v1/messages": {"messages": []},
         "/v1/feedback": text | {"thumb": "down"},
-        **dict.fromkeys(f"/v1/memories/{memory}/{deed}" for deed in ("purge", "forget", "dispute", "core")),
+        f"/v1/memories/{memory}/move": {"scope": "me/shop"},
+        **dict.fromkeys(f"/v1/memories/{memory}/{action}" for action in ("forget", "dispute", "core", "share")),
+        **dict.fromkeys(f"/v1/memories/{memory}/{action}" for action in ("purge", "purge/preview")),
         **dict.fromkeys(("/v1/runs/1/undo", f"/v1/inbox/{item['id']}/apply", "/v1/dreams")),
     }
     assert {agent.post(path, json=body).status_code for path, body in refused.items()} == {403}

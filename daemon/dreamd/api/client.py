@@ -22,7 +22,7 @@ from dreamd.config.load import load_settings
 from dreamd.config.schema import AGENT_TITLES, Settings
 from dreamd.dream.gates import MOST_BUSY_MINUTES
 from dreamd.dream.run import run_dream
-from dreamd.dream.scores import standing
+from dreamd.dream.scores import score_memory
 from dreamd.errors import ForbiddenError, UsageError
 from dreamd.intake.projects import Projects
 from dreamd.intake.storing import store_messages
@@ -199,7 +199,7 @@ class Client:
             history = ledger.history_of(connection, memory.scope, [memory.id])
             uses = uses_in(connection, memory.scope, memory.id)[memory.id]
             linked = linked_memories(connection, memory)
-        scores = standing(memory, uses, self.clock(), self.settings.zone)
+        scores = score_memory(memory, uses, self.clock(), self.settings.zone)
         waiting = memory.status == "current" and memory.tier == "episodic"
         return records.Explanation.of(
             records.Memory.of(memory),
