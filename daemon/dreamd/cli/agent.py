@@ -8,8 +8,7 @@ import click
 from dreamd.api import Client, connect
 from dreamd.cli.invocation import (
     Invocation,
-    json_option,
-    scope_option,
+    command,
 )
 from dreamd.cli.output import (
     minute,
@@ -21,10 +20,8 @@ from dreamd.interrupts import stop_on_signals
 from dreamd.scopes import checked_name
 
 
-@click.command()
+@command(json=False)
 @click.option("--agent", metavar="NAME", default="agent", show_default=True, help="The name on what it writes.")
-@scope_option
-@click.pass_obj
 def mcp(cli: Invocation, agent: str, scope: str | None) -> None:
     """Serves the working directory's project, unless a scope is given. The agent can never purge."""
     from dreamd.mcp.tools import mcp_server  # The SDK is slow to import, and no other command here needs it.
@@ -44,12 +41,9 @@ def mcp(cli: Invocation, agent: str, scope: str | None) -> None:
     mcp_server(open_client).run("stdio")
 
 
-@click.command()
+@command()
 @click.argument("name", required=False)
 @click.argument("value", type=float, required=False)
-@scope_option
-@json_option
-@click.pass_obj
 def affect(cli: Invocation, name: str | None, value: float | None, scope: str | None, as_json: bool) -> None:
     """VALUE is from 0 to 1. REM lets it decay, and runs early when it reaches its threshold."""
     if name is not None and value is None:
@@ -60,12 +54,9 @@ def affect(cli: Invocation, name: str | None, value: float | None, scope: str | 
     show(values, as_json, lines, if_empty=f"{client.scope} has no affect values.")
 
 
-@click.command()
+@command()
 @click.argument("words", metavar="[TEXT]", nargs=-1)
 @click.option("--clear", is_flag=True, help="Drop the notes so far.")
-@scope_option
-@json_option
-@click.pass_obj
 def focus(cli: Invocation, words: tuple[str, ...], clear: bool, scope: str | None, as_json: bool) -> None:
     """The notes say what is being worked on. They are no evidence, and REM clears them."""
     with cli.client(scope, writes=bool(words) or clear) as client:
@@ -74,11 +65,8 @@ def focus(cli: Invocation, words: tuple[str, ...], clear: bool, scope: str | Non
     show(notes, as_json, lines, if_empty=f"{client.scope} has no focus notes.")
 
 
-@click.command()
+@command()
 @click.argument("minutes", type=click.IntRange(0, MOST_BUSY_MINUTES), default=30)
-@scope_option
-@json_option
-@click.pass_obj
 def busy(cli: Invocation, minutes: int, scope: str | None, as_json: bool) -> None:
     """They wait for MINUTES (30 unless given, at most 240), in the scope and those below it. 0 ends the wait."""
     with cli.client(scope, writes=True, warn_if_empty=True) as client:

@@ -8,10 +8,9 @@ import click
 from dreamd.api import records
 from dreamd.cli.invocation import (
     Invocation,
-    json_option,
+    command,
     number_type,
     parsed_scope,
-    scope_option,
 )
 from dreamd.cli.output import (
     show,
@@ -23,100 +22,77 @@ from dreamd.text.clean import counted, one_line
 _MOST_SHOWN, _WIDTH = 40, 200
 
 
-@click.command()
+@command()
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option("--core", is_flag=True, help="Always in the prompt, and never expires.")
-@scope_option
-@json_option
-@click.pass_obj
 def remember(cli: Invocation, words: tuple[str, ...], core: bool, scope: str | None, as_json: bool) -> None:
     """A memory that TEXT contradicts is superseded. One that already says it is affirmed."""
     with cli.client(scope, writes=True) as client:
         show_act(client.remember(" ".join(words), core=core), as_json)
 
 
-@click.command()
+@command()
 @click.argument("memory_id", metavar="ID")
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
-@scope_option
-@json_option
-@click.pass_obj
 def correct(cli: Invocation, memory_id: str, words: tuple[str, ...], scope: str | None, as_json: bool) -> None:
     """No dream rewrites the correction, and nothing said before it brings the old memory back."""
     with cli.store_client(scope, writes=True) as client:
         show_act(client.correct(memory_id, " ".join(words)), as_json)
 
 
-@click.command()
+@command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
-@scope_option
-@json_option
-@click.pass_obj
 def dispute(cli: Invocation, ids: tuple[str, ...], scope: str | None, as_json: bool) -> None:
     """Recall still finds it, marked. It returns only if you say it again."""
     with cli.store_client(scope, writes=True) as client:
         show_act(client.dispute(*ids), as_json)
 
 
-@click.command()
+@command()
 @click.argument("thumb", type=click.Choice(["up", "down"], case_sensitive=False))
 @click.argument("words", metavar="[TEXT]", nargs=-1)
-@scope_option
-@json_option
-@click.pass_obj
 def feedback(cli: Invocation, thumb: str, words: tuple[str, ...], scope: str | None, as_json: bool) -> None:
     """After down, TEXT says what should have happened and is a rule at once. Any other thumb is only evidence."""
     with cli.client(scope, writes=True) as client:
         show_act(client.feedback(up=thumb == "up", text=" ".join(words)), as_json)
 
 
-@click.command()
+@command()
 @click.argument("run_id", metavar="RUN", type=number_type)
-@scope_option
-@json_option
-@click.pass_obj
 def undo(cli: Invocation, run_id: int, scope: str | None, as_json: bool) -> None:
     """RUN is a number from `dreamd runs`. Later changes stay, and conflicts with them are named. Undo can be undone."""
     with cli.store_client(scope, writes=True) as client:
         show_act(client.undo(run_id), as_json)
 
 
-@click.command()
+@command()
 @click.argument("memory_id", metavar="ID")
 @click.argument("target", metavar="SCOPE", callback=parsed_scope)
-@scope_option
-@json_option
-@click.pass_obj
 def move(cli: Invocation, memory_id: str, target: str, scope: str | None, as_json: bool) -> None:
     """Move it to `me` for all of your projects to see it. It gets a new id."""
     with cli.store_client(scope, writes=True) as client:
         show_act(client.move(memory_id, target), as_json)
 
 
-@click.command()
+@command()
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @click.option("--off", is_flag=True, help="Stop sharing them.")
-@scope_option
-@json_option
-@click.pass_obj
 def share(cli: Invocation, ids: tuple[str, ...], off: bool, scope: str | None, as_json: bool) -> None:
     """A [[target]] in a repository gets no other lines, unless it says personal = true."""
     with cli.store_client(scope, writes=True) as client:
         show_act(client.share(*ids, shared=not off), as_json)
 
 
-@click.command()
+@command(scope=False)
 @click.argument("old", callback=parsed_scope)
 @click.argument("new", callback=parsed_scope)
-@json_option
-@click.pass_obj
 def rename(cli: Invocation, old: str, new: str, as_json: bool) -> None:
     """The scopes below it follow. Directories and transcripts that led to OLD lead to NEW from then on."""
     with cli.store_client(None, writes=True) as client:
         show_act(client.rename(old, new), as_json)
 
 
-@click.command()
+@command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--session", metavar="NAME", help="A whole session, and the memories that rest on it alone.")
 @click.option("--all", "everything", is_flag=True, help="All of the scope that --scope names, and of those below it.")
@@ -124,9 +100,6 @@ def rename(cli: Invocation, old: str, new: str, as_json: bool) -> None:
 @click.option("--word", "words", multiple=True, help="With --purge ID, also erase this word everywhere. Repeatable.")
 @click.option("--dry-run", is_flag=True, help="With --purge, show all that would be erased, and change nothing.")
 @click.option("--yes", is_flag=True, help="Do not ask before a purge.")
-@scope_option
-@json_option
-@click.pass_obj
 def forget(
     cli: Invocation,
     ids: tuple[str, ...],

@@ -12,10 +12,9 @@ from dreamd.api.admin import Dream
 from dreamd.cli.invocation import (
     Invocation,
     Time,
+    command,
     given_sources,
-    json_option,
     path_type,
-    scope_option,
 )
 from dreamd.cli.output import (
     intake_line,
@@ -35,16 +34,13 @@ _MOST_NAMED = 10
 _MESSAGE_FIELDS = ("session", "id", "time", "role", "origin", "speaker", "scope", "kind", "tags", "text")
 
 
-@click.command()
+@command()
 @click.argument("paths", nargs=-1, type=path_type)
 @click.option("--dry-run", is_flag=True, help="Show what the dream would do, and keep nothing.")
 @click.option("--spend", is_flag=True, help="Let a dry run call the chat model, after stating its estimate.")
 @click.option("--if-due", is_flag=True, help="Obey the time and session gates, whatever the schedule.")
 @click.option("--again", is_flag=True, help="Dream the stored evidence anew, as after adding a chat model.")
 @click.option("--since", type=Time(), metavar="DATE", help="With --again, only what was said from this date on.")
-@scope_option
-@json_option
-@click.pass_obj
 def dream(
     cli: Invocation,
     paths: tuple[Path, ...],
@@ -121,11 +117,8 @@ def _print_estimates(estimates: dict[str, tuple[int, int]], spend: bool, as_json
         print_json([skipped | cost for cost in costs])
 
 
-@click.command()
+@command()
 @click.argument("paths", nargs=-1, type=path_type)
-@scope_option
-@json_option
-@click.pass_obj
 def ingest(cli: Invocation, paths: tuple[Path, ...], scope: str | None, as_json: bool) -> None:
     """Without PATHS, reads the configured sources. What is stored can be recalled at once."""
     sources = given_sources(paths, scope) or cli.settings.source
@@ -139,11 +132,8 @@ def ingest(cli: Invocation, paths: tuple[Path, ...], scope: str | None, as_json:
     require_complete(intake)
 
 
-@click.command()
+@command()
 @click.argument("paths", nargs=-1, required=True, type=path_type)
-@scope_option
-@json_option
-@click.pass_obj
 def read(cli: Invocation, paths: tuple[Path, ...], scope: str | None, as_json: bool) -> None:
     """Secrets are redacted and copies removed, as they are before anything is stored."""
     intake = Intake()
@@ -159,10 +149,7 @@ def read(cli: Invocation, paths: tuple[Path, ...], scope: str | None, as_json: b
     require_complete(intake)
 
 
-@click.command()
-@scope_option
-@json_option
-@click.pass_obj
+@command()
 def retry(cli: Invocation, scope: str | None, as_json: bool) -> None:
     """Covers every scope, unless one is given. `dreamd status` lists the sessions."""
     with cli.store_client(scope, writes=True) as client:

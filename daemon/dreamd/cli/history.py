@@ -8,9 +8,8 @@ import click
 from dreamd.api import records
 from dreamd.cli.invocation import (
     Invocation,
-    json_option,
+    command,
     number_type,
-    scope_option,
 )
 from dreamd.cli.output import (
     minute,
@@ -22,12 +21,9 @@ from dreamd.errors import UsageError
 from dreamd.publish.diary import USUAL_WEEKS, Measure, Week, diary_heading
 
 
-@click.command()
+@command()
 @click.argument("day", metavar="[DATE]", required=False)
 @click.option("--week", is_flag=True, help="Set the themes and mood of the seven days up to DATE against the usual.")
-@scope_option
-@json_option
-@click.pass_obj
 def diary(cli: Invocation, day: str | None, week: bool, scope: str | None, as_json: bool) -> None:
     """The newest entry comes first. DATE is YYYY-MM-DD, today or yesterday, and adds the reflection on that day."""
     today = cli.now.astimezone(cli.settings.zone).date()
@@ -68,11 +64,8 @@ def _week_lines(week: Week) -> Iterator[str]:
     yield from [line(each, ".2f") for each in week.moods] or ["  nothing reported, and no corrections"]
 
 
-@click.command()
+@command()
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True, help="Most runs.")
-@scope_option
-@json_option
-@click.pass_obj
 def runs(cli: Invocation, limit: int, scope: str | None, as_json: bool) -> None:
     """The newest comes first. It covers every scope, unless one is given."""
     with cli.store_client(scope) as client:
@@ -82,11 +75,8 @@ def runs(cli: Invocation, limit: int, scope: str | None, as_json: bool) -> None:
     show(found, as_json, lines, if_empty="No dreams yet.")
 
 
-@click.command()
+@command()
 @click.argument("run_id", metavar="RUN", type=number_type)
-@scope_option
-@json_option
-@click.pass_obj
 def diff(cli: Invocation, run_id: int, scope: str | None, as_json: bool) -> None:
     """RUN is a number from `dreamd runs`. Each change shows the memory before (-) and after (+)."""
     with cli.store_client(scope) as client:

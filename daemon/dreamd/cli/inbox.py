@@ -8,9 +8,8 @@ import click
 from dreamd.api import records
 from dreamd.cli.invocation import (
     Invocation,
-    json_option,
+    command,
     number_type,
-    scope_option,
 )
 from dreamd.cli.output import (
     act_lines,
@@ -24,13 +23,10 @@ from dreamd.cli.output import (
 from dreamd.errors import UsageError
 
 
-@click.command()
+@command()
 @click.argument("action", type=click.Choice(["list", "apply", "reject"], case_sensitive=False), default="list")
 @click.argument("numbers", metavar="[ITEM]...", type=number_type, nargs=-1)
 @click.option("--all", "everything", is_flag=True, help="Apply or reject all that is listed.")
-@scope_option
-@json_option
-@click.pass_obj
 def inbox(
     cli: Invocation, action: str, numbers: tuple[int, ...], everything: bool, scope: str | None, as_json: bool
 ) -> None:

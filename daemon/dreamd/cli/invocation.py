@@ -1,7 +1,7 @@
 """Turns the global options into settings and a client, and defines the options that commands share."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
@@ -118,3 +118,16 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 scope_option = click.option("--scope", callback=parsed_scope, help="A person or project, such as me/shop.")
 path_type = click.Path(path_type=Path, readable=False)
 number_type = click.IntRange(1, 10**18)
+
+
+def command(
+    name: str | None = None, *, scope: bool = True, json: bool = True
+) -> Callable[[Callable[..., None]], click.Command]:
+    """Makes a command with --scope and --json. Its function is given the Invocation, and `scope` and `as_json`."""
+
+    def decorate(function: Callable[..., None]) -> click.Command:
+        made = click.command(name)(click.pass_obj(function))
+        made = scope_option(made) if scope else made
+        return json_option(made) if json else made
+
+    return decorate

@@ -18,7 +18,7 @@ _SHARED = ("help", "scope", "as_json", "json")
 
 def reference() -> str:
     root = click.Context(dreamd, info_name="dreamd", terminal_width=112, **dreamd.context_settings)
-    parts = [_OPENING, _block(dreamd.get_help(root))]
+    parts = [_OPENING, _indented(dreamd.get_help(root))]
     for name in COMMANDS:
         command = dreamd.get_command(root, name)
         assert command is not None
@@ -32,11 +32,11 @@ def reference() -> str:
             text.write_paragraph()
             with text.indentation():
                 text.write_dl(rows)
-        parts += [f"## {name}\n", _block(text.getvalue())]
+        parts += [f"## {name}\n", _indented(text.getvalue())]
     return "\n".join(parts)
 
 
-def _block(text: str) -> str:
+def _indented(text: str) -> str:
     return textwrap.indent(text.rstrip(), "    ") + "\n"
 
 

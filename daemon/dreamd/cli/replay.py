@@ -9,9 +9,8 @@ import click
 from dreamd.api import records
 from dreamd.cli.invocation import (
     Invocation,
-    json_option,
+    command,
     number_type,
-    scope_option,
 )
 from dreamd.cli.output import (
     show,
@@ -21,15 +20,12 @@ from dreamd.errors import UsageError
 from dreamd.replay.cases import parse_case, read_cases
 
 
-@click.command()
+@command()
 @click.argument("words", metavar="[RUN [RUN] | add [QUESTION] | cases | retire CASE]", nargs=-1)
 @click.option("--must", multiple=True, metavar="PHRASE", help="For add: what a good answer contains.")
 @click.option("--must-not", multiple=True, metavar="PHRASE", help="For add: what it does not.")
 @click.option("--until", type=click.DateTime(["%Y-%m-%d"]), help="For add: the last day on which the case holds.")
 @click.option("--file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="For add: [[case]] tables.")
-@scope_option
-@json_option
-@click.pass_obj
 def replay(
     cli: Invocation,
     words: tuple[str, ...],
@@ -95,13 +91,10 @@ def _print_replayed(cases: list[records.ReplayedCase], as_json: bool) -> None:
     show(cases, as_json, lines, if_empty="No cases yet; see `dreamd replay add`.")
 
 
-@click.command()
+@command()
 @click.argument("rule_id", metavar="[RULE]", required=False)
 @click.option("--wording", metavar="TEXT", help="Try this instead of the chat model's proposal.")
 @click.option("--show", "run_id", type=number_type, metavar="RUN", help="Print an experiment's transcripts.")
-@scope_option
-@json_option
-@click.pass_obj
 def tune(
     cli: Invocation, rule_id: str | None, wording: str | None, run_id: int | None, scope: str | None, as_json: bool
 ) -> None:

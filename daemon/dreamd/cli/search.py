@@ -11,8 +11,7 @@ from dreamd.api.client import MOST_RESULTS
 from dreamd.cli.invocation import (
     Invocation,
     Time,
-    json_option,
-    scope_option,
+    command,
 )
 from dreamd.cli.output import (
     minute,
@@ -25,12 +24,9 @@ from dreamd.cli.output import (
 from dreamd.text.clean import one_line
 
 
-@click.command("list")
+@command("list")
 @click.option("--all", "everything", is_flag=True, help="Every other tier and status too.")
 @click.option("--as-of", type=Time(), help="As memory was at that time.")
-@scope_option
-@json_option
-@click.pass_obj
 def list_(cli: Invocation, everything: bool, as_of: datetime | None, scope: str | None, as_json: bool) -> None:
     """Lists the current long-term and core memories of the scope and its ancestors."""
     with cli.client(scope, warn_if_empty=True) as client:
@@ -43,15 +39,12 @@ def list_(cli: Invocation, everything: bool, as_of: datetime | None, scope: str 
     show(found, as_json, map(line, found), if_empty=f"No memories in {client.scope}.")
 
 
-@click.command()
+@command()
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
 @click.option("--limit", type=click.IntRange(1, MOST_RESULTS), default=10, show_default=True, help="Most results.")
 @click.option("--budget", type=click.IntRange(1), metavar="TOKENS", help="Most tokens in the results' texts.")
 @click.option("--as-of", type=Time(), help="Only what had been said and remembered by then.")
 @click.option("--peek", is_flag=True, help="Do not count this as a use of the memories found.")
-@scope_option
-@json_option
-@click.pass_obj
 def recall(
     cli: Invocation,
     words: tuple[str, ...],
@@ -77,11 +70,8 @@ def _result_text(result: records.Result, zone: tzinfo) -> str:
     return f"{mark}{one_line(result.text)}\n    {what}; {source_line(result.sources[0], zone)}"
 
 
-@click.command()
+@command()
 @click.argument("memory_id", metavar="ID")
-@scope_option
-@json_option
-@click.pass_obj
 def why(cli: Invocation, memory_id: str, scope: str | None, as_json: bool) -> None:
     """ID may be shortened while it names one memory. For an episodic one, shows what holds it back."""
     with cli.store_client(scope) as client:

@@ -7,8 +7,7 @@ import click
 
 from dreamd.cli.invocation import (
     Invocation,
-    json_option,
-    scope_option,
+    command,
 )
 from dreamd.cli.output import (
     minute,
@@ -22,10 +21,7 @@ from dreamd.service.status import ScopeStatus, Status, Volume
 from dreamd.text.clean import counted
 
 
-@click.command()
-@scope_option
-@json_option
-@click.pass_obj
+@command()
 def status(cli: Invocation, scope: str | None, as_json: bool) -> None:
     """Covers every scope, unless one is given."""
     with cli.admin() as admin:
@@ -115,9 +111,7 @@ def _age(time: datetime, now: datetime) -> str:
     return f"{counted(count, unit)} ago"
 
 
-@click.command()
-@json_option
-@click.pass_obj
+@command(scope=False)
 def doctor(cli: Invocation, as_json: bool) -> None:
     """Exits with 1 if it finds an error or has a warning."""
     findings = list(examine(cli.settings, cli.home, cli.now))
@@ -132,10 +126,8 @@ def doctor(cli: Invocation, as_json: bool) -> None:
         raise DreamdError(f"{counted(len(troubles), 'thing')} to mend")
 
 
-@click.command()
+@command(scope=False)
 @click.option("--end", is_flag=True, help="Go on dreaming.")
-@json_option
-@click.pass_obj
 def pause(cli: Invocation, end: bool, as_json: bool) -> None:
     """Holds on every host that uses this store. The running job is rolled back. A dream by hand still works."""
     with cli.admin(writes=True) as admin:

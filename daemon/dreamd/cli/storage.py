@@ -8,7 +8,7 @@ import click
 from dreamd.api.admin import restore_store
 from dreamd.cli.invocation import (
     Invocation,
-    json_option,
+    command,
 )
 from dreamd.cli.output import (
     require_written,
@@ -18,10 +18,8 @@ from dreamd.models import embedder
 from dreamd.text.clean import counted
 
 
-@click.command()
+@command(scope=False)
 @click.argument("file", type=click.Path(dir_okay=False, path_type=Path), required=False)
-@json_option
-@click.pass_obj
 def backup(cli: Invocation, file: Path | None, as_json: bool) -> None:
     """Without FILE it writes to backups/ in dreamd's home, which keeps only the newest. The service may go on."""
     with cli.admin() as admin:
@@ -29,11 +27,9 @@ def backup(cli: Invocation, file: Path | None, as_json: bool) -> None:
     show({"path": path}, as_json, [str(path)])
 
 
-@click.command()
+@command(scope=False)
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--replace", is_flag=True, help="Replace a store that holds data. It is backed up first.")
-@json_option
-@click.pass_obj
 def restore(cli: Invocation, file: Path, replace: bool, as_json: bool) -> None:
     """Either all of it is restored or nothing changes. Stop the service first."""
     done = restore_store(cli.settings, cli.home, cli.now, file, replace=replace)
@@ -46,9 +42,8 @@ def restore(cli: Invocation, file: Path, replace: bool, as_json: bool) -> None:
     require_written(done.unwritten)
 
 
-@click.command()
+@command(scope=False, json=False)
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)
-@click.pass_obj
 def export(cli: Invocation) -> None:
     """Prints the evidence, memories, ledger and vectors of every scope, from one consistent moment."""
     with cli.admin() as admin, admin.exporting() as lines:
@@ -56,10 +51,8 @@ def export(cli: Invocation) -> None:
             click.echo(line)
 
 
-@click.command("import")
+@command("import", scope=False)
 @click.argument("file", type=click.File(encoding="utf-8-sig"), default="-")
-@json_option
-@click.pass_obj
 def import_(cli: Invocation, file: TextIO, as_json: bool) -> None:
     """Reads FILE, or standard input. Either all of it is imported or nothing is."""
     with cli.admin(writes=True) as admin:
@@ -72,9 +65,7 @@ def _print_counts(verb: str, rows: int, scopes: list[str], as_json: bool) -> Non
     show({"rows": rows, "scopes": scopes}, as_json, [line])
 
 
-@click.command()
-@json_option
-@click.pass_obj
+@command(scope=False)
 def reembed(cli: Invocation, as_json: bool) -> None:
     """If it is interrupted, run it again: it goes on where it stopped."""
     with cli.admin(writes=True) as admin:
@@ -82,9 +73,7 @@ def reembed(cli: Invocation, as_json: bool) -> None:
     show({"model": model, "embedded": count}, as_json, [f"Embedded {counted(count, 'text')}. The store uses {model}."])
 
 
-@click.command()
-@json_option
-@click.pass_obj
+@command(scope=False)
 def calibrate(cli: Invocation, as_json: bool) -> None:
     """Embeds 1,200 made-up sentences, none of yours, and prints lines to put under [embedding]."""
     thresholds = embedder.calibrate(embedder.embedder_for(cli.settings.embedding))

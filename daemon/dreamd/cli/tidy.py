@@ -7,7 +7,7 @@ from typing import TextIO
 import click
 from pydantic import BaseModel, ValidationError
 
-from dreamd.cli.invocation import Invocation, given_sources, json_option, path_type
+from dreamd.cli.invocation import Invocation, command, given_sources, path_type
 from dreamd.cli.output import print_json, report_problems, require_complete
 from dreamd.errors import DreamdError, UsageError
 from dreamd.intake.ingest import Intake, read_sources
@@ -24,7 +24,7 @@ from dreamd.tidy.sessions import Sessions
 from dreamd.tidy.writing import require_usable, write_copy
 
 
-@click.command()
+@command(scope=False)
 @click.argument("folder", type=path_type)
 @click.option("--out", type=path_type, help="Write the result to this new or empty folder.")
 @click.option("--in-place", is_flag=True, help="Change FOLDER itself, and keep a backup.")
@@ -35,8 +35,6 @@ from dreamd.tidy.writing import require_usable, write_copy
     type=click.IntRange(min=0),
     help="The most statements that may go. Default: a quarter of them, or 10 if that is more.",
 )
-@json_option
-@click.pass_obj
 def tidy(
     cli: Invocation,
     folder: Path,
@@ -117,11 +115,9 @@ class _Pair(BaseModel):
     evidence: list[str] | str | None = None
 
 
-@click.command()
+@command(scope=False)
 @click.argument("folders", metavar="[OLD NEW]", nargs=-1, type=path_type)
 @click.option("--pairs", type=click.File(encoding="utf-8-sig"), help="JSON Lines of {old, new, evidence?: [text]}.")
-@json_option
-@click.pass_obj
 def compare(cli: Invocation, folders: tuple[Path, ...], pairs: TextIO | None, as_json: bool) -> None:
     """OLD and NEW are folders or files of Markdown. Exits with 1 if anything is damaged. Needs no database."""
     if len(folders) != (0 if pairs else 2):

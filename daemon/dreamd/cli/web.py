@@ -11,8 +11,7 @@ from dreamd.api import records
 from dreamd.api.admin import service_address
 from dreamd.cli.invocation import (
     Invocation,
-    json_option,
-    scope_option,
+    command,
 )
 from dreamd.cli.output import (
     minute,
@@ -24,11 +23,9 @@ from dreamd.service.loop import Service
 from dreamd.web.access import owner_secret, sign_in_path
 
 
-@click.command()
+@command(json=False)
 @click.option("--no-open", is_flag=True, help="Only print the link, which works once and for two minutes.")
 @click.option("--port", type=click.IntRange(1, 65_535), help="Serve on this port, even if the service runs.")
-@scope_option
-@click.pass_obj
 def web(cli: Invocation, no_open: bool, port: int | None, scope: str | None) -> None:
     """Uses the service if it runs. Otherwise serves the pages and the API until Ctrl-C, and dreams only when asked."""
     from dreamd.web.server import address_of, listen, serving  # It is slow to import, and `token` does not need it.
@@ -57,13 +54,10 @@ def web(cli: Invocation, no_open: bool, port: int | None, scope: str | None) -> 
         service.run()
 
 
-@click.command()
+@command()
 @click.argument("action", type=click.Choice(["list", "add", "revoke"], case_sensitive=False), default="list")
 @click.argument("name", required=False)
 @click.option("--agent", is_flag=True, help="For add: it acts as the agent NAME, and cannot decide for the person.")
-@scope_option
-@json_option
-@click.pass_obj
 def token(cli: Invocation, action: str, name: str | None, agent: bool, scope: str | None, as_json: bool) -> None:
     """A token reaches all scopes of one person: the one that --scope names, else `me`. Its secret is shown once."""
     if (action == "list") != (name is None):

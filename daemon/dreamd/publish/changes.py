@@ -48,9 +48,10 @@ def weightiest_changes(changes: Sequence[Change]) -> list[tuple[Effect, Change]]
     """Returns one change for each memory, the weightiest first. A successor is told with the memory it replaced."""
     groups = by_effect(changes)
     successors = {change.new.superseded_by for change in groups["replaced"]}
+    first_changed = {memory_id: place for place, memory_id in enumerate(last_changes(changes))}
     chosen: dict[str, tuple[Effect, Change]] = {}
     for effect, group in groups.items():
-        for change in group:
+        for change in sorted(group, key=lambda each: first_changed[each.new.id]):
             if effect == "replaced" or change.new.id not in successors:
                 chosen.setdefault(change.new.id, (effect, change))
     return list(chosen.values())
