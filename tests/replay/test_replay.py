@@ -147,14 +147,14 @@ def test_an_experiment_that_cannot_decide_changes_nothing(dreamd, config, count,
 
 def test_only_the_command_tunes_and_the_model_that_words_the_rule_sees_no_case(dreamd, model):
     model.configure(tables=agent("a", "abc"))
-    model.answers["Wording"] = lambda _: {"text": "You must use pnpm."}
+    model.answers["Rewording"] = lambda _: {"text": "You must use pnpm."}
     dreamd.now = "2026-03-01T00:00Z"
     rule = rule_with_cases(dreamd)
     for day in ("03-02", "03-03", "03-04"):
         dreamd.dream(said(day, "Remember: prefer pnpm."), on="03-05")
     assert dreamd.sql("SELECT * FROM calls WHERE phase = 'tune'") == []
     dreamd.run("tune", rule)
-    (request,) = model.requests("Wording")
+    (request,) = model.requests("Rewording")
     assert "Install package" not in json.dumps(request)
     assert dreamd.texts() == ["You must use pnpm."]
 

@@ -10,8 +10,8 @@ _OPENING = """\
 # Commands
 
 Generated from `--help`. The global options go before the command, and `--scope` and `--json` after it. The default
-[scope](transcripts.md#scopes) is the working directory's project, if it has one, else `me`. Times are ISO 8601; one
-without an offset is in the configured zone. Programs will want [JSON and exit status](json.md).
+[scope](sources.md#scopes) is the working directory's project, if it has one, else `me`. Times are ISO 8601; one
+without an offset is in the configured zone. Programs will want [JSON and exit status](api.md#the-command-line).
 """
 _SHARED = ("help", "scope", "as_json", "json")
 
