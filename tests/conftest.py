@@ -13,9 +13,9 @@ import pytest
 from hypothesis import settings
 from sqlalchemy import NullPool, create_engine, text
 
-from dreamd.config.agent_roots import ROOT_VARIABLES
+from dreamd.agents import AGENTS
 from dreamd.models import chat
-from dreamd.models.agents import PROGRAMS, path_folders
+from dreamd.models.command import path_folders
 from dreamd.store import embedded
 from dreamd.store.database import open_store
 from dreamd.store.embedded import EmbeddedServer
@@ -34,19 +34,20 @@ os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.
 
 def without_agents(folder):
     """A folder of PATH that holds a real agent is replaced by links to all else in it, such as git."""
-    if not any(os.path.lexists(Path(folder, program)) for program in PROGRAMS.values()):
+    programs = [agent.program for agent in AGENTS.values()]
+    if not any(os.path.lexists(Path(folder, program)) for program in programs):
         return folder
     stand_in = tempfile.mkdtemp(prefix="dreamd-path-")
     atexit.register(shutil.rmtree, stand_in, ignore_errors=True)
     for program in Path(folder).iterdir():
-        if program.name not in PROGRAMS.values():
+        if program.name not in programs:
             Path(stand_in, program.name).symlink_to(program)
     return stand_in
 
 
 # Before any fixture or child process, so that no test can spend a developer's allowance or touch their agents' files.
 os.environ["PATH"] = os.pathsep.join(map(without_agents, path_folders()))
-for variable in (*ROOT_VARIABLES, "OPENCLAW_PROFILE"):
+for variable in ("OPENCLAW_PROFILE", *(name for agent in AGENTS.values() for name in agent.root_variables)):
     os.environ.pop(variable, None)
 
 

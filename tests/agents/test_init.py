@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from dreamd.config.agent_roots import ROOT_VARIABLES
-from dreamd.models.agents import find_program
+from dreamd.agents import AGENTS
+from dreamd.models.command import find_executable
 from harness import Dreamd, said, write_lines, write_program
 
 HISTORY = (".claude/projects", ".codex/sessions", ".gemini/tmp", ".openclaw/agents", ".openclaw/workspace/memory")
@@ -103,7 +103,7 @@ def test_a_config_keeps_its_comments_and_choices(dreamd, user, form):
 
 
 def test_variables_move_each_agents_root(dreamd, tmp_path, monkeypatch):
-    for name in ROOT_VARIABLES[:4]:
+    for name in (agent.root_variables[0] for agent in AGENTS.values()):
         (tmp_path / name / ".gemini").mkdir(parents=True)
         monkeypatch.setenv(name, str(tmp_path / name))
     report = dreamd.json("init")
@@ -199,7 +199,7 @@ def test_apply_makes_the_agents_the_model_and_records_where_they_are(dreamd, use
     monkeypatch.setenv("PATH", str(codex.parent))
     assert dreamd.json("init", "--apply")["chat"]["warnings"] == []
     monkeypatch.setenv("PATH", "/nowhere")
-    assert [find_program(name, dreamd.settings.chat) for name in ("claude-code", "codex")] == [claude, codex]
+    assert [find_executable(name, dreamd.settings.chat) for name in ("claude", "codex")] == [claude, codex]
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,8 @@ import pytest
 from conftest import without_agents
 from dreamd.config.home import Home
 from dreamd.config.schema import Chat
-from dreamd.models.agents import PROGRAMS, AgentProgram, find_program
+from dreamd.models.command import AgentProgram, find_executable
+from dreamd.agents import AGENTS
 from dreamd.models.backends import OWN_PROMPT_MARK, ModelError, RefusedError, Request, SlowReplyError, UnavailableError
 from dreamd.models.command import Command
 from harness import wait_for, write_program
@@ -33,7 +34,7 @@ def request(material=SAID, schema=None, timeout=120):
 @pytest.fixture
 def ask(tmp_path):
     def run(name, script, **options):
-        write_program(tmp_path / "bin" / PROGRAMS[name], script)
+        write_program(tmp_path / "bin" / AGENTS[name].program, script)
         agent = AgentProgram(name, Chat(agent_folders=[tmp_path / "bin"]), Home(tmp_path / "home"))
         return agent.complete(request(**options)).text
 
@@ -51,13 +52,13 @@ def has_ended(pid_file):
 
 
 def test_no_test_can_find_a_real_agent(tmp_path):
-    assert [find_program(name, Chat()) for name in PROGRAMS] == [None] * 4
+    assert not any(find_executable(agent.program, Chat()) for agent in AGENTS.values())
     for name in ("claude", "git"):
         write_program(tmp_path / "bin" / name, "exit 1")
     assert [each.name for each in Path(without_agents(str(tmp_path / "bin"))).iterdir()] == ["git"]
 
 
-@pytest.mark.parametrize("name", PROGRAMS)
+@pytest.mark.parametrize("name", AGENTS)
 def test_an_agent_gets_the_marked_prompt_on_stdin_in_one_private_folder(ask, monkeypatch, name):
     monkeypatch.setenv("DREAMD_CHAT__API_KEY", "not-for-the-agent")
     monkeypatch.setenv("CODEX_HOME", "moved")
@@ -87,7 +88,7 @@ def test_a_script_from_agent_folders_gets_the_node_recorded_with_it(tmp_path, mo
     settings = Chat(agent_folders=[tmp_path / "new", script.parent])
     assert json.loads(AgentProgram("gemini", settings, Home(tmp_path)).complete(request()).text) == {"node": "new"}
     on_path = write_program(tmp_path / "old/gemini", "")
-    assert find_program("gemini", settings) == on_path
+    assert find_executable("gemini", settings) == on_path
 
 
 @pytest.mark.parametrize(
@@ -144,7 +145,7 @@ def test_endless_output_is_stopped(ask):
 
 @pytest.mark.parametrize("names", [[], ["dreamd", "my.server"]])
 def test_codex_is_told_to_turn_off_exactly_the_servers_that_it_has(ask, monkeypatch, tmp_path, names):
-    monkeypatch.setattr("dreamd.models.isolation._CODEX_SYSTEM_CONFIG", tmp_path / "none")
+    monkeypatch.setattr("dreamd.agents.codex._SYSTEM_CONFIG", tmp_path / "none")
     (config := Path.home() / ".codex/config.toml").parent.mkdir(parents=True)
     config.write_text("".join(f'[mcp_servers."{name}"]\ncommand = "x"\n' for name in names))
     overrides = tomllib.loads("\n".join(after("-c", json.loads(ask("codex", REPORTER))["argv"])))

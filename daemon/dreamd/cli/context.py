@@ -4,7 +4,7 @@ import os
 import click
 
 from dreamd.cli.invocation import Invocation, json_option, scope_option
-from dreamd.config.fingerprint import fingerprint_of
+from dreamd.config.home import fingerprint_of
 from dreamd.publish.prepared import prepared_context
 
 

@@ -11,13 +11,15 @@ from typing import Any
 
 import click
 
-from dreamd.agents.as_model import set_up_chat
+from dreamd.agent_setup import set_up_chat
 from dreamd.agents.entries import MODULE_ARGS
-from dreamd.agents.known import AGENTS, Installation, installed_agents
-from dreamd.agents.outbound import agent_flow, flows
-from dreamd.agents.setup import Setup
+from dreamd.agents import AGENTS
+from dreamd.agents.base import Installation
+from dreamd.scopes import DEFAULT_SCOPE
+from dreamd.data_flows import agent_flow, flows
+from dreamd.agent_setup import Setup
 from dreamd.cli.invocation import Invocation, json_option
-from dreamd.config.environment import plain_variables, secret_variables
+from dreamd.config.load import plain_variables, secret_variables
 from dreamd.config.load import load_settings
 from dreamd.config.schema import AGENT_TITLES, Settings
 from dreamd.dream.estimate import estimate_first_dream
@@ -58,20 +60,21 @@ def command(
     options = _options(cli, home_given=ctx.find_root().params["home"] is not None)
     environment = {name: os.environ[name] for name in ("HF_HOME",) if name in os.environ}
     variables = tuple(name for name in plain_variables() | secret_variables(settings) if name not in environment)
-    dreamd = Installation((sys.executable, *MODULE_ARGS, *options), environment, cli.home, cli.config_path, variables)
-    setup = Setup(dreamd, dry_run, apply, personal)
+    memory = cli.home.scope_folder(DEFAULT_SCOPE) / "MEMORY.md"
+    dreamd = Installation((sys.executable, *MODULE_ARGS, *options), environment, memory, cli.config_path, variables)
+    setup = Setup(dreamd, cli.home, dry_run, apply, personal)
     setup.create_config()
     agents: list[dict[str, Any]] = [
         {
-            "name": name,
+            "name": agent.name,
             "title": agent.title,
-            "root": agent.root,
+            "root": agent.root(),
             "sources": [asdict(source) for source in setup.sources(agent)],
-            "hook_ups": [asdict(setup.hook_up(hook_up)) for hook_up in agent.hook_ups],
-            "notes": agent.notes,
+            "hook_ups": [asdict(setup.hook_up(hook_up)) for hook_up in agent.hook_ups(dreamd)],
+            "notes": agent.notes(dreamd),
         }
-        for name, agent in installed_agents(dreamd).items()
-        if not only or name in only
+        for agent in setup.installed_agents()
+        if not only or agent.name in only
     ]
     with_history = [agent["name"] for agent in agents if any(source["files"] for source in agent["sources"])]
     chat = set_up_chat(setup, settings.chat, with_history, declined=no_chat)

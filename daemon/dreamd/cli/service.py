@@ -9,10 +9,10 @@ import platformdirs
 
 from dreamd.agents.entries import MODULE_ARGS
 from dreamd.cli.invocation import Invocation
-from dreamd.config.agent_roots import moved_roots
-from dreamd.config.environment import plain_variables, provider_variables, secret_variables
+from dreamd.agents import moved_roots
+from dreamd.config.load import plain_variables, provider_variables, secret_variables
 from dreamd.errors import DreamdError
-from dreamd.models.agents import path_folders
+from dreamd.models.command import path_folders
 from dreamd.service.systemd import environment_file, user_unit
 
 _COMMANDS = ("daemon-reload", "enable dreamd.service", "restart dreamd.service")

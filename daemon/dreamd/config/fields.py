@@ -1,17 +1,26 @@
-"""What every table of settings is made of."""
+"""The types of value that settings take."""
 
 import os
 from datetime import UTC, datetime
 from pathlib import Path
 from string import Template
 from typing import Annotated
-
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
-
 from dreamd.scopes import parse_scope
+import io
+import struct
+from contextlib import suppress
+from functools import cache
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+import tzlocal
+from zoneinfo import available_timezones
+from dreamd.agents import AGENTS
+from dreamd.errors import UsageError
 
 _CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
+# A header and a body with one empty time type and no transitions, as in RFC 8536.
+_EMPTY_TZIF = b"TZif2" + bytes(15) + struct.pack(">6l", 0, 0, 0, 0, 1, 1) + bytes(7)
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -41,6 +50,23 @@ def _cron(text: str) -> str:
     return expression
 
 
+def _zone_name(name: str) -> str:
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name).key
+    for zone in available_timezones():
+        if zone.lower() == name.lower():
+            return zone
+    raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin")
+
+
+def _agent_choice(name: str) -> str:
+    if name.lower() not in ("same", *AGENTS):
+        raise ValueError(f"must be one of same, {', '.join(AGENTS)}")
+    return name.lower()
+
+
+AgentChoice = Annotated[str, AfterValidator(_agent_choice)]
+ZoneName = Annotated[str, AfterValidator(_zone_name)]
 Cron = Annotated[str, AfterValidator(_cron)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 PathPattern = Annotated[Path, AfterValidator(_expanded), AfterValidator(_beside_config)]
@@ -51,3 +77,19 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, str_strip_whitespace=True)
+
+
+def host_zone() -> ZoneInfo:
+    try:
+        return tzlocal.get_localzone()
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        return _posix_zone(os.environ.get("TZ", ""))
+
+
+@cache
+def _posix_zone(rule: str) -> ZoneInfo:
+    """Reads a rule such as JST-9, which zoneinfo takes only as the last line of a file."""
+    if any(map(str.isdigit, rule)):
+        with suppress(ValueError):
+            return ZoneInfo.from_file(io.BytesIO(2 * _EMPTY_TZIF + f"\n{rule}\n".encode()))
+    raise UsageError(f'the host\'s time zone is not understood (TZ={rule}); set one, as in timezone = "Europe/Berlin"')

@@ -1,9 +1,16 @@
+"""Finds dreamd's home and config file. Hooks wait for this, so it imports nothing heavy."""
+
 from dataclasses import dataclass
 from pathlib import Path
-
 import platformdirs
-
 from dreamd.scopes import flat_name
+import hashlib
+import os
+from contextlib import suppress
+from dreamd import __version__
+
+# These variables bear on a context. The service and a shell differ in others.
+_CONTEXT_VARIABLES = ("DREAMD_TIMEZONE", "DREAMD_MEMORY", "DREAMD_PROJECT", "DREAMD_DATABASE", "TZ")
 
 
 @dataclass(frozen=True)
@@ -18,28 +25,28 @@ class Home:
 
     @property
     def agents(self) -> Path:
-        """Where the agents' programs run as the chat model."""
+        """The agents' programs run here as the chat model."""
         return self.path / "agents"
 
     @property
     def address_file(self) -> Path:
-        """Where the service listens, if it is running and got its port."""
+        """This file says where the service listens, if it is running and got its port."""
         return self.path / "locks" / "service.address"
 
     @property
     def own_folders(self) -> tuple[Path, ...]:
-        """What intake must never read."""
+        """Intake must never read these."""
         return self.postgres, self.agents, self.scope_folder(""), self.skills_folder("")
 
     def scope_folder(self, scope: str) -> Path:
         return self.path / "memory" / scope
 
     def skills_folder(self, scope: str) -> Path:
-        """Flat, since an agent takes each folder in it for a skill."""
+        # Scopes are not nested here, since an agent takes each subfolder for a skill.
         return self.path / "skills" / flat_name(scope)
 
     def private_folder(self, *parts: str) -> Path:
-        """Creates it, closed to other users even where the home is not."""
+        """Creates a folder in the home that is closed to other users even where the home is not."""
         self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         folder = self.path
         for part in parts:
@@ -49,9 +56,19 @@ class Home:
 
 
 def locate(home: Path | None, config: Path | None) -> tuple[Home, Path]:
-    """The home and the config file, from what the user gave or else the platform's usual folders."""
+    """Returns the home and the config file, from what the user gave or else the platform's usual folders."""
     config_folder = home or platformdirs.user_config_path("dreamd")
     return (
         Home((home or platformdirs.user_data_path("dreamd")).expanduser().absolute()),
         (config or config_folder / "config.toml").expanduser().absolute(),
     )
+
+
+def fingerprint_of(config: Path) -> str:
+    """Returns a digest that changes with the settings, without the time that it takes to validate them."""
+    content = None
+    with suppress(OSError):
+        content = config.read_bytes()
+    variables = [each for each in os.environ.items() if each[0].startswith(_CONTEXT_VARIABLES)]
+    facts = (__version__, config, content, sorted(variables))
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]

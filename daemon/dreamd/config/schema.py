@@ -4,30 +4,15 @@ from contextlib import suppress
 from typing import Annotated, Literal, Self, get_args
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import (
-    Field,
-    SecretStr,
-    StringConstraints,
-    ValidationInfo,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, SecretStr, StringConstraints, ValidationInfo, field_validator, model_validator
 
-from dreamd.config.cluster import Cluster
-from dreamd.config.fields import AnyCase, ConfigPath, Cron, HttpAddress, PathPattern, Scope, Table
-from dreamd.config.targets import Target
-from dreamd.config.tidy import Tidy
-from dreamd.config.zone import host_zone
+from dreamd.agents import AGENTS
+from dreamd.config.fields import AgentChoice, AnyCase, ConfigPath, Cron, HttpAddress, PathPattern, Scope, Table, ZoneName
+from dreamd.config.fields import host_zone
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
-AgentName = Literal["claude-code", "codex", "gemini", "openclaw"]
 Prefix = Annotated[str, StringConstraints(strip_whitespace=False, max_length=500)]
-AGENT_TITLES: dict[str, str] = {
-    "claude-code": "Claude Code",
-    "codex": "Codex",
-    "gemini": "Gemini CLI",
-    "openclaw": "OpenClaw",
-}
+AGENT_TITLES = {name: agent.title for name, agent in AGENTS.items()}
 
 
 class Source(Table):
@@ -54,6 +39,30 @@ class Project(Table):
 
     path: ConfigPath = Field(examples=["~/src/shop-v2"])
     scope: Scope = Field(examples=["me/shop"])
+
+
+class Target(Table):
+    """An agent's file that gets one marked block of memory, one table for each. See docs/agents.md."""
+
+    path: ConfigPath = Field(examples=["~/.codex/AGENTS.md"])
+    scope: Scope | None = Field(None, examples=["me/shop"])
+    """Default: the project that the file lies in or belongs to, else me."""
+    personal: bool = False
+    """In a git repository, show all memories. Default: only those that you `dreamd share`."""
+    max_bytes: int | None = Field(None, ge=1, examples=[32768])
+    """These three cap the whole file, your text included. Default: what the agent that reads it loads."""
+    max_characters: int | None = Field(None, ge=1, examples=[20000])
+    max_lines: int | None = Field(None, ge=1, examples=[200])
+
+
+class Tidy(Table):
+    """An agent's own Markdown memory, which the service tidies in place. One table for each folder."""
+
+    path: ConfigPath = Field(examples=["~/.claude/projects/-home-ana-shop/memory"])
+    sessions: list[ConfigPath] = Field(default=[], examples=[["~/.claude/projects/-home-ana-shop"]])
+    """Transcripts in which a person's words count as evidence."""
+    max_removals: int | None = Field(default=None, ge=0, examples=[20])
+    """The most statements that one pass may remove. Default: a quarter of them, or 10 if that is more."""
 
 
 class Schedule(Table):
@@ -103,7 +112,7 @@ class Chat(Table):
     """A chat model, reached through your agent, by base_url or by command. Default: none, and memories are people's
     own sentences. See docs/chat.md."""
 
-    agent: Annotated[Literal["same", AgentName] | None, AnyCase] = Field(None, examples=["same"])
+    agent: AgentChoice | None = Field(None, examples=["same"])
     """With "same", each session is read by the program that recorded it, and other sources by base_url or command.
     With claude-code, codex, gemini or openclaw, that one reads everything."""
     agent_folders: list[ConfigPath] = Field([], examples=[["~/.local/bin"]])
@@ -180,6 +189,19 @@ class Database(Table):
         if url and not url.get_secret_value().startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
             raise ValueError("must start with postgresql://")
         return url
+
+
+class Cluster(Table):
+    """Many hosts on one external database. Needs the extra `cluster`; see docs/cluster.md."""
+
+    enabled: bool = False
+    """`dreamd run` queues light, REM, dreams and lifts for `dreamd worker`. A change needs a restart."""
+    files: bool = True
+    """Whether this host keeps MEMORY.md, DREAMS.md, skills and targets. A worker never does."""
+    poll_seconds: float = Field(2, ge=0.05, le=60)
+    """How often an idle worker or scheduler looks for work."""
+    stalled_seconds: float = Field(60, ge=1, le=3600)
+    """A worker that is silent for this long loses its job. Give every host the same value."""
 
 
 class Embedding(Table):
@@ -339,7 +361,7 @@ class Settings(Table):
 
     enabled: bool = True
     """False pauses the service and `dream --if-due`. Nothing is read or dreamed, except by hand."""
-    timezone: str | None = Field(None, examples=["Europe/Berlin"])
+    timezone: ZoneName | None = Field(None, examples=["Europe/Berlin"])
     """For the schedule, the diary's dates and which day "yesterday" was. Default: the host's."""
     review: Annotated[Literal["risky", "all"], AnyCase] = "risky"
     """Which of a dream's proposals wait in `dreamd inbox`: risky or all."""
@@ -370,16 +392,6 @@ class Settings(Table):
     log: Log = Log()
     _fingerprint: str = "defaults"
 
-    @field_validator("timezone")
-    @classmethod
-    def _is_a_zone(cls, name: str) -> str:
-        with suppress(KeyError, ValueError, OSError):
-            return ZoneInfo(name).key
-        for zone in available_timezones():
-            if zone.lower() == name.lower():
-                return zone
-        raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin")
-
     @field_validator("cluster")
     @classmethod
     def _has_a_shared_database(cls, cluster: Cluster, info: ValidationInfo) -> Cluster:
@@ -394,7 +406,7 @@ class Settings(Table):
 
     @property
     def fingerprint(self) -> str:
-        """Of the file and the environment from which these were read."""
+        """Identifies the file and the environment from which these settings were read."""
         return self._fingerprint
 
     @property
@@ -407,7 +419,7 @@ class Settings(Table):
 
 
 def tables() -> dict[str, type[Table]]:
-    """The schema of each [table] and [[table]], by name."""
+    """Returns the schema of each [table] and [[table]], by name."""
     return {
         name: kind
         for name, field in Settings.model_fields.items()

@@ -11,7 +11,7 @@ from pathlib import Path
 from sqlalchemy import Connection, select
 
 from dreamd.config.schema import Settings
-from dreamd.directories import project_root
+from dreamd.checkouts import project_root
 from dreamd.dream.edits import Draft
 from dreamd.dream.snapshot import take_snapshot
 from dreamd.intake.readers.content import without_own_memory

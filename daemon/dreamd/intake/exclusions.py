@@ -13,7 +13,7 @@ import structlog
 
 from dreamd.checkouts import Checkout, checkout_at, family_of, real_path
 from dreamd.config.schema import Source
-from dreamd.directories import aliases_of, paths_to
+from dreamd.checkouts import aliases_of, paths_to
 from dreamd.intake.projects import Projects, tidy_path
 
 _LEVELS_SEARCHED = 3

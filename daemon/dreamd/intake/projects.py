@@ -12,7 +12,7 @@ from sqlalchemy import Connection, select
 from dreamd.checkouts import Checkout, checkout_at, family_of, is_home, real_path
 from dreamd.config.home import Home
 from dreamd.config.schema import Project
-from dreamd.directories import ProjectMap
+from dreamd.checkouts import ProjectMap
 from dreamd.intake.message import Message
 from dreamd.publish.prepared import noted_checkouts
 from dreamd.scopes import DEFAULT_SCOPE, LONGEST_SCOPE, person_of

@@ -12,8 +12,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-
-from dreamd.config.agent_roots import moved_roots
+from dreamd.agents import AGENTS, moved_roots
 from dreamd.models.backends import (
     OWN_PROMPT_MARK,
     Completion,
@@ -25,6 +24,11 @@ from dreamd.models.backends import (
 )
 from dreamd.text.clean import clean, one_line
 from dreamd.text.redact import redact
+import shutil
+from dataclasses import replace
+from dreamd.config.home import Home
+from dreamd.config.schema import AGENT_TITLES, Chat
+from dreamd.models.backends import Completion, Request, UnavailableError
 
 # Anything longer is the model's own prose, which another try may mend.
 _LONGEST_COMPLAINT = 500
@@ -46,6 +50,7 @@ _CAUSE = re.compile(
 _TROUBLE = re.compile(r"error|fail|invalid|unknown|cannot|not found|no such|requires", re.I)
 
 
+
 class Command:
     def __init__(self, argv: list[str], setting: str = "chat.command") -> None:
         self._argv, self._setting = argv, setting
@@ -54,6 +59,39 @@ class Command:
         with tempfile.TemporaryDirectory(prefix="dreamd-chat-") as folder:
             title = f"{self._setting} {self._argv[0]}"
             return Completion(ask_program(title, self._argv, request, Path(folder), child_environment()))
+
+
+class AgentProgram:
+    """The user's own agent as the chat model, with its login, provider and model."""
+
+    def __init__(self, name: str, settings: Chat, home: Home) -> None:
+        self._agent, self._settings, self._home = AGENTS[name], settings, home
+
+    def complete(self, request: Request) -> Completion:
+        agent = self._agent
+        if not (program := find_executable(agent.program, self._settings)):
+            raise UnavailableError(
+                f"{agent.title}'s program `{agent.program}` is neither on PATH nor in chat.agent_folders; "
+                "run `dreamd init --apply` in a shell that finds it"
+            )
+        instructions, material = agent.escape(request.instructions), agent.escape(request.material)
+        request = replace(request, instructions=instructions, material=material)
+        try:
+            # The folder is always the same, since an agent keeps a record of each one that it has worked in.
+            folder = self._home.private_folder(self._home.agents.name, agent.name, "dreamd-chat")
+            environment = child_environment() | {"PATH": self._path_for(program), "PWD": str(folder)}
+            with agent.as_model(folder) as call:
+                argv = [str(program), *call.arguments]
+                reply = ask_program(agent.title, argv, request, folder, environment | call.variables)
+        except OSError as error:
+            raise UnavailableError(f"could not prepare {agent.title}: {error.filename}: {error.strerror}") from None
+        return Completion(agent.unescape(reply))
+
+    def _path_for(self, program: Path) -> str:
+        """Returns its PATH. One from `agent_folders` gets the node recorded with it, as the system's may be older."""
+        inherited, recorded = path_folders(), [str(folder) for folder in self._settings.agent_folders]
+        on_path = program.parent in map(Path, inherited)
+        return os.pathsep.join(dict.fromkeys(inherited + recorded if on_path else recorded + inherited))
 
 
 def child_environment() -> dict[str, str]:
@@ -185,3 +223,16 @@ def _without_repeats(line: str, prompt: str) -> str:
         if len(stretch.encode()) >= _REPEAT and stretch in prompt:
             characters[start : start + len(stretch)] = "…" * len(stretch)
     return re.sub("…+", "…", "".join(characters))
+
+
+def find_executable(file_name: str, settings: Chat) -> Path | None:
+    """Looks on PATH, then in `chat.agent_folders`. Links stay unresolved, since an update replaces their targets."""
+    found = shutil.which(file_name, path=os.pathsep.join([*path_folders(), *map(str, settings.agent_folders)]))
+    return Path(found) if found else None
+
+
+def path_folders() -> list[str]:
+    """Returns the folders of PATH, without relative ones, which would let the working directory choose the program."""
+    return [folder for folder in os.environ.get("PATH", "").split(os.pathsep) if Path(folder).is_absolute()]
+
+

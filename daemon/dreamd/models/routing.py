@@ -5,7 +5,7 @@ from pathlib import Path
 
 from dreamd.config.home import Home
 from dreamd.config.schema import AGENT_TITLES, Chat
-from dreamd.models.agents import AgentProgram
+from dreamd.models.command import AgentProgram
 from dreamd.models.budget import Meter
 from dreamd.models.chat import ChatModel
 from dreamd.store.database import Store

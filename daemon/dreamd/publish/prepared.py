@@ -12,7 +12,7 @@ from pathlib import Path
 
 from dreamd.checkouts import Checkout
 from dreamd.config.home import Home
-from dreamd.directories import ProjectMap
+from dreamd.checkouts import ProjectMap
 from dreamd.scopes import flat_name
 
 

@@ -1,4 +1,4 @@
-"""What leaves the machine under these settings. Only hosts are named, since a URL can hold a key."""
+"""Lists what dreamd sends where under the given settings, which `dreamd init` shows."""
 
 import ipaddress
 from collections.abc import Iterator
@@ -6,12 +6,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from dreamd.config.schema import AGENT_TITLES, LOCAL_MODEL, Settings
+from dreamd.agents import AGENTS
+from dreamd.config.schema import LOCAL_MODEL, Settings
 from dreamd.store.database import connection_options
 
 
 @dataclass(frozen=True)
 class Flow:
+    """Data that dreamd sends somewhere. Only the host is named, since a URL can hold a key."""
+
     setting: str | None
     what: str
     to: str
@@ -39,7 +42,8 @@ def flows(settings: Settings) -> Iterator[Flow]:
         yield _to_program("notify.command", outcomes, settings.notify.command)
     if settings.tuning.command:
         yield _to_program("tuning.command", "Memories and replay cases, in `dreamd tune`", settings.tuning.command)
-    models = [LOCAL_MODEL, *["the entailment model"] * settings.skeptic.nli, *["the reranker"] * settings.recall.rerank]
+    in_use = {LOCAL_MODEL: True, "the entailment model": settings.skeptic.nli, "the reranker": settings.recall.rerank}
+    models = [model for model, is_used in in_use.items() if is_used]
     yield Flow(None, f"One download of {' and '.join(models)}, with none of your text", "huggingface.co", True)
     yield Flow(None, "The memories that an agent loads or recalls, whichever agent heard them", "its provider", True)
 
@@ -49,7 +53,7 @@ def agent_flow(agent: str) -> Flow:
         what = "Each agent's own redacted sessions and notes, with the memories, whichever agent heard them"
         return Flow("chat.agent", what, "that agent's provider, through its program", True)
     what = "Redacted conversations, notes and memories, from every source"
-    return Flow("chat.agent", what, f"the provider of {AGENT_TITLES[agent]}, through its program", True)
+    return Flow("chat.agent", what, f"the provider of {AGENTS[agent].title}, through its program", True)
 
 
 def _to_program(setting: str, what: str, argv: list[str]) -> Flow:

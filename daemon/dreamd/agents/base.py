@@ -1,0 +1,114 @@
+"""What each agent's module has to say about it."""
+
+import os
+import shlex
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from dreamd.agents.entries import Entry, Hook, McpServer
+
+# It replaces thousands of tokens about coding, which every call would pay for.
+SYSTEM_PROMPT = "Follow the instructions at the start of the message. You have no tools. Print only the reply."
+
+
+@dataclass(frozen=True)
+class Installation:
+    """This dreamd, as an agent must start it."""
+
+    argv: tuple[str, ...]
+    environment: Mapping[str, str]
+    memory_file: Path
+    config: Path
+    variables: tuple[str, ...]
+    """The names of the variables that it takes settings from."""
+
+    def server(self, agent: str, *table: str) -> McpServer:
+        command, *args = self.argv
+        value: dict[str, Any] = {"command": command, "args": [*args, "mcp", "--agent", agent]}
+        if self.environment:
+            value["env"] = dict(self.environment)
+        return McpServer(table, value)
+
+    def hook(self, event: str, subcommand: str, *options: str) -> Hook:
+        return Hook(event, subcommand, shlex.join([*self.argv, *subcommand.split(), *options]))
+
+
+@dataclass(frozen=True)
+class HookUp:
+    """An entry, and the file of settings that it belongs in."""
+
+    kind: Literal["mcp", "hook", "target"]
+    path: Path
+    entry: Entry
+
+
+@dataclass(frozen=True)
+class Call:
+    """The arguments and variables with which an agent's program answers one prompt."""
+
+    arguments: list[str]
+    variables: dict[str, str] = field(default_factory=dict)
+
+
+class Agent(ABC):
+    name: str
+    title: str
+    program: str
+    root_variables: tuple[str, ...]
+    """The variables that move its files."""
+    provider_variables: str = ""
+    """A pattern for the variables that choose its provider and log in to it."""
+
+    @abstractmethod
+    def root(self) -> Path:
+        """Returns the folder by which the agent is known to be installed."""
+
+    @abstractmethod
+    def history(self) -> list[Path]:
+        """Returns the folders of its transcripts and notes, starting with the one for new sessions."""
+
+    @abstractmethod
+    def hook_ups(self, dreamd: Installation) -> list[HookUp]:
+        """Returns the entries by which it reaches dreamd."""
+
+    @abstractmethod
+    def as_model(self, folder: Path) -> AbstractContextManager[Call]:
+        """Prepares a call without tools, hooks or memory. It runs in `folder`, and its files go beside that."""
+
+    def notes(self, dreamd: Installation) -> list[str]:
+        """Returns what `dreamd init` should also tell the user."""
+        return []
+
+    def moved_roots(self) -> dict[str, str]:
+        return {name: str(path) for name in self.root_variables if (path := path_in(name))}
+
+    def escape(self, prompt: str) -> str:
+        """Hides from the program whatever it would act on in a prompt."""
+        return prompt
+
+    def unescape(self, reply: str) -> str:
+        return reply
+
+
+def path_in(variable: str) -> Path | None:
+    """Returns the path that an environment variable names, if it is set."""
+    value = os.environ.get(variable, "").strip()
+    return absolute(value) if value else None
+
+
+def absolute(path: str) -> Path:
+    return Path(os.path.normpath(Path.cwd() / os.path.expanduser(path)))  # noqa: PTH111 (Path's raises on an unknown user)
+
+
+def put_file(path: Path, text: str) -> str:
+    """Writes the file in one step, since another dream's call may be reading it. Returns its path."""
+    path.parent.mkdir(mode=0o700, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        file.write(text)
+    Path(file.name).replace(path)
+    return str(path)
