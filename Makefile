@@ -42,6 +42,6 @@ format: .venv/installed-dev
 	$(BIN)/ruff format --quiet .
 
 config: .venv/installed
-	$(BIN)/python -m dreamd.config.example > config.example.toml
+	$(BIN)/python -m dreamd.config.schema > config.example.toml
 	$(BIN)/python -m dreamd.cli.reference > docs/commands.md
 	$(BIN)/python -c "from dreamd.service.systemd import user_unit; print(user_unit(), end='')" > deploy/dreamd-user.service

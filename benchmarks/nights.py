@@ -22,7 +22,7 @@ from dreamd.config.schema import Settings, Source
 from dreamd.dream.run import run_dream
 from dreamd.intake.ingest import ingest
 from dreamd.logs import configure_logs
-from dreamd.models.embedder import RememberingEmbedder, local_embedder
+from dreamd.models.embedder import CachingEmbedder, local_embedder
 from dreamd.publish.context import context_for
 from dreamd.recall.search import Query, recall
 from dreamd.recall.vectors import fill_vectors
@@ -30,7 +30,7 @@ from dreamd.store.database import Store, open_store
 from dreamd.text.words import search_terms
 
 SETTINGS = Settings(timezone="UTC")
-EMBEDDER = RememberingEmbedder(local_embedder())
+EMBEDDER = CachingEmbedder(local_embedder())
 Record = dict[str, Any]
 
 

@@ -20,10 +20,10 @@ from pathlib import Path
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
-from dreamd.intake.folders import find_files
-from dreamd.intake.formats import plugins
+from dreamd.intake.files import find_files
 from dreamd.intake.ingest import Intake, read_sources
-from dreamd.intake.streams import DAMAGE, BadFileError, parts_of
+from dreamd.intake.readers import plugins
+from dreamd.intake.transcript import UNPACKING_ERRORS, BadFileError, parts_of
 from dreamd.logs import configure_logs
 
 PROSE_MESSAGES = 20_000
@@ -33,7 +33,7 @@ def parse_alone(files: list[Path]) -> int:
     """`json.loads` of each line, or of a whole document. Returns the bytes of JSON; notes and SQLite hold none."""
     size = 0
     for file in files:
-        with suppress(BadFileError, *DAMAGE):
+        with suppress(BadFileError, *UNPACKING_ERRORS):
             for path, opener in parts_of(file):
                 if path.suffix == ".json":
                     with opener() as stream, suppress(ValueError):

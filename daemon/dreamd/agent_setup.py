@@ -1,34 +1,24 @@
 """Works out what `dreamd init` changes, and makes the changes on request."""
 
+import itertools
+import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
-from dreamd.agents.entries import Entry, ConfigRow, UnsafeEditError, as_written
-import itertools
+
 from dreamd.agents import AGENTS
 from dreamd.agents.base import Agent, HookUp, Installation
-from dreamd.agents.entries import with_entry
+from dreamd.agents.entries import ChatTable, ConfigRow, Entry, UnsafeEditError, as_written, snippet, with_entry
 from dreamd.config.home import Home
-from dreamd.publish.rewrite import read_if_there, require_replaceable
-from dreamd.config.schema import Source
+from dreamd.config.schema import Chat, Source
 from dreamd.errors import DreamdError
-from dreamd.intake.folders import find_files
-from dreamd.publish.rewrite import real_path, rewrite
-from dreamd.publish.targets import is_in_repository
-import os
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from dreamd.agents.entries import ChatTable, UnsafeEditError, as_written
-from dreamd.agents.entries import snippet
-from dreamd.config.schema import AGENT_TITLES, Chat
+from dreamd.intake.files import find_files
 from dreamd.models.command import find_executable
-import ipaddress
-from urllib.parse import urlsplit
-from dreamd.config.schema import AGENT_TITLES, LOCAL_MODEL, Settings
-from dreamd.store.database import connection_options
+from dreamd.publish.rewrite import read_if_there, real_path, require_replaceable, rewrite
+from dreamd.publish.targets import is_in_repository
 
 _NEW_CONFIG = b"""\
 # dreamd's settings. config.example.toml in its repository explains them all.
@@ -61,8 +51,40 @@ class HookUpReport:
     backup: Path | None = None
 
 
+@dataclass(frozen=True)
+class AgentReport:
+    name: str
+    title: str
+    root: Path
+    sources: list[SourceReport]
+    hook_ups: list[HookUpReport]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    days: float
+    calls: int
+    tokens: int
+
+
+@dataclass(frozen=True)
+class ChatReport:
+    status: Literal["present", "declined", "missing", "applied", "manual", "failed"]
+    agent: str | None
+    """`chat.agent` as it is after this run."""
+    programs: dict[str, Path | None]
+    """The program of each agent that would be asked."""
+    warnings: list[str]
+    snippet: str | None = None
+    reason: str | None = None
+    first_dream: Estimate | None = None
+
+
 @dataclass
 class Setup:
+    """One run of `dreamd init`. Without `apply` it changes only dreamd's own config."""
+
     dreamd: Installation
     home: Home
     dry_run: bool
@@ -71,7 +93,7 @@ class Setup:
     _backups: dict[Path, Path | None] = field(default_factory=dict)
 
     def installed_agents(self) -> list[Agent]:
-        """Finds them by their folders alone, without running any program."""
+        """Finds the agents by their folders alone, without running any program."""
         return [agent for agent in AGENTS.values() if os.path.isdir(agent.root())]  # noqa: PTH112 (Path's raises)
 
     def create_config(self) -> None:
@@ -79,7 +101,12 @@ class Setup:
             real_path(self.dreamd.config).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             rewrite(self.dreamd.config, lambda found: found or _NEW_CONFIG)
 
-    def sources(self, agent: Agent) -> Iterator[SourceReport]:
+    def set_up(self, agent: Agent) -> AgentReport:
+        sources = list(self._sources(agent))
+        hook_ups = [self._hook_up(hook_up) for hook_up in agent.hook_ups(self.dreamd)]
+        return AgentReport(agent.name, agent.title, agent.root(), sources, hook_ups, agent.notes(self.dreamd))
+
+    def _sources(self, agent: Agent) -> Iterator[SourceReport]:
         """Makes sources of its history, except for folders that are not there, on which every dream would fail."""
         configured = self._configured_sources()
         if self.apply and not self.dry_run:
@@ -101,7 +128,7 @@ class Setup:
                     self._add_source(path, exclude)
                 yield SourceReport(path, files, "missing" if self.dry_run else "added", exclude)
 
-    def hook_up(self, hook_up: HookUp) -> HookUpReport:
+    def _hook_up(self, hook_up: HookUp) -> HookUpReport:
         path, entry = hook_up.path, hook_up.entry
         toml = isinstance(entry, ConfigRow) or path.suffix == ".toml"
         objection = None
@@ -151,18 +178,6 @@ class Setup:
     def _configured_sources(self) -> list[Source]:
         context = {"folder": self.dreamd.config.parent}
         return [Source.model_validate(row, context=context) for row in self.configured().get("source", ())]
-
-
-@dataclass(frozen=True)
-class ChatReport:
-    status: Literal["present", "declined", "missing", "applied", "manual", "failed"]
-    agent: str | None
-    """`chat.agent` as it is after this run."""
-    programs: dict[str, Path | None]
-    """The program of each agent that would be asked."""
-    warnings: list[str]
-    snippet: str | None = None
-    reason: str | None = None
 
 
 def _add(path: Path, entry: Entry, toml: bool) -> None:
@@ -224,8 +239,6 @@ def _permanent(folder: Path) -> Path:
 
 def _not_found(name: str) -> str:
     return (
-        f"{AGENTS[name].title}'s program `{AGENTS[name].program}` was not found, so the sessions that it should read will "
-        "wait. Put it on PATH and run `dreamd init --apply` again, or add its folder to chat.agent_folders."
+        f"{AGENTS[name].title}'s program `{AGENTS[name].program}` was not found, so the sessions that it should "
+        "read will wait. Put it on PATH and run `dreamd init --apply` again, or add its folder to chat.agent_folders."
     )
-
-

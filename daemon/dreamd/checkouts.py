@@ -3,15 +3,15 @@
 Hooks wait for this, so it runs no program and imports nothing heavy.
 """
 
+import functools
 import hashlib
 import os
 import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
-import functools
-from collections.abc import Iterator, Mapping
 from pathlib import Path, PurePosixPath
+
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.text.markdown import slug_of
 

@@ -1,14 +1,11 @@
 import re
-from datetime import UTC, datetime
 
 import pytest
 
 from dreamd.cli.reference import reference
-from dreamd.config.example import example_config
 from dreamd.config.load import load_settings
-from dreamd.config.schema import Settings
+from dreamd.config.schema import Settings, example_config
 from dreamd.errors import UsageError
-from dreamd.models.embedder import LocalEmbedder
 from harness import ROOT
 
 
@@ -90,37 +87,9 @@ def test_the_environment_overrides_the_file_and_secrets_come_from_files(tmp_path
     assert settings.database.password.get_secret_value() == "from-a-file"
 
 
-@pytest.mark.parametrize(
-    ("rule", "hours"), [("JST-9", [9, 9]), ("CET-1CEST,M3.5.0,M10.5.0/3", [1, 2]), ("UTC0", [0, 0])]
-)
-def test_a_posix_time_zone_is_followed(monkeypatch, rule, hours):
-    monkeypatch.setattr("tzlocal.unix._cache_tz", None)
-    monkeypatch.setenv("TZ", rule)
-    times = [datetime(2026, month, 1, tzinfo=UTC).astimezone(Settings().zone) for month in (1, 7)]
-    assert [time.hour for time in times] == hours
-
-
-@pytest.mark.parametrize("name", ["Mars/Base", "9", "/no/such/file"])
-def test_a_host_zone_that_means_nothing_is_named(monkeypatch, name):
+@pytest.mark.parametrize("name", ["Mars/Base", "JST-9", "9", "/no/such/file"])
+def test_a_host_zone_that_is_not_understood_is_named(monkeypatch, name):
     monkeypatch.setattr("tzlocal.unix._cache_tz", None)
     monkeypatch.setenv("TZ", name)
     with pytest.raises(UsageError, match=f"TZ={name}"):
         _ = Settings().zone
-
-
-@pytest.mark.parametrize(
-    ("files", "threads"),
-    [
-        ({"cpu.max": "50000 100000\n"}, 1),
-        ({"cpu.max": "max 100000\n"}, 0),
-        ({"cpu/cpu.cfs_quota_us": "150000\n", "cpu/cpu.cfs_period_us": "100000\n"}, 2),
-        ({"cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n"}, 0),
-    ],
-)
-def test_the_embedder_keeps_to_a_containers_cpu_limit(tmp_path, monkeypatch, files, threads):
-    (tmp_path / "cpu").mkdir()
-    for name, content in files.items():
-        (tmp_path / name).write_text(content)
-    monkeypatch.setattr("dreamd.models.embedder._CGROUP", tmp_path)
-    monkeypatch.setattr("os.cpu_count", lambda: 64)
-    assert LocalEmbedder()._session.get_session_options().intra_op_num_threads == threads

@@ -9,7 +9,7 @@ from datetime import UTC
 import pytest
 import zstandard
 
-from dreamd.intake import documents, streams
+from dreamd.intake import transcript
 from dreamd.intake.files import read_file
 from dreamd.intake.ingest import fingerprint_of
 from dreamd.models.backends import OWN_PROMPT_MARK
@@ -214,8 +214,8 @@ def test_zipped_exports_of_both_sites_repeat_nothing(read, tmp_path):
 
 
 def test_bombs_and_damaged_files_are_refused_by_name(without_database, tmp_path, monkeypatch):
-    monkeypatch.setattr(streams, "ALWAYS_EXPANDED", 1000)
-    monkeypatch.setattr(documents, "LARGEST_ITEM", 100_000)
+    monkeypatch.setattr(transcript, "ALWAYS_EXPANDED", 1000)
+    monkeypatch.setattr(transcript, "LARGEST_ITEM", 100_000)
     huge = b'[{"title": "' + b"a" * 1_000_000 + b'"}]'
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("conversations.json", huge)

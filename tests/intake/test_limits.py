@@ -9,7 +9,7 @@ from datetime import UTC
 
 import pytest
 
-from dreamd.intake import documents
+from dreamd.intake import transcript
 from dreamd.intake.files import read_file
 
 HELLO = '{"role": "user", "text": "hello"}'
@@ -39,8 +39,8 @@ def test_deep_nesting_is_refused_before_it_fills_the_memory(read, start):
 
 @pytest.mark.parametrize("chunk", [1, 2, 3, 7, 2**16])
 def test_brackets_in_text_are_no_nesting(read, monkeypatch, chunk):
-    monkeypatch.setattr(documents, "_CHUNK", chunk)
-    monkeypatch.setattr(documents, "DEEPEST", 2)
+    monkeypatch.setattr(transcript, "_CHUNK", chunk)
+    monkeypatch.setattr(transcript, "DEEPEST", 2)
     texts = ["a\\", '[["[[\\"{{', '""[[[', "\\\\", "[[["]
     assert read("a.json", json.dumps([{"role": "user", "text": text} for text in texts])) == (texts, [])
 

@@ -6,7 +6,7 @@ from datetime import UTC
 
 import pytest
 
-from dreamd.intake import documents, files
+from dreamd.intake import files, transcript
 from dreamd.intake.files import read_file
 from dreamd.text.pasted import without_quotations
 from harness import said, write_lines
@@ -173,7 +173,7 @@ def test_a_pipe_or_a_dangling_link_is_named_and_skipped(without_database, tmp_pa
 
 @pytest.mark.parametrize("start", ["", '{\n"messages": ['])
 def test_an_item_of_countless_values_is_refused_before_it_is_parsed(tmp_path, monkeypatch, start):
-    monkeypatch.setattr(documents, "MOST_VALUES", 1000)
+    monkeypatch.setattr(transcript, "MOST_VALUES", 1000)
     (path := tmp_path / "a.json").write_text(start + json.dumps({"role": "user", "content": [{}] * 100_000}) + "\n")
     problems = []
     assert not list(read_file(path, UTC, problems.append))

@@ -4,7 +4,7 @@ from datetime import UTC
 
 import pytest
 
-from dreamd.intake import records
+from dreamd.intake import transcript
 from dreamd.intake.files import read_file
 from harness import said, write_lines
 
@@ -176,7 +176,7 @@ def test_own_format_keeps_its_fields_in_any_letter_case(read, without_database):
 
 
 def test_bad_lines_are_named_without_being_quoted(without_database, tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "LONGEST_LINE", 5000)
+    monkeypatch.setattr(transcript, "LONGEST_LINE", 5000)
     bad = [said("03-02", "private", **fields) for fields in ({"time": "03/04/26"}, {"scope": "../x"}, {"kind": "poem"})]
     lines = [b"private", *(json.dumps(line).encode() for line in bad), b'{"role": "user", "text": "caf\xe9"}']
     lines += [b"x" * 6000, b'{"a":' * 999, json.dumps(said("03-02", "good")).encode()]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dreamd.intake import formats
+from dreamd.intake import readers
 from dreamd.intake.ingest import fingerprint_of
 from dreamd.intake.rules import Rules
 from harness import write_lines
@@ -86,10 +86,10 @@ def install(tmp_path, monkeypatch):
         (tmp_path / "site/extra-1.dist-info/entry_points.txt").write_text(f"[dreamd.readers]\nextra = {module}")
         (tmp_path / "site/extra_reader.py").write_text(PLUGIN)
         monkeypatch.syspath_prepend(tmp_path / "site")
-        formats.plugins.cache_clear()
+        readers.plugins.cache_clear()
 
     yield run
-    formats.plugins.cache_clear()
+    readers.plugins.cache_clear()
 
 
 def test_another_package_adds_a_reader(without_database, tmp_path, install):

@@ -11,12 +11,11 @@ import psutil
 import pytest
 
 from conftest import without_agents
+from dreamd.agents import AGENTS
 from dreamd.config.home import Home
 from dreamd.config.schema import Chat
-from dreamd.models.command import AgentProgram, find_executable
-from dreamd.agents import AGENTS
 from dreamd.models.backends import OWN_PROMPT_MARK, ModelError, RefusedError, Request, SlowReplyError, UnavailableError
-from dreamd.models.command import Command
+from dreamd.models.command import AgentProgram, Command, find_executable
 from harness import wait_for, write_program
 
 SAID = "My marzipan supplier raised the credit limit again, to my great relief."

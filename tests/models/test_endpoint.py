@@ -16,8 +16,8 @@ from dreamd.models import chat
 from dreamd.models.backends import ModelError, UnavailableError
 from dreamd.models.budget import CapReachedError, Meter
 from dreamd.models.chat import ChatModel, Prompt, Reply
-from dreamd.models.client import reason_in
 from dreamd.models.embedder import embedder_for
+from dreamd.models.endpoint import reason_in
 from dreamd.store.calls import Spend
 from harness import completion
 
@@ -210,7 +210,7 @@ def test_no_openai_variable_has_any_effect(model, endpoint, monkeypatch):
 
 def test_the_clients_log_stays_off(endpoint):
     script = (
-        "from dreamd.models.client import openai_client\n"
+        "from dreamd.models.endpoint import openai_client\n"
         f"client = openai_client('http://127.0.0.1:{endpoint.server_port}/v1', None, 60)\n"
         "client.embeddings.create(model='small', input=['bee'], encoding_format='float')"
     )

@@ -1,4 +1,4 @@
-"""What each agent's module has to say about it."""
+"""Defines what an agent's module provides: where its files are, how it is hooked up, how it runs as a model."""
 
 import os
 import shlex
@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from dreamd.agents.entries import Entry, Hook, McpServer
 
-# It replaces thousands of tokens about coding, which every call would pay for.
+# This replaces an agent's thousands of tokens about coding, which every call would pay for.
 SYSTEM_PROMPT = "Follow the instructions at the start of the message. You have no tools. Print only the reply."
 
 

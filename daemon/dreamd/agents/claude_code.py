@@ -1,4 +1,4 @@
-"""Where Claude Code keeps its files, how it is hooked up, and how it is run as a model."""
+"""Finds Claude Code, hooks it up, and runs it as a model."""
 
 import json
 from collections.abc import Iterator

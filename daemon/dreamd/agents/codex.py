@@ -1,4 +1,4 @@
-"""Where Codex keeps its files, how it is hooked up, and how it is run as a model."""
+"""Finds Codex, hooks it up, and runs it as a model."""
 
 import errno
 import tomllib

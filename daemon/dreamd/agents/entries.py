@@ -1,26 +1,25 @@
-"""The entries that dreamd adds to a JSON or TOML file of settings.
+"""Adds dreamd's entries to a JSON or TOML file of settings.
 
 Adding one twice changes nothing, one written by hand is left alone, and all else in the file is sure to stay.
 """
 
-import os
-import re
-from collections.abc import Mapping, MutableMapping
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, Protocol
-from dreamd.errors import DreamdError
 import codecs
 import copy
-import itertools
 import json
+import os
+import re
 import tomllib
+from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
+from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
+
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
+from dreamd.errors import DreamdError
 
 Document = MutableMapping[str, Any]
 MODULE_ARGS = ("-P", "-m", "dreamd")
@@ -174,7 +173,9 @@ def _toml_with(text: str, entry: Entry) -> str:
 
 def _json_with(text: str, entry: Entry) -> str:
     try:
-        old = json.loads(text, object_pairs_hook=_without_repeated_keys, parse_float=_exact_float) if text.strip() else {}
+        old = (
+            json.loads(text, object_pairs_hook=_without_repeated_keys, parse_float=_exact_float) if text.strip() else {}
+        )
     except ValueError as error:
         # Such a file cannot be searched for the entry either, so this is said on every run.
         raise UnsafeEditError(f"it has comments or is otherwise not plain JSON ({error})") from None

@@ -1,4 +1,4 @@
-"""Where OpenClaw keeps its files, how it is hooked up, and how it is run as a model."""
+"""Finds OpenClaw, hooks it up, and runs it as a model."""
 
 import json
 import os

@@ -258,7 +258,7 @@ class Client:
     def _store(self, messages: Iterable[Message | Mapping[str, Any]]) -> records.Stored:
         batch = for_intake(messages, self.scope, self.clock(), self.settings.zone)
         if self.agent in AGENT_TITLES:
-            batch = [(digest, message.but(agent=self.agent)) for digest, message in batch]
+            batch = [(digest, replace(message, agent=self.agent)) for digest, message in batch]
         with self.store.transaction() as connection:
             new = store_messages(connection, batch, self.clock())
         try_to_fill_vectors(self.store, embedder_for(self.settings.embedding), self.scope, newest=new)

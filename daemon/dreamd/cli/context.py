@@ -1,3 +1,5 @@
+"""`dreamd context` prints the memory for an agent's prompt. Hooks wait for it, so it imports little."""
+
 import json
 import os
 
@@ -15,7 +17,7 @@ from dreamd.publish.prepared import prepared_context
 @click.pass_obj
 def command(cli: Invocation, hook: str | None, scope: str | None, as_json: bool) -> None:
     """As much of MEMORY.md as fits a hook, in tags by which dreamd knows its own words in a transcript."""
-    # Set for the programs that dreamd asks as its model, whose hooks must not put the memory into the prompt.
+    # This is set for the programs that dreamd asks as its model, whose hooks must not put the memory into the prompt.
     if os.environ.get("DREAMD_OFF", "") not in ("", "0"):
         click.echo("{}\n" if hook or as_json else "", nl=False)
         return

@@ -1,3 +1,5 @@
+"""`dreamd service` writes and starts the systemd user unit."""
+
 import os
 import shlex
 import subprocess
@@ -7,9 +9,9 @@ from pathlib import Path
 import click
 import platformdirs
 
+from dreamd.agents import moved_roots
 from dreamd.agents.entries import MODULE_ARGS
 from dreamd.cli.invocation import Invocation
-from dreamd.agents import moved_roots
 from dreamd.config.load import plain_variables, provider_variables, secret_variables
 from dreamd.errors import DreamdError
 from dreamd.models.command import path_folders
@@ -70,7 +72,7 @@ def _unit(cli: Invocation) -> str:
 
 
 def _secrets(cli: Invocation) -> dict[str, str]:
-    """These go into a file of their own, since anyone who can ask systemd can read a unit's variables."""
+    """Returns the variables for a private file, since anyone who can ask systemd can read a unit's own."""
     return secret_variables(cli.settings) | provider_variables(cli.settings)
 
 

@@ -1,26 +1,22 @@
-"""The types of value that settings take."""
+"""Defines the types of value that settings take."""
 
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from string import Template
 from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
+
+import tzlocal
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
-from dreamd.scopes import parse_scope
-import io
-import struct
-from contextlib import suppress
-from functools import cache
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-import tzlocal
-from zoneinfo import available_timezones
+
 from dreamd.agents import AGENTS
 from dreamd.errors import UsageError
+from dreamd.scopes import parse_scope
 
 _CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
-# A header and a body with one empty time type and no transitions, as in RFC 8536.
-_EMPTY_TZIF = b"TZif2" + bytes(15) + struct.pack(">6l", 0, 0, 0, 0, 1, 1) + bytes(7)
 
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
@@ -83,13 +79,7 @@ def host_zone() -> ZoneInfo:
     try:
         return tzlocal.get_localzone()
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        return _posix_zone(os.environ.get("TZ", ""))
-
-
-@cache
-def _posix_zone(rule: str) -> ZoneInfo:
-    """Reads a rule such as JST-9, which zoneinfo takes only as the last line of a file."""
-    if any(map(str.isdigit, rule)):
-        with suppress(ValueError):
-            return ZoneInfo.from_file(io.BytesIO(2 * _EMPTY_TZIF + f"\n{rule}\n".encode()))
-    raise UsageError(f'the host\'s time zone is not understood (TZ={rule}); set one, as in timezone = "Europe/Berlin"')
+        raise UsageError(
+            f"the host's time zone is not understood (TZ={os.environ.get('TZ', '')}); "
+            'set one, as in timezone = "Europe/Berlin"'
+        ) from None

@@ -1,13 +1,15 @@
 """Finds dreamd's home and config file. Hooks wait for this, so it imports nothing heavy."""
 
-from dataclasses import dataclass
-from pathlib import Path
-import platformdirs
-from dreamd.scopes import flat_name
 import hashlib
 import os
 from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+
 from dreamd import __version__
+from dreamd.scopes import flat_name
 
 # These variables bear on a context. The service and a shell differ in others.
 _CONTEXT_VARIABLES = ("DREAMD_TIMEZONE", "DREAMD_MEMORY", "DREAMD_PROJECT", "DREAMD_DATABASE", "TZ")

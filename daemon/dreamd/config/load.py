@@ -1,22 +1,21 @@
 """Reads the settings from the config file, the environment and files of secrets."""
 
 import difflib
-from dreamd.agents import AGENTS
+import os
+import re
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
-from pydantic import ValidationError
+from typing import Any, get_args
+
+from pydantic import SecretStr, ValidationError
 from pydantic_core import ErrorDetails
+
+from dreamd.agents import AGENTS
+from dreamd.config.fields import Table
 from dreamd.config.home import fingerprint_of
 from dreamd.config.schema import Settings, tables
 from dreamd.errors import UsageError
-import os
-from collections.abc import Iterator
-from typing import Any, get_args
-from pydantic import SecretStr
-from dreamd.config.fields import Table
-import re
-from dreamd.config.schema import Settings
 
 _PREFIX = "DREAMD_"
 _HOST_VARIABLES = re.compile(

@@ -1,18 +1,33 @@
-"""Every setting, once. This schema validates config.toml and generates config.example.toml."""
+"""Declares every setting, once. The schema validates config.toml, and running it prints config.example.toml."""
 
-from contextlib import suppress
-from typing import Annotated, Literal, Self, get_args
-from zoneinfo import ZoneInfo, available_timezones
+import json
+import textwrap
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self, get_args, get_origin
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, StringConstraints, ValidationInfo, field_validator, model_validator
 
 from dreamd.agents import AGENTS
-from dreamd.config.fields import AgentChoice, AnyCase, ConfigPath, Cron, HttpAddress, PathPattern, Scope, Table, ZoneName
-from dreamd.config.fields import host_zone
+from dreamd.config.fields import (
+    AgentChoice,
+    AnyCase,
+    ConfigPath,
+    Cron,
+    HttpAddress,
+    PathPattern,
+    Scope,
+    Table,
+    ZoneName,
+    host_zone,
+)
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 Prefix = Annotated[str, StringConstraints(strip_whitespace=False, max_length=500)]
 AGENT_TITLES = {name: agent.title for name, agent in AGENTS.items()}
+_EXAMPLE_PREFACE = """To change one, remove the # in front of it. The environment overrides this file, as in
+DREAMD_GATES__MIN_HOURS=12. For a secret, add _file to its name to read it from a file:
+api_key_file = "/run/secrets/key"."""
 
 
 class Source(Table):
@@ -84,7 +99,7 @@ class Gates(Table):
     """A scheduled dream over a scope needs both enough hours and enough sessions."""
 
     min_hours: float = Field(24, ge=0, le=100_000)
-    """Since the last dream. The last 5%, at most 72 minutes, is forgiven, so that a daily cron never just misses."""
+    """Hours since the last dream. Up to 5% less, at most 72 minutes, will do, so that a daily cron never misses."""
     min_sessions: int = Field(5, ge=0)
     """New idle sessions in which a person spoke. Each journal entry or note counts as one."""
     max_wait_days: float = Field(7, ge=0, le=36_500)
@@ -99,13 +114,13 @@ class Budget(Table):
     calls: int = Field(200, ge=1)
     """Calls to the chat model in one dream."""
     tokens: int = Field(1_000_000, ge=1)
-    """Of prompts and replies, in one dream."""
+    """Tokens of prompts and replies in one dream."""
     daily_calls: int = Field(1000, ge=1)
     """These three are for each person, over the last 24 hours."""
     daily_tokens: int = Field(3_000_000, ge=1)
     daily_seconds: float = Field(14_400, gt=0)
     deadline_seconds: float = Field(1800, gt=0, le=604_800)
-    """For one dream. Calls end at 85% of it. At 100% the dream fails, and the next goes on from the work stored."""
+    """The longest dream. Calls end at 85% of it. At 100% the dream fails, and the next resumes the work stored."""
 
 
 class Chat(Table):
@@ -129,7 +144,7 @@ class Chat(Table):
     command: list[str] = []
     """Instead of base_url: a program that takes the prompt on stdin and prints the reply. See docs/chat.md."""
     timeout_seconds: float = Field(120, gt=0, le=86_400)
-    """For one call. Unless you set it, an agent gets 600."""
+    """The longest wait for one call. Unless you set it, an agent gets 600."""
     context_tokens: int = Field(8192, ge=2048)
     """The model's window as the server really runs it. Ollama's default can be 4096. An agent gets 100,000, unless you
     set this with neither base_url nor command."""
@@ -148,7 +163,7 @@ class Chat(Table):
 
     @property
     def temperature_sent(self) -> float | None:
-        # Above 0, so that a second try can differ from the first.
+        # It is above 0, so that a second try can differ from the first.
         return 0.2 if self.temperature is None and ":11434/" in f"{self.base_url}/" else self.temperature
 
     @model_validator(mode="after")
@@ -214,7 +229,7 @@ class Embedding(Table):
     api_key: SecretStr | None = Field(None, examples=["your-key"])
     """Sent to base_url only. OPENAI_API_KEY is never used."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
-    """For one request."""
+    """The longest wait for one request."""
     batch_size: int = Field(32, ge=1, le=2048)
     """The most texts in one request."""
     longest_characters: int = Field(2000, ge=100)
@@ -265,7 +280,7 @@ class Replay(Table):
     """The cases that every dream must not make worse."""
 
     most_cases: int = Field(200, ge=0, le=10_000)
-    """In one dream over a scope: your own first, then the newest. 0 switches the gate off."""
+    """The most cases that a dream replays in a scope: your own first, then the newest. 0 switches the gate off."""
 
 
 class Tuning(Table):
@@ -275,9 +290,9 @@ class Tuning(Table):
     """Your agent, which only `dreamd tune` runs: it gets memory and a case's question on stdin, and prints its answer.
     See docs/replay.md. Default: the chat model."""
     timeout_seconds: float = Field(300, gt=0, le=86_400)
-    """For one run of the command."""
+    """The longest wait for one run of the command."""
     tries: int = Field(3, ge=2, le=100)
-    """For each case and wording."""
+    """How often each case is asked with each wording."""
     least_cases: int = Field(3, ge=1)
     """With fewer of your own cases, no rule is changed."""
     most_cases: int = Field(10, ge=1)
@@ -291,7 +306,7 @@ class Affect(Table):
     threshold: float = Field(0.8, gt=0, le=1)
     """REM runs early when a value reaches this."""
     thresholds: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}
-    """For single values, as in {frustration = 0.6}."""
+    """Thresholds for single values, as in {frustration = 0.6}."""
     focus_hours: float = Field(12, gt=0, le=100_000)
     """REM clears the focus notes older than this, and all of them after a value has reached its threshold."""
 
@@ -300,7 +315,7 @@ class Retention(Table):
     """How long records are kept. Evidence, the ledger and runs that changed memory are never dropped."""
 
     run_days: float = Field(90, gt=0, le=36_500)
-    """For runs that changed nothing."""
+    """How long runs that changed nothing are kept."""
     diary_entries: int = Field(60, ge=1, le=100_000)
     """The newest entries in DREAMS.md. `dreamd diary` still has the rest."""
     backups: int = Field(7, ge=1)
@@ -318,7 +333,7 @@ class Http(Table):
     token: SecretStr | None = Field(None, min_length=32, examples=["a-secret-of-32-characters-or-more"])
     """Reaches every scope. Default: the one that dreamd writes to the file `token` in its home."""
     requests_per_minute: int = Field(1200, ge=1)
-    """For each token."""
+    """The most requests with each token."""
 
 
 class Notify(Table):
@@ -362,7 +377,7 @@ class Settings(Table):
     enabled: bool = True
     """False pauses the service and `dream --if-due`. Nothing is read or dreamed, except by hand."""
     timezone: ZoneName | None = Field(None, examples=["Europe/Berlin"])
-    """For the schedule, the diary's dates and which day "yesterday" was. Default: the host's."""
+    """The zone for the schedule, the diary's dates and which day "yesterday" was. Default: the host's."""
     review: Annotated[Literal["risky", "all"], AnyCase] = "risky"
     """Which of a dream's proposals wait in `dreamd inbox`: risky or all."""
     trust_edits: bool = False
@@ -426,3 +441,27 @@ def tables() -> dict[str, type[Table]]:
         for kind in (field.annotation, *get_args(field.annotation))
         if isinstance(kind, type) and issubclass(kind, Table)
     }
+
+
+def example_config() -> str:
+    """Returns a config file with every setting, its docstring and its default."""
+    lines = [*_comment(Settings.__doc__), *_comment(_EXAMPLE_PREFACE), "", *_keys(Settings)]
+    for name, table in tables().items():
+        repeated = get_origin(Settings.model_fields[name].annotation) is list
+        lines += ["", *_comment(table.__doc__), f"#[[{name}]]" if repeated else f"[{name}]", *_keys(table)]
+    return "\n".join(lines) + "\n"
+
+
+def _keys(table: type[Table]) -> Iterator[str]:
+    for name, field in table.model_fields.items():
+        if table is not Settings or name not in tables():
+            yield from _comment(field.description)
+            yield f"#{name} = {json.dumps(field.examples[0] if field.examples else field.default)}"
+
+
+def _comment(text: str | None) -> list[str]:
+    return textwrap.wrap(" ".join((text or "").split()), 110, initial_indent="# ", subsequent_indent="# ")
+
+
+if __name__ == "__main__":
+    print(example_config(), end="")

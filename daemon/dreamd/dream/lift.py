@@ -12,7 +12,7 @@ from dreamd.config.schema import Settings
 from dreamd.dream.deep import hold_for_review
 from dreamd.dream.edits import Draft
 from dreamd.dream.snapshot import take_snapshot
-from dreamd.models.embedder import Embedder, RememberingEmbedder
+from dreamd.models.embedder import CachingEmbedder, Embedder
 from dreamd.offline.claims import Claim
 from dreamd.offline.propose import propose
 from dreamd.store.memories import memories_in, newest_first
@@ -27,7 +27,7 @@ _PROJECTS_FOR_PERSONAL, _PROJECTS_FOR_OTHER = 2, 3
 
 def draft_lift(connection: Connection, embedder: Embedder, settings: Settings, person: str, now: datetime) -> Draft:
     in_projects = [each for each in memories_in(connection, person, "below", lasting=True) if each.scope != person]
-    draft = Draft(take_snapshot(connection, person, None), RememberingEmbedder(embedder), settings, now)
+    draft = Draft(take_snapshot(connection, person, None), CachingEmbedder(embedder), settings, now)
     propose(list(_recurring(in_projects)), draft)
     draft.link()
     for key in dict.fromkeys(change.new.id for change in draft.changes if change.operation in ("add", "reinforce")):

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
-from dreamd.intake.revisions import withdraw
 from dreamd.models.embedder import Embedder
 from dreamd.recall.vectors import fill_vectors
 from dreamd.scopes import person_of
@@ -13,6 +12,7 @@ from dreamd.store.affect import BY_A_CORRECTION, frustrate
 from dreamd.store.backlog import advance, at_stage
 from dreamd.store.database import Store
 from dreamd.store.evidence import MessageRow, load_messages, replies_to, turns_before
+from dreamd.store.withdrawals import withdraw
 from dreamd.text.objections import objects
 from dreamd.text.pasted import own_words
 from dreamd.text.requests import off_the_record

@@ -15,7 +15,7 @@ from dreamd.dream.edits import Draft
 from dreamd.dream.scores import is_sure
 from dreamd.dream.snapshot import take_snapshot
 from dreamd.dream.work import load_turns
-from dreamd.models.embedder import Embedder, RememberingEmbedder
+from dreamd.models.embedder import CachingEmbedder, Embedder
 from dreamd.offline.claims import Claim, select_claims
 from dreamd.offline.propose import propose
 from dreamd.store.backlog import advance, at_stage
@@ -29,7 +29,7 @@ _AT_ONCE = 1000
 
 def carry_out_requests(app: App, embedder: Embedder, scope: str) -> set[str]:
     """Takes the messages that light has seen. Returns what went wrong with targets."""
-    embedder, unwritten = RememberingEmbedder(embedder), set[str]()
+    embedder, unwritten = CachingEmbedder(embedder), set[str]()
     while True:
         with app.store.transaction() as connection:
             if not (ids := at_stage(connection, scope, "seen", _AT_ONCE)):

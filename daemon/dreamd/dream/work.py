@@ -10,13 +10,13 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
-from dreamd.config.schema import Settings
 from dreamd.checkouts import project_root
+from dreamd.config.schema import Settings
 from dreamd.dream.edits import Draft
 from dreamd.dream.snapshot import take_snapshot
 from dreamd.intake.readers.content import without_own_memory
 from dreamd.logs import progress
-from dreamd.models.embedder import Embedder, RememberingEmbedder
+from dreamd.models.embedder import CachingEmbedder, Embedder
 from dreamd.models.routing import CONFIGURED, model_for, models_allowed
 from dreamd.offline.claims import Claim, Turns, select_claims
 from dreamd.offline.propose import propose
@@ -55,7 +55,7 @@ class Work:
         idle_since: datetime | None,
     ) -> None:
         self.store, self.settings, self.scope, self.now = store, settings, scope, now
-        self.embedder = RememberingEmbedder(embedder)
+        self.embedder = CachingEmbedder(embedder)
         self.for_models: dict[str, list[Waiting]] = defaultdict(list)
         """By the name of the model, with the one that has the oldest session first."""
         self.without_model: list[int] = []

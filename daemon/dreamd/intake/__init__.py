@@ -1,1 +1,1 @@
-"""Transcript files in, redacted evidence out."""
+"""Turns transcript files into redacted evidence in the store."""

@@ -1,4 +1,4 @@
-"""Tells, by their form, the blocks in a prompt that its sender did not write. It holds for every format."""
+"""Finds, by their form, the blocks in a prompt that its sender did not write. This serves every format."""
 
 import re
 
@@ -25,7 +25,7 @@ _TELLS_OF_THE_PERSON = re.compile(r"\bmemories\b|\buser(?:'s)? (?:always|never|i
 
 
 def without_foreign_blocks(text: str) -> str:
-    """What a program put in goes. What was pasted, or may have been, becomes a quotation, which is no evidence."""
+    """Drops what a program put in. What may have been pasted becomes a quotation, which is no evidence."""
     text = _with_pastes_quoted(text)
     closings: dict[str, list[re.Match[str]]] = {}
     for closing in reversed(list(_CLOSING.finditer(text))):
@@ -39,13 +39,13 @@ def without_foreign_blocks(text: str) -> str:
         if opening["heading"] or later:
             position = later[-1].end() if later else position
             block = text[opening.start() : position]
-            parts += [text[copied : opening.start()], "" if opening["heading"] else _what_stays(name, block)]
+            parts += [text[copied : opening.start()], "" if opening["heading"] else _replacement(name, block)]
             copied = position
     return "".join([*parts, text[copied:]]).strip()
 
 
-def _what_stays(name: str, block: str) -> str:
-    """People structure their own prompts with plain tags, such as <example>. Programs take names of their own."""
+def _replacement(name: str, block: str) -> str:
+    """Keeps a block with a plain tag such as <example>, as people write, and drops or quotes a program's."""
     words = re.sub(r"[\W_]+|(?<=[a-z])(?=[A-Z])", " ", name)
     is_persons = bool(_NAMED_BY_A_PERSON.search(words))
     if _NAMED_BY_A_PROGRAM.search(words) and not words.lower().startswith("my "):

@@ -2,36 +2,31 @@
 
 import hashlib
 import itertools
-import os
 import socket
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import structlog
-from sqlalchemy import Connection, delete, select
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection
 
 from dreamd import __version__
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
-from dreamd.intake.exclusions import unmatched_exclusions
-from dreamd.intake.files import read_file
-from dreamd.intake.folders import find_files, holds_files
-from dreamd.intake.formats import is_database
+from dreamd.intake.files import find_files, holds_files, read_file
 from dreamd.intake.message import Message, Problem
-from dreamd.intake.projects import Projects, as_first_filed
-from dreamd.intake.readers.agent_notes import claude_memory_folder
-from dreamd.intake.revisions import withdraw_file, withdraw_left_out
-from dreamd.intake.rules import NO_RULES, Rulebook, Rules
+from dreamd.intake.projects import Projects
+from dreamd.intake.readers import is_database
+from dreamd.intake.readers.markdown import claude_memory_folder
+from dreamd.intake.rules import NO_RULES, Rulebook, Rules, unmatched_exclusions
 from dreamd.intake.storing import Reading, store_messages
 from dreamd.logs import progress
 from dreamd.publish.prepare import prepare_contexts
-from dreamd.scopes import DEFAULT_SCOPE
-from dreamd.store import tables
 from dreamd.store.database import Store
+from dreamd.store.intake import drop_file, file_fingerprints, mark_file_read, watched_notes
+from dreamd.store.withdrawals import withdraw_file, withdraw_left_out
 
 _BATCH = 500
 _PROBLEMS_NAMED = 100
@@ -39,6 +34,8 @@ _PROBLEMS_NAMED = 100
 
 @dataclass
 class Intake:
+    """Counts what one pass over the sources found, stored and skipped."""
+
     files_found: int = 0
     files_read: int = 0
     messages_found: int = 0
@@ -46,11 +43,11 @@ class Intake:
     messages_withdrawn: int = 0
     skipped: int = 0
     problems: list[Problem] = field(default_factory=list)
-    """The first of those skipped."""
+    """The first hundred things that were skipped."""
     failures: list[Problem] = field(default_factory=list)
     """Sources and files that could not be read at all."""
     silent_sources: list[str] = field(default_factory=list)
-    """Those that hold files, yet gave no message."""
+    """The sources that hold files, yet gave no message."""
 
     def report(self, problem: Problem) -> None:
         if problem.unreadable:
@@ -67,21 +64,21 @@ class _File:
     source: Source
     rules: Rules
     silent: bool = False
-    """It was read just now, and gave no message."""
+    """True if it was read just now, and gave no message."""
     left_out: set[tuple[str, str]] = field(default_factory=set)
 
 
 def read_sources(
     sources: Sequence[Source], settings: Settings, home: Home, intake: Intake, *, changed_since: datetime | None = None
 ) -> Iterator[Message]:
-    """What `ingest` would take into an empty store, perhaps only from the files that have changed lately."""
+    """Yields what `ingest` would take into an empty store, perhaps only from files that have changed lately."""
     projects = Projects(settings.project)
     seen = set()
-    found, held = _files(sources, settings, home, projects, intake)
+    found, held = _find_all(sources, settings, home, projects, intake)
     for file in found:
         if changed_since and _is_older(file.path, changed_since):
             continue
-        for digest, message in _filed(file, settings, projects, intake):
+        for digest, message in _scoped_messages(file, settings, projects, intake):
             if (message.scope, digest) not in seen:
                 seen.add((message.scope, digest))
                 yield message
@@ -90,41 +87,30 @@ def read_sources(
 
 
 def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Home, now: datetime) -> Intake:
-    """Each file is one transaction. Vectors come later, so evidence is safe even while the embedder is down."""
+    """Stores each changed file in one transaction. Vectors come later, so this works while the embedder is down."""
     intake = Intake()
     projects = Projects(settings.project, store)
     projects.catch_up(home)
-    found, held = _files(sources, settings, home, projects, intake)
+    found, held = _find_all(sources, settings, home, projects, intake)
     with store.transaction() as connection:
-        known = {row.path_digest: row.fingerprint for row in connection.execute(select(tables.files))}
+        known = file_fingerprints(connection)
     with progress("Reading", len(found)) as advance:
         for file in found:
             advance(1)
             try:
-                # Taken before reading, so that what is written meanwhile is read next time.
+                # This is taken before reading, so that what is written meanwhile is read next time.
                 fingerprint = fingerprint_of(file.path, file.rules)
                 modified = file.path.stat().st_mtime
             except OSError as error:
                 intake.report(Problem.from_error(file.path, error))
                 continue
             key = _key_of(file.path, file.source)
-            if known.get(key) == fingerprint:
-                continue
-            failures, messages, skipped = len(intake.failures), intake.messages_found, intake.skipped
-            reading = Reading(key, datetime.fromtimestamp(modified, UTC), keeps_scopes=not file.source.scope)
-            with store.transaction() as connection:
-                filed = _filed(file, settings, projects, intake)
-                while batch := list(itertools.islice(filed, _BATCH)):
-                    batch = batch if file.source.scope else as_first_filed(connection, batch)
-                    intake.messages_new += store_messages(connection, batch, now, reading)
-                intake.messages_withdrawn += withdraw_left_out(connection, key, file.left_out, reading.given)
-                file.left_out.clear()
-                # A file that gave only trouble is not marked as read, so it never passes for "nothing new".
-                if len(intake.failures) == failures and (intake.messages_found > messages or intake.skipped == skipped):
-                    note = bytes(file.path.absolute()) if claude_memory_folder(file.path.absolute()) else None
-                    update = {"fingerprint": fingerprint, "note": note}
-                    row = insert(tables.files).values(person=DEFAULT_SCOPE, path_digest=key, **update)
-                    connection.execute(row.on_conflict_do_update(constraint=tables.files.primary_key, set_=update))
+            if known.get(key) != fingerprint:
+                reading = Reading(key, datetime.fromtimestamp(modified, UTC), keeps_scopes=not file.source.scope)
+                with store.transaction() as connection:
+                    if _store_file(connection, file, reading, settings, projects, intake, now):
+                        path = file.path.absolute()
+                        mark_file_read(connection, key, fingerprint, path if claude_memory_folder(path) else None)
     with store.transaction() as connection:
         intake.messages_withdrawn += _withdraw_deleted_notes(connection, sources)
     _report_silent(held, intake)
@@ -135,8 +121,27 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
     return intake
 
 
+def _store_file(
+    connection: Connection,
+    file: _File,
+    reading: Reading,
+    settings: Settings,
+    projects: Projects,
+    intake: Intake,
+    now: datetime,
+) -> bool:
+    """Tells whether the file counts as read. One that gave only trouble must never pass for having nothing new."""
+    failures, skipped = len(intake.failures), intake.skipped
+    messages = _scoped_messages(file, settings, projects, intake)
+    while batch := list(itertools.islice(messages, _BATCH)):
+        intake.messages_new += store_messages(connection, batch, now, reading)
+    intake.messages_withdrawn += withdraw_left_out(connection, reading.file, file.left_out, reading.given)
+    file.left_out.clear()
+    return len(intake.failures) == failures and (not file.silent or intake.skipped == skipped)
+
+
 def fingerprint_of(path: Path, rules: Rules = NO_RULES) -> str:
-    """Changes when the file may have more to give: by an edit, a new version or other rules."""
+    """Returns a value that changes when the file may have more to give: by an edit, a new version or other rules."""
     status = path.stat()
     parts = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, __version__]
     if is_database(path):
@@ -150,7 +155,7 @@ def fingerprint_of(path: Path, rules: Rules = NO_RULES) -> str:
 
 
 def _is_older(path: Path, time: datetime) -> bool:
-    """A database's own date lags behind its log. A file that cannot be looked at is left for reading to report."""
+    """Tells whether the file is surely unchanged since then. A database's own date lags behind its log."""
     with suppress(OSError):
         return not is_database(path) and path.stat().st_mtime < time.timestamp()
     return False
@@ -161,16 +166,13 @@ def _key_of(path: Path, source: Source) -> str:
 
 
 def _withdraw_deleted_notes(connection: Connection, sources: Sequence[Source]) -> int:
-    """Only where the folder is still there. One that is gone may be on a disk that is not mounted."""
-    count, files = 0, tables.files
-    for row in connection.execute(select(files).where(files.c.note.is_not(None))).all():
-        path = Path(os.fsdecode(row.note))
+    """Withdraws deleted notes whose folder is still there. A missing folder may only be unmounted."""
+    count = 0
+    for key, path in watched_notes(connection).items():
         holders = [source for source in sources if path.is_relative_to(source.path.absolute())]
-        if holders and _was_deleted(path) and any(_key_of(path, source) == row.path_digest for source in holders):
-            count += withdraw_file(connection, row.path_digest)
-            connection.execute(
-                delete(files).where(files.c.person == row.person, files.c.path_digest == row.path_digest)
-            )
+        if any(_key_of(path, source) == key for source in holders) and _was_deleted(path):
+            count += withdraw_file(connection, key)
+            drop_file(connection, key)
     return count
 
 
@@ -181,10 +183,10 @@ def _was_deleted(note: Path) -> bool:
     return False
 
 
-def _files(
+def _find_all(
     sources: Sequence[Source], settings: Settings, home: Home, projects: Projects, intake: Intake
 ) -> tuple[list[_File], dict[Path, list[_File]]]:
-    """All files, and those at each source's path. A file that two sources hold belongs to the first."""
+    """Returns all files, and those at each source's path. A file that two sources hold belongs to the first."""
     rulebook = Rulebook([*sources, *settings.source], projects)
     found: dict[Path, _File] = {}
     held: dict[Path, list[_File]] = {}
@@ -199,17 +201,19 @@ def _files(
     return list(found.values()), held
 
 
-def _filed(file: _File, settings: Settings, projects: Projects, intake: Intake) -> Iterator[tuple[str, Message]]:
+def _scoped_messages(
+    file: _File, settings: Settings, projects: Projects, intake: Intake
+) -> Iterator[tuple[str, Message]]:
     intake.files_read += 1
     file.silent = True
     for digest, message in read_file(file.path, settings.zone, intake.report, file.rules, file.left_out):
         intake.messages_found += 1
         file.silent = False
-        yield digest, message.but(scope=file.source.scope or message.scope or projects.scope_of(message))
+        yield digest, replace(message, scope=file.source.scope or message.scope or projects.scope_of(message))
 
 
 def _report_silent(held: dict[Path, list[_File]], intake: Intake) -> None:
-    """An agent that has changed its format would otherwise look like one that nobody talks to."""
+    """Warns of sources that gave nothing. An agent that has changed its format would otherwise look unused."""
     for path, files in held.items():
         if all(file.silent for file in files) and (files or holds_files(path)):
             intake.silent_sources.append(str(path))

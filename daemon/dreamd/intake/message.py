@@ -1,6 +1,7 @@
+"""The records that readers give. Plug-ins import `Message` from here."""
+
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from dreamd.store.records import Origin
 
@@ -29,12 +30,6 @@ class Message:
     """The working directory when it was said, which may no longer be the one that the session started in."""
     remote: str = ""
     """The git remote of `directory`, as `checkouts.remote_key` gives it."""
-
-    def but(self, **changes: Any) -> "Message":
-        """As `dataclasses.replace`, which takes longer than parsing the message did."""
-        changed = object.__new__(Message)
-        vars(changed).update(vars(self), **changes)
-        return changed
 
 
 @dataclass(frozen=True)

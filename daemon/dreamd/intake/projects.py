@@ -1,4 +1,4 @@
-"""Takes working directories to scopes, and keeps what it learns of them in the store."""
+"""Maps working directories to scopes, and keeps what it learns of them in the store."""
 
 import hashlib
 import itertools
@@ -7,55 +7,51 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-from sqlalchemy import Connection, select
-
-from dreamd.checkouts import Checkout, checkout_at, family_of, is_home, real_path
+from dreamd.checkouts import Checkout, ProjectMap, checkout_at, family_of, is_home, real_path
 from dreamd.config.home import Home
 from dreamd.config.schema import Project
-from dreamd.checkouts import ProjectMap
 from dreamd.intake.message import Message
 from dreamd.publish.prepared import noted_checkouts
-from dreamd.scopes import DEFAULT_SCOPE, LONGEST_SCOPE, person_of
+from dreamd.scopes import DEFAULT_SCOPE, LONGEST_SCOPE
 from dreamd.store.database import Store
 from dreamd.store.renames import renamed_scopes
 from dreamd.store.scopes import add_checkout, known_checkouts, lock_checkouts
-from dreamd.store.tables import among, messages, scopes
 from dreamd.text.clean import clean
 
 _LONGEST_PATH = 500
 
 
 class Projects:
-    """Without a store, it knows only what it has been asked about."""
+    """Gives each project a scope. Without a store, it knows only the projects that it has been asked about."""
 
     def __init__(self, overrides: Sequence[Project], store: Store | None = None) -> None:
         self.map = ProjectMap({}, {str(project.path): project.scope for project in overrides})
         self._store = store
-        self._surveyed = False
+        self._refreshed = False
         self._scopes: dict[tuple[str, str | None, str], str] = {}
         if store:
             with store.transaction() as connection:
                 self.map.known = known_checkouts(connection)
 
     def working_scope(self) -> str:
-        """The scope of a command. A repository is a project from its first use, and a plain folder is not."""
+        """Returns a command's scope. A repository is a project from its first use, and a plain folder is not."""
         directory = str(Path.cwd())
         if (checkout := self.map.locate(directory)).is_repository:
             self.learn(checkout)
         return self.map.scope_of(directory) or DEFAULT_SCOPE
 
     def scope_of(self, message: Message) -> str:
-        """That of the session's directory, unless the session has gone on to another project."""
+        """Returns the scope of the session's directory, unless the session has gone on to another project."""
         if not message.directory:
             return DEFAULT_SCOPE
         if (key := (message.directory, message.moved_to, message.remote)) not in self._scopes:
-            start, later = tidy_path(message.directory), tidy_path(message.moved_to or message.directory)
+            start, later = normalized_path(message.directory), normalized_path(message.moved_to or message.directory)
             scope = self.assign(start, message.remote)
             self._scopes[key] = self.assign(later) if later != start and self._has_moved(start, later) else scope
         return self._scopes[key]
 
     def assign(self, directory: str, remote: str = "") -> str:
-        """The scope of a session's directory, which gets a new one if it is a new project."""
+        """Returns the scope of a session's directory, which gets a new one if it is a new project."""
         checkout = self.map.locate(directory, remote)
         if not is_home(checkout.directory):
             self.learn(checkout)
@@ -67,14 +63,14 @@ class Projects:
             self.learn(checkout)
             if self._store and not self._store.is_dry_run:
                 note.unlink(missing_ok=True)
-        self._survey()
+        self._refresh()
 
     def learn(self, checkout: Checkout) -> None:
-        """Gives it the scope of its project, which may be a new one."""
+        """Gives the checkout the scope of its project, which may be a new one."""
         if checkout in self.map.known:
             return
-        if not self._surveyed and not self.map.find(checkout):
-            self._survey()
+        if not self._refreshed and not self.map.find(checkout):
+            self._refresh()
         new = [each for each in family_of(checkout) if each not in self.map.known]
         if not self._store:
             self.map.known |= dict.fromkeys(new, self.map.find(checkout) or self._unused_scope(checkout, ()))
@@ -90,7 +86,7 @@ class Projects:
             self.map.known = known_checkouts(connection)
 
     def _has_moved(self, start: str, later: str) -> bool:
-        """An agent also wanders into subfolders, submodules and scratch folders, which is no move."""
+        """Tells whether the session changed project. Subfolders, submodules and scratch folders are no change."""
         first, second = self.map.locate(start), self.map.locate(later)
         is_below = PurePosixPath(real_path(later)).is_relative_to(first.directory)
         if second.is_repository:
@@ -98,9 +94,9 @@ class Projects:
         is_above = PurePosixPath(first.directory).is_relative_to(second.directory)
         return (is_home(first.directory) or not (is_below or is_above)) and bool(self.map.find(second))
 
-    def _survey(self) -> None:
-        """A known folder may have got a remote or worktrees since, by which other folders will be recognised."""
-        self._surveyed = True
+    def _refresh(self) -> None:
+        """Learns the remotes and worktrees that known folders have got since, which identify other folders."""
+        self._refreshed = True
         for directory in dict.fromkeys([*(each.main for each in self.map.known), *self.map.overrides]):
             if (seen := checkout_at(directory)) and seen.directory == real_path(directory):
                 for each in family_of(seen):
@@ -117,23 +113,8 @@ class Projects:
         return next(scope for name in names if (scope := f"{parent}/{name}") not in taken)
 
 
-def as_first_filed(connection: Connection, batch: Sequence[tuple[str, Message]]) -> list[tuple[str, Message]]:
-    """A message that is read again keeps its scope, whatever has become of its directory."""
-    placed = [message for _, message in batch if message.directory]
-    if not placed:
-        return list(batch)
-    query = select(messages.c.session, messages.c.digest, messages.c.scope).where(
-        among(messages.c.person, {person_of(message.scope or DEFAULT_SCOPE) for message in placed}),
-        messages.c.scope.in_(select(scopes.c.scope)),
-        among(messages.c.session, {message.session for message in placed}),
-        among(messages.c.digest, [digest for digest, _ in batch]),
-    )
-    filed = {(row.session, row.digest): row.scope for row in connection.execute(query)}
-    return [(digest, each.but(scope=filed.get((each.session, digest), each.scope))) for digest, each in batch]
-
-
-def tidy_path(directory: str) -> str:
-    """A directory as a transcript gives it, made fit for the disk and the store."""
+def normalized_path(directory: str) -> str:
+    """Makes a directory, as a transcript gives it, fit for the disk and the store."""
     return str(PurePosixPath(clean(directory)[:_LONGEST_PATH].replace("\\", "/")))
 
 

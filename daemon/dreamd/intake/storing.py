@@ -2,30 +2,35 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Any
 
-from sqlalchemy import Connection, exists, select, update
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy import Connection
 
 from dreamd import __version__
+from dreamd.intake.blocks import without_foreign_blocks
 from dreamd.intake.message import Message
-from dreamd.intake.revisions import is_earlier_reading, restore, revise
 from dreamd.scopes import DEFAULT_SCOPE, person_of
-from dreamd.store.erasures import load_erasures, without_erased
+from dreamd.store import intake as queries
+from dreamd.store.erasures import load_erasures, note_erasures, without_erased
 from dreamd.store.evidence import MessageRow, index_messages, queue_messages
+from dreamd.store.intake import NewMessage
+from dreamd.store.records import PURGED
 from dreamd.store.renames import renamed_scopes
-from dreamd.store.scopes import add_scope
-from dreamd.store.tables import among, hidden, in_scope, message_files, messages
+from dreamd.store.withdrawals import reindex, requeue, restore
+from dreamd.text.redact import REDACTED, redact
+from dreamd.text.words import words
 
-_COPIED = ("session", "role", "origin", "speaker", "kind", "agent")
 _CLOCK_ERROR = timedelta(days=1)
-# In characters. Two conversations that agree for this long are one.
+# Two conversations that agree for this many characters are one.
 _LENGTH_OF_A_COPY = 200
 
-_Batch = Sequence[tuple[str, Message]]
-_Values = dict[str, Any]
+Batch = Sequence[tuple[str, Message]]
+"""Messages, each after its digest."""
+_Incoming = Sequence[tuple[Message, NewMessage]]
+_Stored = dict[tuple[str, str], MessageRow]
+_Erasures = dict[str, dict[str, datetime]]
+"""For each person, the time at which each digest was purged."""
 
 
 @dataclass
@@ -35,101 +40,160 @@ class Reading:
     file: str
     modified: datetime
     keeps_scopes: bool
-    """Its source names no scope, so a message stays in the one where it was first stored."""
+    """True if its source names no scope, so that a message stays in the one where it was first stored."""
     given: set[int] = field(default_factory=set)
-    """The stored messages that it has given so far."""
+    """The ids of the stored messages that the file has given so far."""
 
 
-def store_messages(connection: Connection, batch: _Batch, now: datetime, reading: Reading | None = None) -> int:
-    """Returns how many were new. What a person has renamed, forgotten or purged stays so."""
-    return sum(_store(connection, part, now, reading) for part in _without_recurrences(batch))
+def store_messages(connection: Connection, batch: Batch, now: datetime, reading: Reading | None = None) -> int:
+    """Stores the messages and returns how many were new. What a person has renamed, forgotten or purged stays so."""
+    if reading and reading.keeps_scopes:
+        batch = _in_first_scopes(connection, batch)
+    return sum(_store(connection, part, now, reading) for part in _split_at_repeats(batch))
 
 
-def _store(connection: Connection, batch: _Batch, now: datetime, reading: Reading | None) -> int:
+def _store(connection: Connection, batch: Batch, now: datetime, reading: Reading | None) -> int:
     renamed = renamed_scopes(connection)
     people = {person_of(message.scope or DEFAULT_SCOPE) for _, message in batch}
     erased = {person: load_erasures(connection, person) for person in people}
-    named = hidden.c.person.in_(people) & hidden.c.session.in_({message.session for _, message in batch})
-    purged = {(row.scope, row.session): row.purged for row in connection.execute(select(hidden).where(named))}
+    forgotten = queries.forgotten_sessions(connection, people, {message.session for _, message in batch})
+    latest = max(now, reading.modified) if reading else now
     incoming = []
     for digest, message in batch:
         scope = renamed.get(message.scope or "", message.scope or DEFAULT_SCOPE)
-        values = {name: getattr(message, name) for name in _COPIED} | {"person": person_of(scope), "scope": scope}
-        values |= {"digest": digest, "given_id": message.id, "tags": list(message.tags)}
-        values |= {"seen_at": now, "read_by": __version__}
-        values["time"] = time = _possible(message.time, max(now, reading.modified) if reading else now)
-        values["text"] = without_erased(message.text, message.speaker, time, erased[person_of(scope)])
-        incoming.append((message, values))
+        incoming.append((message, _to_store(message, digest, scope, now, latest, erased[person_of(scope)])))
 
     stored = _find_stored(connection, incoming, erased, reading)
-    revise(connection, [(stored[_key(values)], values) for _, values in incoming if _key(values) in stored], erased)
+    _revise(connection, [(stored[new.key], new) for _, new in incoming if new.key in stored], erased)
     repeats = _make_way_for_repeats(connection, incoming, stored, erased) if reading else {}
-    rows = [
-        values | repeats.get(_key(values), {})
-        for _, values in incoming
-        if _key(values) not in stored or _key(values) in repeats
-        if values["digest"] not in erased[values["person"]] and not purged.get((values["scope"], values["session"]))
+    wanted = [
+        replace(new, session=repeats[new.key]) if new.key in repeats else new
+        for _, new in incoming
+        if new.key not in stored or new.key in repeats
+        if new.digest not in erased[new.person] and not forgotten.get((new.scope, new.session))
     ]
-    new = connection.execute(insert(messages).on_conflict_do_nothing().returning(messages), rows).all() if rows else []
-    for scope in sorted({row.scope for row in new}):
-        add_scope(connection, scope)
-    visible = [row for row in new if (row.scope, row.session) not in purged]
+    added = queries.insert_messages(connection, wanted)
+    visible = [row for row in added if (row.scope, row.session) not in forgotten]
     queue_messages(connection, visible)
     index_messages(connection, visible)
     if reading:
-        stored |= {(row.scope, row.digest): row for row in new}
-        held = [(stored[_key(values)], values) for _, values in incoming if _key(values) in stored]
+        stored |= {(row.scope, row.digest): row for row in added}
+        held = [(stored[new.key], new) for _, new in incoming if new.key in stored]
         reading.given.update(row.id for row, _ in held)
-        _hold(connection, reading, [(row, each) for row, each in held if (row.scope, each["session"]) not in purged])
-    return len(new)
+        _link(connection, reading.file, [(row, new) for row, new in held if (row.scope, new.session) not in forgotten])
+    return len(added)
 
 
-def _key(values: _Values) -> tuple[str, str]:
-    return values["scope"], values["digest"]
+def _in_first_scopes(connection: Connection, batch: Batch) -> Batch:
+    """Gives a message that is read again the scope that it has, whatever has become of its directory."""
+    placed = [message for _, message in batch if message.directory]
+    if not placed:
+        return batch
+    people = {person_of(message.scope or DEFAULT_SCOPE) for message in placed}
+    sessions = {message.session for message in placed}
+    scopes = queries.stored_scopes(connection, people, sessions, [digest for digest, _ in batch])
+    return [(digest, replace(each, scope=scopes.get((each.session, digest), each.scope))) for digest, each in batch]
 
 
-def _possible(time: datetime | None, latest: datetime) -> datetime | None:
-    """A date in the future would beat all that is said until then, so it counts as none."""
-    return min(time, latest) if time and time <= latest + _CLOCK_ERROR else None
+def _to_store(
+    message: Message, digest: str, scope: str, now: datetime, latest: datetime, erased: dict[str, datetime]
+) -> NewMessage:
+    # A date in the future would beat all that is said until then, so it counts as none.
+    time = min(message.time, latest) if message.time and message.time <= latest + _CLOCK_ERROR else None
+    return NewMessage(
+        person=person_of(scope),
+        scope=scope,
+        digest=digest,
+        session=message.session,
+        given_id=message.id,
+        time=time,
+        seen_at=now,
+        role=message.role,
+        origin=message.origin,
+        speaker=message.speaker,
+        kind=message.kind,
+        tags=list(message.tags),
+        text=without_erased(message.text, message.speaker, time, erased),
+        agent=message.agent,
+        read_by=__version__,
+    )
 
 
-def _find_stored(
-    connection: Connection,
-    incoming: Sequence[tuple[Message, _Values]],
-    erased: dict[str, dict[str, datetime]],
-    reading: Reading | None,
-) -> dict[tuple[str, str], MessageRow]:
-    """A digest is made from the text, which another version may have read otherwise. Then its place tells."""
-    keys = {_key(values) for _, values in incoming}
-    theirs = select(messages).where(among(messages.c.person, erased))
-    same = among(messages.c.scope, {scope for scope, _ in keys}) & among(messages.c.digest, {each for _, each in keys})
-    found: dict[tuple[str, str], MessageRow] = {
-        (row.scope, row.digest): row for row in connection.execute(theirs.where(same))
-    }
-    missing = [(message, values) for message, values in incoming if _key(values) not in found]
-    placed = among(messages.c.given_id, {message.id for message, _ in missing})
+def _find_stored(connection: Connection, incoming: _Incoming, erased: _Erasures, reading: Reading | None) -> _Stored:
+    """Finds the messages by digest, or else by id, since another version may have read their text otherwise."""
+    keys = {new.key for _, new in incoming}
+    found = queries.messages_with_keys(connection, keys)
+    missing = [(message, new) for message, new in incoming if new.key not in found]
     unclaimed = defaultdict(list)
-    for row in connection.execute(theirs.where(placed, messages.c.read_by.is_distinct_from(__version__))):
+    for row in queries.read_by_other_versions(connection, [new for _, new in missing], __version__):
         if (row.scope, row.digest) not in keys:
             unclaimed[row.person, row.given_id].append(row)
-    for message, values in missing:
+    for message, new in missing:
         any_scope = bool(reading and reading.keeps_scopes and message.directory)
-        rows = unclaimed[values["person"], message.id]
-        for row in sorted(rows, key=lambda row: (row.scope != values["scope"], row.session != message.session)):
+        rows = unclaimed[new.person, message.id]
+        for row in sorted(rows, key=lambda row: (row.scope != new.scope, row.session != message.session)):
             is_purged = row.digest in erased[row.person]
-            if (any_scope or row.scope == values["scope"]) and is_earlier_reading(row, message, is_purged):
-                found.setdefault(_key(values), row)
+            if (any_scope or row.scope == new.scope) and _is_earlier_reading(row, message, is_purged):
+                found.setdefault(new.key, row)
                 rows.remove(row)
                 break
     return found
 
 
+def _is_earlier_reading(row: MessageRow, message: Message, is_purged: bool) -> bool:
+    """Tells whether two with the same id are one message. An id may be only a line's number, so more must agree."""
+    if (row.role, row.kind, row.time) != (message.role, message.kind, message.time):
+        return False
+    if row.session != message.session and not message.agent:
+        return False
+    is_the_turn = row.time and row.session == message.session and row.kind == "conversation"
+    old, new = _words(row.text), _words(message.text)
+    return bool(is_the_turn or is_purged or old <= new or new <= old)
+
+
+def _revise(connection: Connection, pairs: Sequence[tuple[MessageRow, NewMessage]], erased: _Erasures) -> None:
+    """Gives what another version stored the values that this one reads."""
+    revisions = []
+    for row, new in pairs:
+        if row.read_by == __version__ and (row.agent or not new.agent):
+            continue
+        purged_at = erased[row.person].get(row.digest)
+        if purged_at and new.digest not in erased[row.person]:
+            note_erasures(connection, row.person, [new.digest], purged_at)
+        revisions.append((row, _revision(row, new, is_purged=bool(purged_at) or PURGED in row.text)))
+    queries.revise_messages(connection, revisions)
+    changed = [(row, new) for row, new in revisions if queries.differs(row, new)]
+    reindex(connection, [row for row, _ in changed])
+    requeue(connection, [row for row, new in changed if not _words(new.text) <= _words(row.text)])
+
+
+def _revision(row: MessageRow, new: NewMessage, *, is_purged: bool) -> NewMessage:
+    """Returns the new reading, with whatever of the stored message has to stay."""
+    text = new.text
+    if is_purged:
+        # The file still has what was purged, so the stored text is brought up to date instead.
+        is_prompt = (row.origin, row.kind) == ("person", "conversation")
+        text = redact(without_foreign_blocks(row.text) if is_prompt else row.text) or PURGED
+    return replace(
+        new,
+        text=text,
+        origin=row.origin if row.origin in ("untrusted", "withdrawn") else new.origin,
+        # A fork's copy may have another time.
+        time=new.time if row.session == new.session else row.time,
+        agent=row.agent or new.agent,
+    )
+
+
+def _words(text: str) -> set[str]:
+    return set(words(text.replace(REDACTED, " ").replace(PURGED, " ")))
+
+
 def _is_anonymous(message: Message) -> bool:
-    """Nothing but its words and those before them tells it from another."""
+    """Tells whether only its words and those before them tell the message from another."""
     return message.origin == "person" and not message.time and not message.identity
 
 
-def _without_recurrences(batch: _Batch) -> Iterator[_Batch]:
+def _split_at_repeats(batch: Batch) -> Iterator[Batch]:
     """Cuts the batch where an anonymous message comes again, so that the first is stored by then."""
     start = 0
     met: set[str] = set()
@@ -142,50 +206,31 @@ def _without_recurrences(batch: _Batch) -> Iterator[_Batch]:
 
 
 def _make_way_for_repeats(
-    connection: Connection,
-    incoming: Sequence[tuple[Message, _Values]],
-    stored: dict[tuple[str, str], MessageRow],
-    erased: dict[str, dict[str, datetime]],
-) -> dict[tuple[str, str], _Values]:
-    """A few undated words that come again after others may be a change back, as in 50, 75, 50.
+    connection: Connection, incoming: _Incoming, stored: _Stored, erased: _Erasures
+) -> dict[tuple[str, str], str]:
+    """Returns the keys of the anonymous messages that are to be stored again, each with the session for it.
 
-    They may also be a copy. So they are stored as the newest, but in the first one's session, as no second witness.
+    A few undated words that come again after others may be a change back, as in 50, 75, 50. They may also be a copy.
+    So they are stored as the newest, but in the first one's session, where they do not count as said twice.
     """
-    known = [(message, stored[_key(values)]) for message, values in incoming if _key(values) in stored]
+    known = [(message, stored[new.key]) for message, new in incoming if new.key in stored]
     shared: Counter[str] = Counter()
     for message, _ in known:
         shared[message.session] += len(message.text) if message.origin != "machine" else 0
-    digests = [values["digest"] for _, values in incoming]
+    digests = [new.digest for _, new in incoming]
     repeats = {}
     for message, row in known:
         if not _is_anonymous(message) or shared[message.session] >= _LENGTH_OF_A_COPY:
             continue
-        later = [in_scope(messages, row.scope), messages.c.id > row.id, ~among(messages.c.digest, digests)]
-        later += [messages.c.origin == "person", messages.c.time.is_(None)]
-        if _has_given(connection, message.session, row):
-            # The file is read again. It says something anew only if it said something else there meanwhile.
-            later += [messages.c.given_id == message.id]
-        if row.digest not in erased[row.person] and connection.scalar(select(exists().where(*later))):
-            its_row = (messages.c.person == row.person) & (messages.c.id == row.id)
-            connection.execute(update(messages).where(its_row).values(digest=f"{row.digest}+{row.id}"))
-            repeats[row.scope, row.digest] = {"session": row.session}
+        # A file that is read again says something anew only if it said something else in that place meanwhile.
+        place = message.id if queries.session_holds(connection, message.session, row) else None
+        if row.digest not in erased[row.person] and queries.has_later_undated(connection, row, digests, place):
+            queries.release_digest(connection, row)
+            repeats[row.scope, row.digest] = row.session
     return repeats
 
 
-def _has_given(connection: Connection, session: str, row: MessageRow) -> bool:
-    tellings = in_scope(messages, row.scope) & (messages.c.session == row.session)
-    held = select(message_files).join(messages).where(tellings, messages.c.digest.startswith(row.digest))
-    return session == row.session or bool(
-        connection.scalar(select(held.where(message_files.c.session == session).exists()))
-    )
-
-
-def _hold(connection: Connection, reading: Reading, held: Sequence[tuple[MessageRow, _Values]]) -> None:
-    """What was withdrawn is evidence again once a file that did not hold it does."""
-    rows = [
-        {"person": row.person, "message_id": row.id, "file": reading.file, "session": values["session"]}
-        for row, values in held
-    ]
-    statement = insert(message_files).on_conflict_do_nothing().returning(message_files.c.message_id)
-    added = set(connection.scalars(statement, rows)) if rows else set()
-    restore(connection, [(row, each["origin"]) for row, each in held if row.origin == "withdrawn" and row.id in added])
+def _link(connection: Connection, file: str, held: Sequence[tuple[MessageRow, NewMessage]]) -> None:
+    """Records that the file holds the messages. A withdrawn one is evidence again once a further file holds it."""
+    added = queries.link_to_file(connection, file, [(row, new.session) for row, new in held])
+    restore(connection, [(row, new.origin) for row, new in held if row.origin == "withdrawn" and row.id in added])

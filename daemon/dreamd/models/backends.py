@@ -1,19 +1,26 @@
-"""What every way of reaching a chat model takes, gives and raises."""
+"""Defines what every way of reaching a chat model takes, gives and raises."""
 
+import json
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any, Protocol
 
 from dreamd.errors import DreamdError
+from dreamd.text.clean import one_line
 
 # An agent CLI saves the prompt as a transcript of its own. Intake leaves out the session from this mark on.
 OWN_PROMPT_MARK = "[dreamd: a consolidation prompt, not a conversation]"
+_QUOTED = re.compile(r"""(?<!\w)['"`“‘「]([^'"`”’」]{3,})['"`”’」]""")
+_PARAMETERS = ("temperature", "max_tokens", "max_completion_tokens", "response_format", "json_schema", "json_object")
 
 
 class ModelError(DreamdError):
     """The model gave no usable reply. The message never quotes a prompt."""
 
     def __init__(self, message: str, *, tokens: int | None = None, wait: float | None = None) -> None:
-        """`tokens` is what the request cost and `wait` the seconds until the next, where the server tells."""
+        """Takes the tokens that the request cost and the seconds to wait for the next, where the server tells."""
         super().__init__(message)
         self.tokens, self.wait = tokens, wait
 
@@ -42,7 +49,7 @@ class UnavailableError(ModelError):
 
 
 class SlowReplyError(ModelError):
-    pass
+    """The reply did not come within the time allowed."""
 
 
 @dataclass(frozen=True)
@@ -64,3 +71,24 @@ class Completion:
 
 class Backend(Protocol):
     def complete(self, request: Request) -> Completion: ...
+
+
+def without_echoes(line: str, sent: Sequence[str], shortest: int) -> str:
+    """Blanks what an error repeats of the texts sent: a quotation, a whole text, or a run of `shortest` bytes."""
+    forms = {form for text in sent for form in (one_line(text), json.dumps(text)[1:-1], repr(text)[1:-1])}
+    known = "\n".join(forms).lower()
+    echoes = [match.span(1) for match in _QUOTED.finditer(line) if match[1].lower() in known]
+    for form in forms:
+        if len(form.encode()) < shortest:
+            echoes += [match.span() for match in re.finditer(rf"(?<![a-z]){re.escape(form)}(?![a-z])", line, re.I)]
+    for start in range(len(line)):
+        run = line[start : start + shortest].encode()[: shortest + 2]
+        if len(run) >= shortest and (text := run.decode(errors="ignore")).lower() in known:
+            echoes.append((start, start + len(text)))
+    hidden = {place for span in echoes for place in range(*span)}
+    parts = []
+    for is_echo, places in groupby(range(len(line)), hidden.__contains__):
+        part = "".join(line[place] for place in places)
+        # A transcript may mention a parameter too, and its name alone says which setting is wrong.
+        parts.append("…" if is_echo and part.strip(" '\"`.,:") not in _PARAMETERS else part)
+    return "".join(parts)

@@ -1,4 +1,4 @@
-"""Caps on calls, tokens and time. A call is booked before it is made, so a crash cannot spend off the record."""
+"""Caps calls, tokens and time. A call is booked before it is made, so a crash cannot spend off the record."""
 
 import time
 from datetime import datetime, timedelta
@@ -17,7 +17,7 @@ class CapReachedError(DreamdError):
 
 
 class Meter:
-    """For one dream over one scope. The daily caps are a person's, over the last 24 hours."""
+    """Counts what one dream over one scope spends. The daily caps are a person's, over the last 24 hours."""
 
     def __init__(self, store: Store, caps: Budget, scope: str, now: datetime) -> None:
         self.spend = Spend()
@@ -59,7 +59,7 @@ class Meter:
             settle_call(connection, self._scope, call_id, tokens, seconds, usable=usable)
 
     def cancel(self, call_id: int) -> None:
-        """For a call that never reached the model."""
+        """Takes back the booking of a call that never reached the model."""
         self.spend.calls -= 1
         with self._store.transaction() as connection:
             cancel_call(connection, self._scope, call_id)

@@ -34,7 +34,7 @@ from dreamd.text.redact import safe_line
 RETRY_WAITS = (1.0, 4.0)
 _LONGEST_REPLY = 200_000
 _STARTS_TRIED = 50
-_LENGTHENING = "\nReply with the JSON object and with nothing else."
+_PROMPT_PADDING = "\nReply with the JSON object and with nothing else."
 
 ModelText = Annotated[str, AfterValidator(safe_line)]
 # Tokenizers seldom pack more characters into a token. The wide ones are Chinese, Japanese and Korean.
@@ -55,27 +55,29 @@ R = TypeVar("R", bound=Reply)
 class Prompt(Generic[R]):
     phase: str
     instructions: str
-    """They describe the reply's shape too: some servers ignore the schema, or never show it to the model."""
+    """The instructions describe the reply's shape too: some servers ignore the schema, or hide it from the model."""
     reply: type[R]
 
 
 def estimate_tokens(text: str) -> int:
-    """On the high side for English, and about right for code and for scripts without spaces."""
+    """Returns a count that is high for English, and about right for code and for scripts without spaces."""
     return len(text.encode()) // 3 + 1
 
 
 def room_for_material(settings: Chat, instructions: str) -> int:
-    """In tokens. A quarter of the window is left for the reply."""
+    """Returns the tokens that a prompt has for its material. A quarter of the window is left for the reply."""
     return max(200, settings.context_tokens * 3 // 4 - estimate_tokens(instructions))
 
 
-class _DoubtfulCountError(Exception):
+class _SuspectCountError(Exception):
+    """The server's count of the prompt's tokens suggests that it cut the prompt."""
+
     def __init__(self, tokens: int) -> None:
         self.tokens = tokens
 
 
 class ChatModel:
-    """For one dream over one scope."""
+    """Asks one model, for one dream over one scope."""
 
     def __init__(self, settings: Chat, store: Store, meter: Meter, scope: str, backend: Backend | None = None) -> None:
         self.settings, self.meter = settings, meter
@@ -83,6 +85,7 @@ class ChatModel:
         self._backend = backend or (Command(settings.command) if settings.command else Endpoint(settings))
 
     def ask(self, prompt: Prompt[R], material: str, *, fresh: bool = False) -> R:
+        """Returns the reply, which is stored and used again for the same prompt unless `fresh` is set."""
         model = (self.settings.rem_model if prompt.phase == "rem" else None) or self.settings.model or ""
         digest = hashlib.sha256(
             json.dumps([model, self.settings.command, prompt.instructions, material]).encode()
@@ -98,15 +101,16 @@ class ChatModel:
         return reply
 
     def _with_retries(self, prompt: Prompt[R], model: str, material: str) -> R:
-        """An outage is tried three times, a bad reply twice, and a slow or refused one once."""
+        """Tries three times in an outage, twice after a bad reply, and once if the model is slow or refuses."""
         failures: list[ModelError] = []
-        doubted = None
+        suspect_count = None
         while True:
             try:
-                return self._call(prompt, model, material, doubted)
-            except _DoubtfulCountError as count:
+                return self._call(prompt, model, material, suspect_count)
+            except _SuspectCountError as count:
                 # Only a server that cuts gives a longer prompt no more tokens.
-                prompt, doubted = replace(prompt, instructions=prompt.instructions + _LENGTHENING), count.tokens
+                prompt = replace(prompt, instructions=prompt.instructions + _PROMPT_PADDING)
+                suspect_count = count.tokens
             except CapReachedError as cap:
                 raise CapReachedError(f"{cap} after {failures[-1]}" if failures else str(cap)) from None
             except SlowReplyError as error:
@@ -124,14 +128,14 @@ class ChatModel:
                     raise
 
     def _wait_after(self, outage: OutageError, tries: int) -> float:
-        """Raises if there is to be no further try."""
+        """Returns the seconds until the next try, or raises if there is to be none."""
         if outage.wait is not None and outage.wait > self.meter.seconds_left:
             raise UnavailableError(f"{outage}; it asks for a wait of {outage.wait:,.0f} s, which is past the deadline")
         if tries > len(RETRY_WAITS):
             raise UnavailableError(str(outage)) if isinstance(outage, UnreachableError | RateLimitError) else outage
         return max(0, min(RETRY_WAITS[tries - 1], self.meter.seconds_left)) if outage.wait is None else outage.wait
 
-    def _call(self, prompt: Prompt[R], model: str, material: str, doubted: int | None) -> R:
+    def _call(self, prompt: Prompt[R], model: str, material: str, suspect_count: int | None) -> R:
         tokens = estimate_tokens(prompt.instructions + material)
         call_id = self.meter.book(prompt.phase, tokens)
         started, reached, usable = time.monotonic(), True, False
@@ -143,7 +147,7 @@ class ChatModel:
             tokens = (completion.prompt_tokens or tokens) + (
                 completion.reply_tokens or estimate_tokens(completion.text)
             )
-            self._require_whole(completion, prompt.instructions + material, doubted)
+            self._require_whole(completion, prompt.instructions + material, suspect_count)
             reply = _parse(completion.text, prompt.reply)
             usable = True
             return reply
@@ -157,13 +161,13 @@ class ChatModel:
             else:
                 self.meter.cancel(call_id)
 
-    def _require_whole(self, completion: Completion, prompt: str, doubted: int | None) -> None:
-        """`doubted` is the server's count for a shorter form of this prompt."""
+    def _require_whole(self, completion: Completion, prompt: str, suspect_count: int | None) -> None:
+        """Raises if the prompt or the reply was cut. `suspect_count` is that of a shorter form of the prompt."""
         # A program's count may leave out what it had cached.
         if isinstance(self._backend, Endpoint) and (read := completion.prompt_tokens):
-            if doubted is None and may_be_cut(prompt, read):
-                raise _DoubtfulCountError(read)
-            if doubted is not None and read <= doubted:
+            if suspect_count is None and may_be_cut(prompt, read):
+                raise _SuspectCountError(read)
+            if suspect_count is not None and read <= suspect_count:
                 raise RefusedError(
                     f"the server read only {read:,} tokens of {len(prompt):,} characters; "
                     "lower chat.context_tokens to its real window"
@@ -173,7 +177,7 @@ class ChatModel:
 
 
 def _parse(text: str, reply: type[R]) -> R:
-    """The first JSON object of the right shape, after any thinking and inside any fence or prose."""
+    """Returns the first JSON object of the right shape, after any thinking and inside any fence or prose."""
     answer = text[-_LONGEST_REPLY:]
     if not answer.lstrip().startswith("{"):
         answer = re.split(r"</think(?:ing)?>", answer)[-1].partition("<think")[0]
@@ -192,13 +196,15 @@ def _strict(schema: dict[str, Any]) -> None:
 
 
 class SparseReply(Reply):
+    """A reply that may leave out its empty fields."""
+
     # A strict schema must require every field, while a model that is held to no schema leaves the empty ones out.
     model_config = ConfigDict(json_schema_extra=_strict, coerce_numbers_to_str=True)
 
     @model_validator(mode="before")
     @classmethod
     def _is_of_this_shape(cls, given: Any) -> Any:
-        """An answer of another shape must not pass for one that has nothing to say."""
+        """Refuses an answer of another shape, which would pass for one that has nothing to say."""
         if not isinstance(given, dict):
             return given
         first = next(iter(cls.model_fields))
@@ -209,7 +215,10 @@ class SparseReply(Reply):
 
 
 def may_be_cut(prompt: str, tokens: int) -> bool:
-    """Tokenizers differ twofold on other scripts than Latin, so the ratio alone would miss a cut to half."""
+    """Tells whether the server's count is that of a usual window, or too low for the prompt.
+
+    Tokenizers differ twofold on other scripts than Latin, so the ratio alone would miss a cut to half.
+    """
     if tokens > _WINDOW_STEP / 2 and any((tokens - off) % _WINDOW_STEP == 0 for off in _AROUND_A_WINDOW):
         return True
     text = one_line(prompt)

@@ -1,18 +1,21 @@
-"""A chat model behind a program that takes the prompt on stdin and prints the reply."""
+"""Reaches a chat model through a program that takes the prompt on stdin and prints the reply."""
 
-import json
 import os
 import re
 import selectors
+import shutil
 import signal
 import subprocess
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+
 from dreamd.agents import AGENTS, moved_roots
+from dreamd.config.home import Home
+from dreamd.config.schema import Chat
 from dreamd.models.backends import (
     OWN_PROMPT_MARK,
     Completion,
@@ -21,28 +24,24 @@ from dreamd.models.backends import (
     Request,
     SlowReplyError,
     UnavailableError,
+    without_echoes,
 )
 from dreamd.text.clean import clean, one_line
 from dreamd.text.redact import redact
-import shutil
-from dataclasses import replace
-from dreamd.config.home import Home
-from dreamd.config.schema import AGENT_TITLES, Chat
-from dreamd.models.backends import Completion, Request, UnavailableError
 
 # Anything longer is the model's own prose, which another try may mend.
 _LONGEST_COMPLAINT = 500
-_OF_THIS_PROMPT = re.compile(
+_PROMPT_REJECTED = re.compile(
     r"(?:usage|content)[ _]polic|content[ _]filter|flagged|prohibited|too long|context[ _](?:length|window)", re.I
 )
 MOST_OUTPUT = 4 * 2**20
 _CHUNK = 2**16
 _POLL_SECONDS = 0.05
-_LONGEST = 240
+_LONGEST_SHOWN = 240
 _LONGEST_SEARCHED = 2000
 _LINES_SEARCHED = 200
-# A stretch this long that the prompt holds too is taken to be copied from it.
-_REPEAT = 24
+# A run of this many bytes that the prompt holds too is taken to be copied from it.
+_ECHO_BYTES = 24
 _ASIDE = re.compile(r"warning\b|at .*(?::\d+\)?|\(<anonymous>\))(?: \{)?$", re.I)
 _CAUSE = re.compile(
     r"\b(?:limit|quota|credit|log(?:ged)? ?(?:in|out)|sign in|auth|unauthori|api.?key|40[123]|429)", re.I
@@ -50,19 +49,20 @@ _CAUSE = re.compile(
 _TROUBLE = re.compile(r"error|fail|invalid|unknown|cannot|not found|no such|requires", re.I)
 
 
-
 class Command:
+    """Runs a command from the settings in an empty folder."""
+
     def __init__(self, argv: list[str], setting: str = "chat.command") -> None:
         self._argv, self._setting = argv, setting
 
     def complete(self, request: Request) -> Completion:
         with tempfile.TemporaryDirectory(prefix="dreamd-chat-") as folder:
             title = f"{self._setting} {self._argv[0]}"
-            return Completion(ask_program(title, self._argv, request, Path(folder), child_environment()))
+            return Completion(_ask_program(title, self._argv, request, Path(folder), _child_environment()))
 
 
 class AgentProgram:
-    """The user's own agent as the chat model, with its login, provider and model."""
+    """Runs the user's own agent as the chat model, with its login, provider and model."""
 
     def __init__(self, name: str, settings: Chat, home: Home) -> None:
         self._agent, self._settings, self._home = AGENTS[name], settings, home
@@ -79,10 +79,10 @@ class AgentProgram:
         try:
             # The folder is always the same, since an agent keeps a record of each one that it has worked in.
             folder = self._home.private_folder(self._home.agents.name, agent.name, "dreamd-chat")
-            environment = child_environment() | {"PATH": self._path_for(program), "PWD": str(folder)}
+            environment = _child_environment() | {"PATH": self._path_for(program), "PWD": str(folder)}
             with agent.as_model(folder) as call:
                 argv = [str(program), *call.arguments]
-                reply = ask_program(agent.title, argv, request, folder, environment | call.variables)
+                reply = _ask_program(agent.title, argv, request, folder, environment | call.variables)
         except OSError as error:
             raise UnavailableError(f"could not prepare {agent.title}: {error.filename}: {error.strerror}") from None
         return Completion(agent.unescape(reply))
@@ -94,8 +94,8 @@ class AgentProgram:
         return os.pathsep.join(dict.fromkeys(inherited + recorded if on_path else recorded + inherited))
 
 
-def child_environment() -> dict[str, str]:
-    """Without dreamd's own variables, which can hold the keys of other services. DREAMD_OFF silences its hook."""
+def _child_environment() -> dict[str, str]:
+    """Returns the environment without dreamd's variables, which can hold keys. DREAMD_OFF silences its hook."""
     inherited = {
         name: value
         for name, value in os.environ.items()
@@ -104,17 +104,19 @@ def child_environment() -> dict[str, str]:
     return inherited | moved_roots() | {"DREAMD_OFF": "1"}
 
 
-def ask_program(title: str, argv: Sequence[str], request: Request, folder: Path, environment: Mapping[str, str]) -> str:
+def _ask_program(
+    title: str, argv: Sequence[str], request: Request, folder: Path, environment: Mapping[str, str]
+) -> str:
     prompt = f"{OWN_PROMPT_MARK}\n{request.instructions}\n\n{request.material}\n"
     try:
-        outcome = run(argv, prompt.encode(errors="replace"), folder, environment, request.timeout)
+        outcome = _run(argv, prompt.encode(errors="replace"), folder, environment, request.timeout)
     except OSError as error:
         raise UnavailableError(f"could not run {title}: {error.strerror}") from None
     reply = outcome.output.strip()
     is_short = len(reply) <= _LONGEST_COMPLAINT
 
     def explained(what: str, printed: str) -> str:
-        words = complaint(printed, prompt)
+        words = _reason_in(printed, prompt)
         return f"{title} {what}: {words}" if words else f"{title} {what}"
 
     if outcome.overflowed:
@@ -134,21 +136,22 @@ def ask_program(title: str, argv: Sequence[str], request: Request, folder: Path,
 
 
 def _failure(message: str) -> ModelError:
-    """A prompt that the provider will not take must not pass for a program that is down, or it would block the rest."""
-    return RefusedError(message) if _OF_THIS_PROMPT.search(message) else UnavailableError(message)
+    """Tells a rejected prompt from a program that is down, so that one prompt cannot block the rest."""
+    return RefusedError(message) if _PROMPT_REJECTED.search(message) else UnavailableError(message)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class _Outcome:
     status: int | None
-    """None if it had to be stopped."""
+    """The exit status, or None if the program had to be stopped."""
     output: str
     errors: str
     """The end of stderr."""
     overflowed: bool
 
 
-def run(argv: Sequence[str], given: bytes, folder: Path, environment: Mapping[str, str], timeout: float) -> Outcome:
+def _run(argv: Sequence[str], given: bytes, folder: Path, environment: Mapping[str, str], timeout: float) -> _Outcome:
+    """Runs the program with bounded time and output, and then kills whatever it has left running."""
     output, errors, pipe = bytearray(), bytearray(), subprocess.PIPE
     with subprocess.Popen(
         argv, bufsize=0, stdin=pipe, stdout=pipe, stderr=pipe, cwd=folder, env=environment, start_new_session=True
@@ -159,7 +162,7 @@ def run(argv: Sequence[str], given: bytes, folder: Path, environment: Mapping[st
             # macOS refuses the signal if the whole group has ended already.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-    return Outcome(status, output.decode(errors="replace"), errors.decode(errors="replace"), len(output) > MOST_OUTPUT)
+    return _Outcome(status, output.decode(errors="replace"), errors.decode(errors="replace"), len(output) > MOST_OUTPUT)
 
 
 def _exchange(
@@ -200,29 +203,18 @@ def _write(descriptor: int, given: memoryview) -> memoryview:
         return given[:0]
 
 
-def complaint(printed: str, prompt: str) -> str:
-    """Empty if it printed nothing of its own. The last line counts most, since banners and retries come first."""
+def _reason_in(printed: str, prompt: str) -> str:
+    """Returns the line that best explains a failure. The last counts most, as banners and retries come first."""
     said = one_line(clean(prompt))
-    # Redacted whole, since a key can span lines.
+    # It is redacted whole, since a key can span lines.
     lines = [one_line(line) for line in redact(clean(printed.replace(prompt.strip(), "\n"))).splitlines()]
     own = [line for line in lines[-_LINES_SEARCHED:] if re.search(r"\w", line) and line not in said]
     own = [line for line in own if not _ASIDE.match(line)] or own
-    telling = [*filter(_CAUSE.search, own)] or [*filter(_TROUBLE.search, own)] or own
-    if not telling:
+    reasons = [*filter(_CAUSE.search, own)] or [*filter(_TROUBLE.search, own)] or own
+    if not reasons:
         return ""
-    line = _without_repeats(telling[-1][:_LONGEST_SEARCHED], "\n".join([said, json.dumps(prompt), ascii(prompt)]))
-    return line if len(line) <= _LONGEST else f"{line[: _LONGEST - 1]}…"
-
-
-def _without_repeats(line: str, prompt: str) -> str:
-    characters = list(line)
-    for start in range(len(line)):
-        stretch = line[start : start + _REPEAT]
-        # By bytes, since a few Chinese characters say as much as a longer stretch of English.
-        stretch = stretch.encode()[: _REPEAT + 2].decode(errors="ignore")
-        if len(stretch.encode()) >= _REPEAT and stretch in prompt:
-            characters[start : start + len(stretch)] = "…" * len(stretch)
-    return re.sub("…+", "…", "".join(characters))
+    line = without_echoes(reasons[-1][:_LONGEST_SEARCHED], [clean(prompt), ascii(prompt)], _ECHO_BYTES)
+    return line if len(line) <= _LONGEST_SHOWN else f"{line[: _LONGEST_SHOWN - 1]}…"
 
 
 def find_executable(file_name: str, settings: Chat) -> Path | None:
@@ -234,5 +226,3 @@ def find_executable(file_name: str, settings: Chat) -> Path | None:
 def path_folders() -> list[str]:
     """Returns the folders of PATH, without relative ones, which would let the working directory choose the program."""
     return [folder for folder in os.environ.get("PATH", "").split(os.pathsep) if Path(folder).is_absolute()]
-
-

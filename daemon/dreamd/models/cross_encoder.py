@@ -6,9 +6,10 @@ from typing import Any
 
 from dreamd.errors import DreamdError, UsageError
 
-_MODEL = "cross-encoder/ms-marco-MiniLM-L6-v2"
+_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+_ENTAILMENT_MODEL = "cross-encoder/nli-deberta-v3-xsmall"
+
 Entailment = Callable[[str, str], float]
-MODEL = "cross-encoder/nli-deberta-v3-xsmall"
 
 
 @cache
@@ -24,12 +25,13 @@ def cross_encoder(name: str, setting: str) -> Any:
 
 
 def relevances(query: str, texts: Sequence[str]) -> list[float]:
-    """Logits, from about -11 to 11."""
-    model = cross_encoder(_MODEL, "recall.rerank")
+    """Returns how well each text answers the query, as logits from about -11 to 11."""
+    model = cross_encoder(_RERANKER, "recall.rerank")
     return [float(score) for score in model.predict([(query, text) for text in texts], show_progress_bar=False)]
 
 
 def entailment(premise: str, hypothesis: str) -> float:
-    model = cross_encoder(MODEL, "skeptic.nli")
+    """Returns the probability that the hypothesis follows from the premise."""
+    model = cross_encoder(_ENTAILMENT_MODEL, "skeptic.nli")
     probabilities = model.predict([(premise, hypothesis)], apply_softmax=True, show_progress_bar=False)[0]
     return float(probabilities[model.model.config.label2id["entailment"]])

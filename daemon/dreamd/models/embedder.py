@@ -3,8 +3,6 @@
 import hashlib
 import math
 import os
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
@@ -15,15 +13,12 @@ import numpy as np
 import structlog
 from numpy.typing import NDArray
 
-from dreamd.caches import on_clearing
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
-from dreamd.models.client import openai_client, reason_in, shown_address
+from dreamd.models.endpoint import openai_client, reason_in, shown_address
 
 PAIRS = Path(__file__).with_name("pairs.tsv")
-_CGROUP = Path("/sys/fs/cgroup")
-# Each gives a quota and its period: version 2 of cgroups in one file, version 1 in two.
-_QUOTA_FILES = (("cpu.max",), ("cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"))
+_CPU_MAX = Path("/sys/fs/cgroup/cpu.max")
 
 
 if TYPE_CHECKING:
@@ -36,11 +31,11 @@ class Embedder(Protocol):
     name: str
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """One row for each of one or more texts."""
+        """Returns one row for each of one or more texts."""
 
     @property
     def for_queries(self) -> "Embedder":
-        """Some models embed a question otherwise than the text that answers it."""
+        """Returns the embedder for questions, which some models embed otherwise than their answers."""
 
 
 def embedder_for(settings: Embedding) -> Embedder:
@@ -49,64 +44,48 @@ def embedder_for(settings: Embedding) -> Embedder:
 
 @cache
 def local_embedder() -> "LocalEmbedder":
-    embedder = LocalEmbedder()
-    on_clearing(embedder.forget)
-    return embedder
+    return LocalEmbedder()
 
 
 class LocalEmbedder:
-    """MiniLM in fp32: with the faster int8 file a text's vector varies with its batch."""
+    """Runs MiniLM in fp32. With the faster int8 file, a text's vector would vary with its batch."""
 
     name = LOCAL_MODEL
     _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+    _DIMENSIONS = 384
     _LONGEST_TOKENS = 256
-    # Bounds the memory that attention takes.
+    _LONGEST_CHARACTERS = 4000
+    # This bounds the memory that attention takes.
     _BATCH_TOKENS = 1024
-    # A sentence is met again as a claim, as a memory, in pairs, and often as a whole message.
-    _MOST_REMEMBERED, _LONGEST_REMEMBERED = 16_384, 48
-
-    def __init__(self) -> None:
-        self._known: OrderedDict[bytes, Vectors] = OrderedDict()
-        self._lock = threading.Lock()
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        encodings = self._tokenizer.encode_batch_fast([text[:4000] for text in texts])
-        keys = [np.array(encoding.ids, np.uint16).tobytes() for encoding in encodings]
-        found = {key: self._known.get(key) for key in keys}
-        found |= self._run([key for key, vector in found.items() if vector is None])
-        with self._lock:
-            for key, vector in found.items():
-                if vector is not None and len(key) <= 2 * self._LONGEST_REMEMBERED:
-                    self._known[key] = vector
-                    self._known.move_to_end(key)
-            while len(self._known) > self._MOST_REMEMBERED:
-                self._known.popitem(last=False)
-        return np.array([found[key] for key in keys], np.float32)
+        encodings = self._tokenizer.encode_batch_fast([text[: self._LONGEST_CHARACTERS] for text in texts])
+        tokens = [encoding.ids for encoding in encodings]
+        # Texts of like length go together, since a batch is padded to its longest.
+        waiting = sorted(range(len(texts)), key=lambda place: len(tokens[place]), reverse=True)
+        vectors = np.empty((len(texts), self._DIMENSIONS), np.float32)
+        while waiting:
+            size = self._BATCH_TOKENS // len(tokens[waiting[0]])
+            batch, waiting = waiting[:size], waiting[size:]
+            vectors[batch] = self._embed_batch([tokens[place] for place in batch])
+        return vectors
 
     @property
     def for_queries(self) -> Embedder:
         return self
 
-    def forget(self) -> None:
-        with self._lock:
-            self._known.clear()
-
-    def _run(self, keys: list[bytes]) -> dict[bytes, Vectors]:
-        vectors: dict[bytes, Vectors] = {}
-        waiting = sorted(keys, key=len)
-        while waiting:
-            width = len(waiting[-1]) // 2
-            batch = [waiting.pop() for _ in range(min(len(waiting), self._BATCH_TOKENS // width))]
-            padded = b"".join(key.ljust(2 * width, b"\0") for key in batch)
-            ids = np.frombuffer(padded, np.uint16).reshape(len(batch), width).astype(np.int64)
-            mask = (np.arange(width) < np.array([[len(key) // 2] for key in batch])).astype(np.int64)
-            inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
-            sums = (self._session.run(None, inputs)[0] * mask[:, :, None].astype(np.float32)).sum(axis=1)
-            vectors |= {key: vector.copy() for key, vector in zip(batch, _unit(sums), strict=True)}
-        return vectors
+    def _embed_batch(self, tokens: list[list[int]]) -> Vectors:
+        ids = np.zeros((len(tokens), max(map(len, tokens))), np.int64)
+        mask = np.zeros_like(ids)
+        for row, each in enumerate(tokens):
+            ids[row, : len(each)] = each
+            mask[row, : len(each)] = 1
+        inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, inputs)[0]
+        return _unit((states * mask[:, :, None].astype(np.float32)).sum(axis=1))
 
     def pieces(self, word: str) -> int:
-        """The rarer a word, the more pieces the model's vocabulary needs to spell it."""
+        """Returns how many tokens the word takes. The rarer it is, the more."""
         return len(self._tokenizer.encode(word, add_special_tokens=False).ids)
 
     @cached_property
@@ -127,7 +106,7 @@ class LocalEmbedder:
 
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        if limit := cpu_limit():
+        if limit := _cpu_limit():
             options.intra_op_num_threads = min(limit, os.cpu_count() or limit)
         # Threads that went on spinning between batches would take the processor from Postgres.
         options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -148,8 +127,8 @@ class LocalEmbedder:
             ) from error
 
 
-class RememberingEmbedder:
-    """Embeds each text once, for work that tries the same ones many times."""
+class CachingEmbedder:
+    """Embeds each text once. It is made for one piece of work, so that no text outlives a purge in it."""
 
     def __init__(self, embedder: Embedder) -> None:
         self.name, self._embedder = embedder.name, embedder
@@ -163,7 +142,7 @@ class RememberingEmbedder:
     @cached_property
     def for_queries(self) -> Embedder:
         other = self._embedder.for_queries
-        return self if other is self._embedder else RememberingEmbedder(other)
+        return self if other is self._embedder else CachingEmbedder(other)
 
 
 class RejectedError(DreamdError):
@@ -190,11 +169,11 @@ class EndpointEmbedder:
         size, cut = self._settings.batch_size, [text[: self._settings.longest_characters] for text in texts]
         parts = [part for start in range(0, len(cut), size) for part in self._in_parts(cut[start : start + size])]
         if len({part.shape[1] for part in parts}) > 1:
-            raise DreamdError(self._says("sent vectors of different sizes"))
+            raise DreamdError(self._message("sent vectors of different sizes"))
         return _unit(np.concatenate(parts))
 
     def setting_too_high(self) -> tuple[str, str] | None:
-        """The setting that allows more than the server takes, with the server's answer."""
+        """Returns the setting that allows more than the server takes, with the server's answer."""
         size, length = self._settings.batch_size, self._settings.longest_characters
         # Pasted data takes far more tokens than prose of the same length.
         longest = ('{"id":17,"at":[3,4]},' * length)[:length]
@@ -211,7 +190,7 @@ class EndpointEmbedder:
         return None
 
     def _in_parts(self, texts: Sequence[str]) -> list[Vectors]:
-        """What is rejected is halved, first the batch and then the text, so that one text never blocks the rest."""
+        """Halves what is rejected, first the batch and then the text, so that one text never blocks the rest."""
         try:
             return [self._request(texts)]
         except RejectedError as error:
@@ -242,23 +221,23 @@ class EndpointEmbedder:
         try:
             reply = self._client.embeddings.create(model=self._settings.model, input=inputs, encoding_format="float")
             if body := getattr(reply, "error", None):
-                raise RejectedError(self._says(f"sent a reply that holds no vectors{self._reason(body, texts)}"))
+                raise RejectedError(self._message(f"sent a reply that holds no vectors{self._reason(body, texts)}"))
             items = sorted(reply.data, key=lambda item: item.index or 0)
             vectors = np.array([item.embedding for item in items], dtype=np.float32)
         except openai.APIStatusError as error:
             status, reason = error.status_code, self._reason(error.body, texts)
             hint = {401: "; check embedding.api_key", 404: "; check embedding.base_url and embedding.model"}
             kind = RejectedError if status in self._REJECTIONS else DreamdError
-            raise kind(self._says(f"answered {status}{reason}{hint.get(status, '')}")) from None
+            raise kind(self._message(f"answered {status}{reason}{hint.get(status, '')}")) from None
         except openai.APIConnectionError:
-            raise DreamdError(self._says("did not answer")) from None
+            raise DreamdError(self._message("did not answer")) from None
         except (openai.OpenAIError, AttributeError, TypeError, ValueError):
-            raise RejectedError(self._says("sent a reply that holds no vectors")) from None
+            raise RejectedError(self._message("sent a reply that holds no vectors")) from None
         if vectors.ndim != 2 or len(vectors) != len(texts):
-            raise DreamdError(self._says(f"sent {len(vectors)} vectors for {len(texts)} texts"))
+            raise DreamdError(self._message(f"sent {len(vectors)} vectors for {len(texts)} texts"))
         # The cosine of a zero vector is NaN, which Postgres ranks above every number.
         if not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
-            raise RejectedError(self._says("sent a vector that is zero or not a number"))
+            raise RejectedError(self._message("sent a vector that is zero or not a number"))
         return vectors
 
     @cached_property
@@ -269,7 +248,7 @@ class EndpointEmbedder:
         reason = reason_in(body, texts, self._settings.api_key)
         return f": {reason}" if reason else ""
 
-    def _says(self, what: str) -> str:
+    def _message(self, what: str) -> str:
         return f"the embedding endpoint {shown_address(self._settings.base_url)} {what}"
 
 
@@ -278,7 +257,7 @@ def _unit(vectors: Vectors) -> Vectors:
 
 
 def calibrate(embedder: Embedder) -> dict[str, float]:
-    """Each lets through the same share of sample pairs, from paraphrases to unrelated ones, as it does locally."""
+    """Returns the thresholds that let through the same share of sample pairs as the local model's do."""
     _, older, newer = zip(*(line.split("\t") for line in PAIRS.read_text(encoding="utf-8").splitlines()), strict=True)
 
     def cosines(model: Embedder) -> Vectors:
@@ -292,10 +271,9 @@ def calibrate(embedder: Embedder) -> dict[str, float]:
     }
 
 
-def cpu_limit() -> int | None:
-    """None without a limit, which the files give as `max` or -1."""
-    for names in _QUOTA_FILES:
-        with suppress(OSError, ValueError):
-            quota, period = map(int, " ".join((_CGROUP / name).read_text() for name in names).split())
-            return math.ceil(quota / period) if quota > 0 else None
+def _cpu_limit() -> int | None:
+    """Returns the processors that a container may use. ONNX Runtime would start a thread for each of the host's."""
+    with suppress(OSError, ValueError):  # without a limit the quota is `max`
+        quota, period = map(int, _CPU_MAX.read_text().split())
+        return math.ceil(quota / period)
     return None

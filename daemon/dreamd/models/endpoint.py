@@ -1,12 +1,17 @@
-"""A chat model behind an OpenAI-compatible endpoint."""
+"""Reaches a chat model at an OpenAI-compatible endpoint. The embedder shares the client and its error messages."""
 
+import logging
 import re
+import textwrap
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
+
+from pydantic import SecretStr
 
 from dreamd.config.schema import Chat
 from dreamd.models.backends import (
@@ -19,8 +24,9 @@ from dreamd.models.backends import (
     SlowReplyError,
     UnavailableError,
     UnreachableError,
+    without_echoes,
 )
-from dreamd.models.client import openai_client, reason_in, shown_address
+from dreamd.text.redact import REDACTED, redact, safe_line
 
 if TYPE_CHECKING:
     from openai import OpenAI
@@ -33,7 +39,7 @@ _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|requ
 # Not every server answers these with 401 and 404.
 _WRONG_KEY = re.compile(r"(invalid|incorrect|valid)[ _]api[ _]key|api key (not valid|expired)", re.I)
 _WRONG_MODEL = re.compile(r"model[ _]not[ _](found|exist)|(invalid|not a valid|unknown) model", re.I)
-# For each parameter, how a server that rejects it names it, and what to do then.
+# Each parameter has the words by which a server rejects it, and the remedy.
 _PARAMETERS = {
     "response_format": (
         r"response[_ ]format|json[_ ](schema|object|mode)|structured output",
@@ -43,6 +49,10 @@ _PARAMETERS = {
     "max_completion_tokens": ("max_(completion_)?tokens", "check chat.reply_tokens_field and chat.reply_tokens"),
     "temperature": ("temperature", "check chat.temperature"),
 }
+
+_LONGEST_READ, _LONGEST_SHOWN = 1000, 240
+# This is about three English words, or six Chinese characters. Shorter runs are shared by chance.
+_ECHO_BYTES = 16
 
 
 class Endpoint:
@@ -63,7 +73,7 @@ class Endpoint:
                     {"role": "system", "content": request.instructions + demand},
                     {"role": "user", "content": request.material},
                 ],
-                # Half of the time at most, so that a host that is away is not taken for a slow model.
+                # Connecting gets half of the time at most, so that a host that is away is not taken for a slow model.
                 timeout=openai.Timeout(request.timeout, connect=min(request.timeout / 2, _CONNECT_SECONDS)),
                 extra_body=self._parameters(request),
             )
@@ -151,10 +161,61 @@ class Endpoint:
 
 
 def _wait_in(headers: Mapping[str, str]) -> float | None:
-    """In seconds. Azure gives milliseconds, and the standard header may hold a date."""
+    """Returns the seconds that the server asks to wait. Azure gives milliseconds, and others may give a date."""
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
         if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
             return float(headers[name]) * unit
     with suppress(ValueError, OverflowError):
         return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
     return None
+
+
+def openai_client(base_url: str | None, key: SecretStr | None, timeout: float, retries: int = 2) -> "OpenAI":
+    """Returns a client that is set up by dreamd's settings and by nothing else."""
+    from openai import Omit, OpenAI
+
+    # The client would put its path after the query. Azure's portal gives the URL with that path already in it.
+    address, _, query = (base_url or "").partition("?")
+    parameters, secret = dict(parse_qsl(query)), (key and key.get_secret_value()) or "none"
+    azure = {"api-key": secret} if "api-version" in parameters else {}
+
+    class Client(OpenAI):
+        @property
+        def default_headers(self) -> dict[str, str | Omit]:
+            """Replaces the inherited headers, which come from OPENAI_* variables meant for another server."""
+            kind = "application/json"
+            return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent, **azure}
+
+    # The import obeys OPENAI_LOG.
+    logging.getLogger("openai").setLevel(logging.WARNING)
+    return Client(
+        base_url=re.sub(r"/(chat/completions|embeddings)/?$", "", address) if azure else address,
+        api_key=secret,
+        default_query=parameters,
+        timeout=timeout,
+        max_retries=retries,
+    )
+
+
+def shown_address(base_url: str | None) -> str:
+    """Returns the address without its query, in which some gateways take their key."""
+    return redact((base_url or "").partition("?")[0])
+
+
+def reason_in(body: object, sent: Sequence[str], key: SecretStr | None) -> str:
+    """Returns the server's reason as one short line, without the key and the texts sent, which servers repeat."""
+    message = _message(body)
+    if key and key.get_secret_value():
+        message = message.replace(key.get_secret_value(), REDACTED)
+    line = without_echoes(safe_line(message)[:_LONGEST_READ], sent, _ECHO_BYTES)
+    return (textwrap.wrap(line, _LONGEST_SHOWN) or [""])[0].rstrip(".")
+
+
+def _message(body: object) -> str:
+    """Finds the message in an error's body, where servers nest it in several ways. An HTML page holds none."""
+    if isinstance(body, list):
+        return _message(body[0]) if body else ""
+    if isinstance(body, dict):
+        found = (_message(body.get(name)) for name in ("error", "message", "detail", "msg", "code"))
+        return next(filter(None, found), "")
+    return body if isinstance(body, str) and not body.lstrip().startswith("<") else ""

@@ -10,9 +10,8 @@ from contextlib import suppress
 from dataclasses import astuple
 from pathlib import Path
 
-from dreamd.checkouts import Checkout
+from dreamd.checkouts import Checkout, ProjectMap
 from dreamd.config.home import Home
-from dreamd.checkouts import ProjectMap
 from dreamd.scopes import flat_name
 
 

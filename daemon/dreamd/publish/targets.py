@@ -8,10 +8,9 @@ from pathlib import Path
 import structlog
 from sqlalchemy import Connection
 
-from dreamd.config.home import Home
-from dreamd.config.schema import Settings
-from dreamd.config.schema import Target
 from dreamd.checkouts import ProjectMap, project_root
+from dreamd.config.home import Home
+from dreamd.config.schema import Settings, Target
 from dreamd.errors import DreamdError
 from dreamd.publish.block import TargetFile
 from dreamd.publish.context import context_for

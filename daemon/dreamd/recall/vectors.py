@@ -6,7 +6,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.errors import DreamdError, UsageError
 from dreamd.logs import progress
-from dreamd.models.embedder import Embedder, RememberingEmbedder, Vectors
+from dreamd.models.embedder import CachingEmbedder, Embedder, Vectors
 from dreamd.recall.survey import update_surveys
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
@@ -74,7 +74,7 @@ def _fill_newest(store: Store, embedder: Embedder, lacks_one: ColumnElement[bool
         rows = connection.execute(missing.order_by(passages.c.person.desc(), passages.c.id.desc()).limit(most)).all()
     if not rows:
         return 0
-    vectors = RememberingEmbedder(embedder).embed([row.text for row in rows])
+    vectors = CachingEmbedder(embedder).embed([row.text for row in rows])
     # A purge may have changed a text meanwhile.
     fill = text("""
         UPDATE passages t SET embedding = CAST(new.embedding AS vector)

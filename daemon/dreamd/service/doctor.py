@@ -12,12 +12,10 @@ from dreamd.dream.prompt import reading_prompt
 from dreamd.dream.skeptic import find_quote
 from dreamd.dream.turns import as_json_line
 from dreamd.errors import DreamdError
-from dreamd.intake.exclusions import unmatched_exclusions
-from dreamd.intake.files import read_file
-from dreamd.intake.folders import find_files
+from dreamd.intake.files import find_files, read_file
 from dreamd.intake.message import Problem
 from dreamd.intake.projects import Projects
-from dreamd.intake.rules import Rulebook
+from dreamd.intake.rules import Rulebook, unmatched_exclusions
 from dreamd.models.budget import Meter
 from dreamd.models.embedder import EndpointEmbedder, embedder_for, local_embedder
 from dreamd.models.routing import CONFIGURED, ChatModels, title_of

@@ -1,4 +1,4 @@
-"""dreamd's own format and plain OpenAI chat messages. The first is the second with more, optional, fields."""
+"""Reads dreamd's own format and plain OpenAI chat messages. The first is the second with more, optional, fields."""
 
 import hashlib
 import re
@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import named_scope, texts_of, wrapped_in
-from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
-from dreamd.intake.records import BadRecordError, Record, Transcript
+from dreamd.intake.readers.fixes import FixTracker, command_of, has_failed
+from dreamd.intake.transcript import BadRecordError, Record, Transcript
 from dreamd.store.records import DOCUMENT_KINDS, ROLES, Origin
 
 _ROLE_ALIASES = {"developer": "system", "function": "tool", "human": "user"}
@@ -47,7 +47,7 @@ def without_wrappers(text: str) -> str:
 
 
 def origin_of(role: str, text: str) -> Origin:
-    """As far as one message can tell."""
+    """Returns who wrote a message, as far as that message alone can tell."""
     if role == "user":
         return "machine" if _MACHINE_TEXT.match(text) else "person"
     return "agent" if role == "assistant" else "machine"
@@ -57,7 +57,7 @@ class _Conversation:
     def __init__(self, transcript: Transcript, session: str) -> None:
         self._transcript, self._session = transcript, session
         self._output_comes_as_user = self._awaits_output = False
-        self._fixes: defaultdict[str, Fixes] = defaultdict(Fixes)
+        self._fixes: defaultdict[str, FixTracker] = defaultdict(FixTracker)
 
     def take(self, record: Record, number: int, place: str) -> Iterator[Message]:
         with self._transcript.parsing(number):

@@ -1,11 +1,11 @@
-"""ChatGPT exports: the branch that was shown last, without custom instructions, tool calls or reasoning."""
+"""Reads the branch that a ChatGPT export showed last, without custom instructions, tool calls or reasoning."""
 
 import re
 from collections.abc import Iterator
 
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import branch_to
-from dreamd.intake.records import Record, Transcript
+from dreamd.intake.transcript import Record, Transcript
 
 _HIDDEN = ("is_visually_hidden_from_conversation", "is_user_system_message")
 # Only with the dagger: without it, these brackets are ordinary Chinese and Japanese punctuation.

@@ -1,10 +1,10 @@
-"""claude.ai exports: the branch that was shown last, without attachments, artifacts, tool calls or thinking."""
+"""Reads the branch that a claude.ai export showed last, without attachments, artifacts, tool calls or thinking."""
 
 from collections.abc import Iterator
 
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import branch_to, texts_of, wrapped_in
-from dreamd.intake.records import BadRecordError, Record, Transcript
+from dreamd.intake.transcript import BadRecordError, Record, Transcript
 
 _ROOT = "00000000-0000-4000-8000-000000000000"
 _NOT_SAID = wrapped_in("antArtifact", "antThinking")

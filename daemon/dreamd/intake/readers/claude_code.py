@@ -1,4 +1,4 @@
-"""Claude Code sessions. Tool output, injected text, scripted prompts and sub-agents are left out."""
+"""Reads Claude Code sessions. Tool output, injected text, scripted prompts and sub-agents are left out."""
 
 import re
 from collections.abc import Iterator
@@ -6,10 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from dreamd.intake.message import Message
-from dreamd.intake.readers.claude_queue import Queue
 from dreamd.intake.readers.content import texts_of, wrapped_in
-from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
-from dreamd.intake.records import Record, Transcript
+from dreamd.intake.readers.fixes import FixTracker, command_of, has_failed
+from dreamd.intake.transcript import Record, Transcript
 
 _BOOKKEEPING = ("summary", "file-history-snapshot", "queue-operation", "last-prompt", "ai-title", "custom-title")
 _MACHINE_FLAGS = ("isMeta", "isCompactSummary", "planContent", "isVisibleInTranscriptOnly")
@@ -43,6 +42,10 @@ _REFUSAL = re.compile(
 )
 _ANSWERED = ("User has answered your questions:", "Your questions have been answered:")
 
+# Earlier versions give no reason when the running turn takes a prompt.
+_REASONS_WHEN_TAKEN = (None, "absorbed_mid_turn")
+_LONGEST_QUEUE = 100
+
 
 def recognises(record: Record) -> bool:
     return "type" in record and ("sessionId" in record or record["type"] in _BOOKKEEPING)
@@ -54,9 +57,9 @@ def read(transcript: Transcript) -> list[Message]:
     directory = reply_id = None
     reply_at = 0
     scripted = False
-    fixes, queue = Fixes(), Queue()
+    fixes, queue = FixTracker(), _PromptQueue()
     answered: set[object] = set()
-    noted: list[Message] = []
+    fix_notes: list[Message] = []
     for number, record in _turns(transcript, queue):
         with transcript.parsing(number):
             session = str(record.get("sessionId") or transcript.path.stem)
@@ -67,7 +70,7 @@ def read(transcript: Transcript) -> list[Message]:
             directory = directory or record.get("cwd")
             from_agent = record["type"] == "assistant"
             if not scripted and messages and record["type"] != "attachment":
-                noted += _follow_commands(fixes, record, messages[-1])
+                fix_notes += _follow_commands(fixes, record, messages[-1])
             text = _reply(record) if from_agent else _typed(record)
             if text and not from_agent:
                 scripted = _is_scripted(record, scripted)
@@ -101,11 +104,47 @@ def read(transcript: Transcript) -> list[Message]:
             messages.append(message)
     if transcript.external is not None:
         _note_subagents_tools(transcript)
-    return [message for message in messages if message.id not in queue.repeated] + noted
+    return [message for message in messages if message.id not in queue.repeated] + fix_notes
 
 
-def _turns(transcript: Transcript, queue: Queue) -> Iterator[tuple[int, Record]]:
-    """The records of the main conversation, with the prompts that it took from the queue."""
+class _PromptQueue:
+    """Follows the prompts that a person sends while Claude Code works. Some are recorded only in its queue."""
+
+    def __init__(self) -> None:
+        self.repeated: set[str] = set()
+        """The ids of the prompts that also have a record of their own, which says more about them."""
+        self._waiting: list[tuple[str, str]] = []
+        self._taken: list[tuple[str, str]] = []
+
+    def follow(self, record: Record, place: str) -> Record | None:
+        """Returns the record that a prompt would have had, if the operation hands one to the running turn."""
+        operation, text = record.get("operation"), "\n\n".join(texts_of(record.get("content")))
+        if operation == "enqueue":
+            self._waiting = [*self._waiting[-_LONGEST_QUEUE:], (f"queued-{record.get('timestamp') or place}", text)]
+            return None
+        entry = next((each for each in self._waiting if text in ("", each[1])), None)
+        if entry is None:
+            return None
+        self._waiting = [] if operation == "popAll" else [each for each in self._waiting if each is not entry]
+        uuid, prompt = entry
+        if operation != "remove" or record.get("reason") not in _REASONS_WHEN_TAKEN or prompt.startswith(("/", "!")):
+            return None
+        self._taken = [*self._taken[-_LONGEST_QUEUE:], entry]
+        return record | {"type": "attachment", "uuid": uuid, "attachment": {"type": "queued_command", "prompt": prompt}}
+
+    def note_repeats(self, record: Record) -> None:
+        """Notes which queued prompts this record repeats. It may come some records before or after them."""
+        entries = (*self._waiting, *self._taken)
+        if entries and record["type"] == "attachment":
+            text = "\n\n".join(texts_of(record["attachment"].get("prompt")))
+            self.repeated.update(uuid for uuid, prompt in entries if prompt in text)
+        elif entries and record["type"] == "user":
+            texts = texts_of(record["message"].get("content"))
+            self.repeated.update(uuid for uuid, prompt in entries if prompt in texts)
+
+
+def _turns(transcript: Transcript, queue: _PromptQueue) -> Iterator[tuple[int, Record]]:
+    """Yields the records of the main conversation, with the prompts that it took from the queue."""
     for number, record in transcript.records():
         with transcript.parsing(number):
             _note_tools(transcript, record)
@@ -113,12 +152,15 @@ def _turns(transcript: Transcript, queue: Queue) -> Iterator[tuple[int, Record]]
                 if prompt := queue.follow(record, f"{transcript.path.stem}:{number}"):
                     yield number, prompt
             elif record.get("type") in ("user", "assistant", "attachment") and not record.get("isSidechain"):
-                queue.passed(record)
+                queue.note_repeats(record)
                 yield number, record
 
 
 def _parent(prompt: Record, earlier: list[Message], answered: set[object]) -> str | None:
-    """A prompt that has none replaces the opening one, if that is the only one. Later, the chain may just be broken."""
+    """Returns the key under which a second prompt is a rewind of the first.
+
+    A prompt without a parent replaces the opening one, if that is the only one. Later, the chain may just be broken.
+    """
     if prompt.get("parentUuid") or "parentUuid" not in prompt:
         return prompt.get("parentUuid")
     if earlier and (earlier[0].id not in answered or any(each.role == "user" for each in earlier[1:])):
@@ -133,7 +175,7 @@ def _note_tools(transcript: Transcript, record: Record) -> None:
 
 
 def _note_subagents_tools(transcript: Transcript) -> None:
-    """What a sub-agent fetched reaches the session in its report. Its records name that session."""
+    """Notes the sub-agents' tools under their session, which gets what they fetched in their reports."""
     for path in filter(Path.is_file, (transcript.path.with_suffix("") / "subagents").rglob("*.jsonl")):
         subagent = replace(transcript, path=path, opener=None)
         for number, record in subagent.records():
@@ -141,20 +183,20 @@ def _note_subagents_tools(transcript: Transcript) -> None:
                 _note_tools(subagent, record)
 
 
-def _follow_commands(fixes: Fixes, record: Record, around: Message) -> list[Message]:
+def _follow_commands(fixes: FixTracker, record: Record, around: Message) -> list[Message]:
     for call in _blocks(record, "tool_use"):
         command = command_of(call.get("input")) if call.get("name") == "Bash" else None
         fixes.called(call.get("id"), command, edits=call.get("name") in _EDITING_TOOLS)
-    noted = []
+    fix_notes = []
     for result in _blocks(record, "tool_result"):
         # An error without a status is a refusal or a time-out.
         failed = has_failed(str(result.get("content"))) if result.get("is_error") else False
-        noted += fixes.ended(result.get("tool_use_id"), failed, around)
-    return noted
+        fix_notes += fixes.ended(result.get("tool_use_id"), failed, around)
+    return fix_notes
 
 
 def _is_scripted(record: Record, so_far: bool) -> bool:
-    """A prompt that was queued comes from whoever sent the one before, unless it says otherwise."""
+    """Tells whether a script sent the prompt. A queued one has the sender of the one before, unless it says."""
     if (record.get("attachment", record).get("origin") or {}).get("kind") == "human":
         return False
     if record["type"] == "attachment":
@@ -176,6 +218,7 @@ def _reply(record: Record) -> str:
 
 
 def _typed(record: Record) -> str:
+    """Returns what the person typed in the record."""
     if _is_flagged(record):
         return ""
     if record["type"] == "attachment":
@@ -197,7 +240,10 @@ def _blocks(record: Record, kind: str) -> list[Record]:
 
 
 def _typed_in_result(result: Record, details: object) -> str:
-    """A reason for refusing a tool, or answers to questions. A flag must agree, as a file can hold the same words."""
+    """Returns a reason for refusing a tool, or answers to questions.
+
+    A flag must agree, since a file that the agent has read can hold the same words.
+    """
     text = "\n".join(texts_of(result.get("content")))
     if result.get("is_error") and (refusal := _REFUSAL.match(text)):
         return refusal[1]

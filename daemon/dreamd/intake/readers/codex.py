@@ -1,4 +1,4 @@
-"""Codex CLI rollouts. Tool output, injected text, scripted runs and sub-agents are left out."""
+"""Reads Codex CLI rollouts. Tool output, injected text, scripted runs and sub-agents are left out."""
 
 import json
 import re
@@ -6,8 +6,8 @@ import re
 from dreamd.checkouts import remote_key
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import texts_of, wrapped_in
-from dreamd.intake.readers.fixes import Fixes, command_of, has_failed
-from dreamd.intake.records import Record, Transcript
+from dreamd.intake.readers.fixes import FixTracker, command_of, has_failed
+from dreamd.intake.transcript import Record, Transcript
 
 _LINE_TYPES = ("session_meta", "turn_context", "response_item", "event_msg", "compacted")
 _MACHINE_THREADS = ("subagent", "guardian_review", "memory_consolidation")
@@ -46,8 +46,8 @@ def read(transcript: Transcript) -> list[Message]:
     header: Record = {}
     first_thread = turn = moved_to = remote = ""
     prompts = 0
-    fixes = Fixes()
-    noted: list[Message] = []
+    fixes = FixTracker()
+    fix_notes: list[Message] = []
     for number, record in transcript.records():
         with transcript.parsing(number):
             kind, payload = record.get("type"), record.get("payload") or record
@@ -76,10 +76,10 @@ def read(transcript: Transcript) -> list[Message]:
                     edits=payload.get("name") == "apply_patch",
                 )
             elif payload.get("type") == "function_call_output" and messages:
-                noted += fixes.ended(payload.get("call_id"), has_failed(str(payload.get("output"))), messages[-1])
+                fix_notes += fixes.ended(payload.get("call_id"), has_failed(str(payload.get("output"))), messages[-1])
 
             transcript.saw(session, f"{session}:{number}")
-            role, text = _speech(record, payload)
+            role, text = _role_and_text(record, payload)
             # An import repeats another agent's session, with its machine text unmarked.
             if not text or turn.startswith("external-import"):
                 continue
@@ -101,11 +101,11 @@ def read(transcript: Transcript) -> list[Message]:
                     agent="codex",
                 )
             )
-    return [] if _is_openclaws(transcript, header) else messages + noted
+    return [] if _is_openclaws(transcript, header) else messages + fix_notes
 
 
 def _is_bare(record: Record) -> bool:
-    """A message of the first generation, which had no envelope."""
+    """Tells whether this is a message of the first format, which had no envelope."""
     return record.get("type") == "message" and "role" in record and isinstance(record.get("content"), list)
 
 
@@ -115,13 +115,13 @@ def _is_machine_thread(header: Record) -> bool:
 
 
 def _is_openclaws(transcript: Transcript, header: Record) -> bool:
-    """OpenClaw runs Codex for anyone who writes to it, and only its own transcript tells who that was."""
+    """Tells whether OpenClaw ran Codex. It does so for anyone, and only its own transcript tells for whom."""
     in_openclaw = "/agent/codex-home/" in transcript.path.absolute().as_posix()
     return in_openclaw or "openclaw" in str(header.get("originator")).lower()
 
 
-def _speech(record: Record, payload: Record) -> tuple[str, str]:
-    """Each message is written twice. Prompts are taken from events, and replies from response items."""
+def _role_and_text(record: Record, payload: Record) -> tuple[str, str]:
+    """Takes prompts from events and replies from response items, since each message is written as both."""
     if payload.get("type") == "message" and payload.get("role") == "assistant":
         return "assistant", "\n\n".join(texts_of(payload["content"])).strip()
     if _is_bare(record) and record["role"] == "user":
@@ -136,7 +136,7 @@ def _speech(record: Record, payload: Record) -> tuple[str, str]:
 
 
 def _typed_in(text: str) -> str:
-    """The request, after any comments on a diff, a page or a reply. Or the answers to the agent's questions."""
+    """Returns the request after any comments on a diff, a page or a reply, or else the answers to questions."""
     if text.lstrip().startswith("<send_user_message_question_reply>"):
         return "\n".join(_strings_in(text))
     comments = []

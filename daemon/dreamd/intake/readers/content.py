@@ -1,10 +1,10 @@
-"""What the formats have in common: lists of content blocks, trees of messages, and tags wrapped around text."""
+"""Handles what the formats have in common: lists of content blocks, trees of messages, and tags around text."""
 
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from dreamd.intake.records import BadRecordError
+from dreamd.intake.transcript import BadRecordError
 from dreamd.scopes import parse_scope
 from dreamd.text.markdown import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END
 
@@ -12,6 +12,7 @@ _TEXT_BLOCKS = ("text", "input_text", "output_text")
 
 
 def texts_of(content: Any) -> list[str]:
+    """Returns the texts in a message's content, which is a string or a list of blocks."""
     if content is None:
         return []
     if isinstance(content, str):
@@ -36,7 +37,7 @@ def named_scope(name: str) -> str:
 
 
 def branch_to(leaf: str | None, parents: Mapping[str, str | None]) -> list[str]:
-    """From the root down. It ends at an unknown parent or a cycle."""
+    """Returns the ids from the root down to the leaf. An unknown parent or a cycle counts as the root."""
     branch: dict[str, None] = {}
     while leaf is not None and leaf in parents and leaf not in branch:
         branch[leaf] = None
@@ -54,7 +55,7 @@ def wrapped_in(*tags: str) -> re.Pattern[str]:
     return re.compile(rf"<({names})(?:\s[^<>]*)?>(?:{own_lines}|{unmentioned}|{closed})", re.S)
 
 
-# The block of a target, that of `dreamd context`, the end of either, as `tail` shows it, and the preamble.
+# This matches a target's block, that of `dreamd context`, the end of either as `tail` shows it, and the preamble.
 OWN_MEMORY = re.compile(
     rf"{BLOCK_BEGIN}[^\n]{{0,2000}}?-->(?![ `][^\s<]).*?(?:{BLOCK_END}|\Z)|{wrapped_in('dreamd-memory').pattern}"
     r"|^- [^\n]*\n(?:(?:- |## )[^\n]*\n|\n){0,200}+`dreamd recall` can find [^\n]*\n</dreamd-memory>"
@@ -64,4 +65,5 @@ OWN_MEMORY = re.compile(
 
 
 def without_own_memory(text: str) -> str:
+    """Removes what dreamd itself has put into a text, which must never come back as evidence."""
     return OWN_MEMORY.sub("", text) if "dreamd" in text else text

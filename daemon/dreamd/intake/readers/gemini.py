@@ -1,4 +1,4 @@
-"""Gemini CLI sessions, as one document or as a log. Tool output, injected text and sub-agents are left out."""
+"""Reads Gemini CLI sessions, as one document or as a log. Tool output, injected text and sub-agents are left out."""
 
 import hashlib
 import json
@@ -9,10 +9,10 @@ from typing import Any
 
 from dreamd.intake.message import Message
 from dreamd.intake.readers.content import wrapped_in
-from dreamd.intake.records import Record, Transcript
+from dreamd.intake.transcript import Record, Transcript
 from dreamd.models.backends import OWN_PROMPT_MARK
 
-# By id, each with its number in the file.
+# It maps the id of each turn to its number in the file and its record.
 _History = dict[str, tuple[int, Record]]
 
 _WRAPPERS = wrapped_in("session_context", "hook_context")
@@ -57,7 +57,7 @@ def read(transcript: Transcript) -> list[Message]:
     session = _session(header, transcript)
     directory = _project(transcript.path, header.get("projectHash")) or directory or str(header.get("projectHash", ""))
     messages = []
-    # Compression drops old turns from a snapshot and gives the others new ids, so the log is the better witness.
+    # Compression drops old turns from a snapshot and gives the others new ids, so the log is preferred.
     for given_id, (number, entry) in (logged or snapshot).items():
         with transcript.parsing(number):
             transcript.saw(session, given_id)
@@ -87,7 +87,7 @@ def _rewind(logged: _History, snapshot: _History, target: str) -> None:
     ids = list(logged)
     start = ids.index(target) if target in logged else 0
     if target not in logged and target in snapshot:
-        # A turn that compression gave a new id. Failing its words, all since the snapshot goes.
+        # Compression gave this turn a new id. Unless its words are found, all since the snapshot goes.
         taken_at, entry = snapshot[target]
         earlier = [_text(each.get("content")) for number, each in logged.values() if number < taken_at]
         words = _text(entry.get("content"))
@@ -133,7 +133,7 @@ def _directory_in(text: str) -> str | None:
 
 
 def _project(path: Path, project_hash: object) -> str | None:
-    """No field names it. The folder above `chats` does, or else the CLI's list of projects."""
+    """Returns the working directory from the folder above `chats` or from the CLI's list, as no field names it."""
     folder = path.absolute().parent.parent
     with suppress(OSError, ValueError):
         return (folder / ".project_root").read_text(encoding="utf-8").strip()

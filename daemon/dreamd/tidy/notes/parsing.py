@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from dreamd.intake.readers import front_matter
+from dreamd.intake.readers.markdown import split_front_matter
 from dreamd.text.markdown import BLOCK_BEGIN, BLOCK_END, OPENCLAW_DREAM
 from dreamd.text.words import sentences
 from dreamd.tidy.notes import dates
@@ -116,7 +116,7 @@ class Note:
 
     @cached_property
     def head(self) -> str:
-        return front_matter.split(self.text.replace("\r\n", "\n"))[0]
+        return split_front_matter(self.text.replace("\r\n", "\n"))[0]
 
     def field(self, name: str) -> str:
         found = re.search(rf"^[ \t]*{name}:[ \t]*([^\s>|].*)", self.head, re.M)
