@@ -17,8 +17,7 @@ from dreamd.intake.readers.content import without_own_memory
 from dreamd.intake.rules import NO_RULES, Rules
 from dreamd.intake.transcript import UNPACKING_ERRORS, BadFileError, Transcript
 from dreamd.models.backends import OWN_PROMPT_MARK
-from dreamd.store.records import FIX
-from dreamd.store.withdrawals import EVERY_TURN
+from dreamd.store.records import EVERY_TURN, FIX
 from dreamd.text.clean import clean, one_line
 from dreamd.text.redact import REDACTED, has_private, redact, safe_line
 

@@ -65,25 +65,68 @@ class _File:
     rules: Rules
     silent: bool = False
     """True if it was read just now, and gave no message."""
-    left_out: set[tuple[str, str]] = field(default_factory=set)
+
+
+class _Scan:
+    """The files that the sources hold. A file that two sources hold belongs to the first."""
+
+    def __init__(self, sources: Sequence[Source], settings: Settings, home: Home, projects: Projects, intake: Intake):
+        self._settings, self._projects, self._intake = settings, projects, intake
+        self._by_source: dict[Path, list[_File]] = {}
+        rulebook = Rulebook([*sources, *settings.source], projects)
+        found: dict[Path, _File] = {}
+        for source in sources:
+            held = self._by_source[source.path] = []
+            all_markdown = rulebook.rules_for(source.path).markdown is not None
+            for path in find_files(source.path, home.own_folders, intake.report, all_markdown=all_markdown):
+                rules = rulebook.rules_for(path)
+                if not rules.excludes_file(path):
+                    held.append(found.setdefault(path.resolve(), _File(path, source, rules)))
+        self.files = list(found.values())
+        intake.files_found = len(found)
+
+    def read(self, file: _File, left_out: set[tuple[str, str]] | None = None) -> Iterator[tuple[str, Message]]:
+        """Yields the file's messages, each with its digest and its scope."""
+        self._intake.files_read += 1
+        file.silent = True
+        for digest, message in read_file(file.path, self._settings.zone, self._intake.report, file.rules, left_out):
+            self._intake.messages_found += 1
+            file.silent = False
+            yield digest, replace(message, scope=file.source.scope or message.scope or self._projects.scope_of(message))
+
+    def store(self, connection: Connection, file: _File, reading: Reading, now: datetime) -> bool:
+        """Stores the file, and tells whether it counts as read. One that gave only trouble does not."""
+        intake = self._intake
+        failures, skipped = len(intake.failures), intake.skipped
+        left_out: set[tuple[str, str]] = set()
+        messages = self.read(file, left_out)
+        while batch := list(itertools.islice(messages, _BATCH)):
+            intake.messages_new += store_messages(connection, batch, now, reading)
+        intake.messages_withdrawn += withdraw_left_out(connection, reading.file, left_out, reading.given)
+        return len(intake.failures) == failures and (not file.silent or intake.skipped == skipped)
+
+    def report_silent_sources(self) -> None:
+        """Warns of sources that gave nothing. An agent that has changed its format would otherwise look unused."""
+        for path, files in self._by_source.items():
+            if all(file.silent for file in files) and (files or holds_files(path)):
+                self._intake.silent_sources.append(str(path))
+                structlog.get_logger().warning("a source holds files but gave no message", source=str(path))
 
 
 def read_sources(
     sources: Sequence[Source], settings: Settings, home: Home, intake: Intake, *, changed_since: datetime | None = None
 ) -> Iterator[Message]:
     """Yields what `ingest` would take into an empty store, perhaps only from files that have changed lately."""
-    projects = Projects(settings.project)
+    scan = _Scan(sources, settings, home, Projects(settings.project), intake)
     seen = set()
-    found, held = _find_all(sources, settings, home, projects, intake)
-    for file in found:
+    for file in scan.files:
         if changed_since and _is_older(file.path, changed_since):
             continue
-        for digest, message in _scoped_messages(file, settings, projects, intake):
+        for digest, message in scan.read(file):
             if (message.scope, digest) not in seen:
                 seen.add((message.scope, digest))
                 yield message
-        file.left_out.clear()
-    _report_silent(held, intake)
+    scan.report_silent_sources()
 
 
 def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Home, now: datetime) -> Intake:
@@ -91,53 +134,33 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
     intake = Intake()
     projects = Projects(settings.project, store)
     projects.catch_up(home)
-    found, held = _find_all(sources, settings, home, projects, intake)
+    scan = _Scan(sources, settings, home, projects, intake)
     with store.transaction() as connection:
         known = file_fingerprints(connection)
-    with progress("Reading", len(found)) as advance:
-        for file in found:
+    with progress("Reading", len(scan.files)) as advance:
+        for file in scan.files:
             advance(1)
             try:
                 # This is taken before reading, so that what is written meanwhile is read next time.
                 fingerprint = fingerprint_of(file.path, file.rules)
-                modified = file.path.stat().st_mtime
+                modified = datetime.fromtimestamp(file.path.stat().st_mtime, UTC)
             except OSError as error:
                 intake.report(Problem.from_error(file.path, error))
                 continue
-            key = _key_of(file.path, file.source)
-            if known.get(key) != fingerprint:
-                reading = Reading(key, datetime.fromtimestamp(modified, UTC), keeps_scopes=not file.source.scope)
-                with store.transaction() as connection:
-                    if _store_file(connection, file, reading, settings, projects, intake, now):
-                        path = file.path.absolute()
-                        mark_file_read(connection, key, fingerprint, path if claude_memory_folder(path) else None)
+            key, path = _key_of(file.path, file.source), file.path.absolute()
+            if known.get(key) == fingerprint:
+                continue
+            with store.transaction() as connection:
+                if scan.store(connection, file, Reading(key, modified, keeps_scopes=not file.source.scope), now):
+                    mark_file_read(connection, key, fingerprint, path if claude_memory_folder(path) else None)
     with store.transaction() as connection:
         intake.messages_withdrawn += _withdraw_deleted_notes(connection, sources)
-    _report_silent(held, intake)
+    scan.report_silent_sources()
     for pattern in unmatched_exclusions(settings.source, projects):
         structlog.get_logger().warning("an exclusion matches no folder and no session", exclude=pattern)
     prepare_contexts(store, settings, home)
     structlog.get_logger().info("ingested", files=intake.files_read, new=intake.messages_new, skipped=intake.skipped)
     return intake
-
-
-def _store_file(
-    connection: Connection,
-    file: _File,
-    reading: Reading,
-    settings: Settings,
-    projects: Projects,
-    intake: Intake,
-    now: datetime,
-) -> bool:
-    """Tells whether the file counts as read. One that gave only trouble must never pass for having nothing new."""
-    failures, skipped = len(intake.failures), intake.skipped
-    messages = _scoped_messages(file, settings, projects, intake)
-    while batch := list(itertools.islice(messages, _BATCH)):
-        intake.messages_new += store_messages(connection, batch, now, reading)
-    intake.messages_withdrawn += withdraw_left_out(connection, reading.file, file.left_out, reading.given)
-    file.left_out.clear()
-    return len(intake.failures) == failures and (not file.silent or intake.skipped == skipped)
 
 
 def fingerprint_of(path: Path, rules: Rules = NO_RULES) -> str:
@@ -181,40 +204,3 @@ def _was_deleted(note: Path) -> bool:
         folder = claude_memory_folder(note)
         return bool(folder and folder.is_dir() and not note.exists() and not note.is_symlink())
     return False
-
-
-def _find_all(
-    sources: Sequence[Source], settings: Settings, home: Home, projects: Projects, intake: Intake
-) -> tuple[list[_File], dict[Path, list[_File]]]:
-    """Returns all files, and those at each source's path. A file that two sources hold belongs to the first."""
-    rulebook = Rulebook([*sources, *settings.source], projects)
-    found: dict[Path, _File] = {}
-    held: dict[Path, list[_File]] = {}
-    for source in sources:
-        held[source.path] = []
-        all_markdown = rulebook.rules_for(source.path).markdown is not None
-        for path in find_files(source.path, home.own_folders, intake.report, all_markdown=all_markdown):
-            rules = rulebook.rules_for(path)
-            if not rules.excludes_file(path):
-                held[source.path].append(found.setdefault(path.resolve(), _File(path, source, rules)))
-    intake.files_found = len(found)
-    return list(found.values()), held
-
-
-def _scoped_messages(
-    file: _File, settings: Settings, projects: Projects, intake: Intake
-) -> Iterator[tuple[str, Message]]:
-    intake.files_read += 1
-    file.silent = True
-    for digest, message in read_file(file.path, settings.zone, intake.report, file.rules, file.left_out):
-        intake.messages_found += 1
-        file.silent = False
-        yield digest, replace(message, scope=file.source.scope or message.scope or projects.scope_of(message))
-
-
-def _report_silent(held: dict[Path, list[_File]], intake: Intake) -> None:
-    """Warns of sources that gave nothing. An agent that has changed its format would otherwise look unused."""
-    for path, files in held.items():
-        if all(file.silent for file in files) and (files or holds_files(path)):
-            intake.silent_sources.append(str(path))
-            structlog.get_logger().warning("a source holds files but gave no message", source=str(path))

@@ -22,7 +22,7 @@ import ijson
 import zstandard
 
 from dreamd.intake.message import Problem
-from dreamd.store.withdrawals import EVERY_TURN
+from dreamd.store.records import EVERY_TURN
 
 Record = dict[str, Any]
 LONGEST_LINE = 64 * 2**20

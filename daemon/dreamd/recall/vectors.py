@@ -5,7 +5,7 @@ from sqlalchemy import Connection
 
 from dreamd.errors import DreamdError, UsageError
 from dreamd.logs import progress
-from dreamd.models.embedder import Embedder, RememberingEmbedder, Vectors
+from dreamd.models.embedder import CachingEmbedder, Embedder, Vectors
 from dreamd.scopes import person_of
 from dreamd.store import passages
 from dreamd.store.binary_index import update_indexes
@@ -78,7 +78,7 @@ def _fill_newest(
     with store.transaction() as connection:
         found = passages.newest_unembedded(connection, person, most, scope=scope, only_memories=only_memories)
     if found:
-        vectors = RememberingEmbedder(embedder).embed([passage.text for passage in found])
+        vectors = CachingEmbedder(embedder).embed([passage.text for passage in found])
         with store.transaction() as connection:
             require_model(connection, embedder, vectors)
             passages.save_vectors(connection, found, vectors)

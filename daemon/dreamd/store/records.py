@@ -37,6 +37,8 @@ REVIVED_BY_REQUEST: tuple[Status, ...] = ("forgotten", "rejected")
 REMOVED: tuple[Status, ...] = (*REVIVED_BY_REPEATING, *REVIVED_BY_REQUEST, "purged")
 OUT_OF_DATE: tuple[Status, ...] = ("superseded", "disputed")
 PURGED = "[purged]"
+# In place of a turn's id, this stands for every turn of its session.
+EVERY_TURN = "*"
 # What a line is worth: noted in case it comes up again, kept, or insisted on as a chat model read it.
 NOTED_WORTH, SURE_WORTH, FIRM_WORTH = 0.45, 0.9, 0.99
 # The kind of message in which intake notes a command that failed and the one that worked.

@@ -9,11 +9,8 @@ from sqlalchemy import ColumnElement, Connection, delete, exists, func, select, 
 
 from dreamd.store.backlog import drop_batches
 from dreamd.store.evidence import MessageRow, index_messages, is_hidden, is_in_a_file, queue_messages
-from dreamd.store.records import AUTHORED_KINDS, Origin
+from dreamd.store.records import AUTHORED_KINDS, EVERY_TURN, Origin
 from dreamd.store.tables import among, backlog, batches, message_files, messages, passages, scopes, sources
-
-# In place of a turn's id, this stands for every turn of its session.
-EVERY_TURN = "*"
 
 
 def withdraw_left_out(

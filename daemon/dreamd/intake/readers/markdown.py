@@ -34,7 +34,7 @@ _COMMENT = re.compile(r"<!--(?:(?!<!--).)*?-->", re.S)
 
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n((?:.*?\n)??)[ \t]*(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.S)
 _ANY_FIELD = re.compile(r"""^["']?\w[\w -]*["']?:""", re.M)
-# A field with the lines that belong to it. The others are not parsed, as models and templates write bad YAML there.
+# This matches a field with its lines. The others are not parsed, as models and templates write bad YAML there.
 _WANTED_FIELD = re.compile(
     r"""^["']?(type|tags?|date|created|draft|scope)["']?[ \t]*:(.*(?:\n(?:[ \t\]-].*|(?=\n)))*)""", re.M | re.I
 )
