@@ -97,3 +97,13 @@ def test_unclosed_steering_tags_are_passed_over_once(read):
     text = "User steering update:" + "<user_input>" * 30_000  # over a minute, if each is tried
     lines = [{"sessionId": "s", "projectHash": "h"}, {"id": "1", "type": "user", "content": text}]
     assert read("a.jsonl", "\n".join(map(json.dumps, lines))) == ([text], [])
+
+
+def test_joined_files_with_marks_and_empty_lines_read_as_clean_ones(read):
+    other = HELLO.replace("hello", "again")
+    assert read("a.jsonl", f"\ufeff{HELLO}\r\n\r\n\ufeff\r\n\ufeff{other}\r\n") == (["hello", "again"], [])
+
+
+def test_a_document_that_starts_with_a_comment_is_refused_with_its_line(read):
+    _, [reason] = read("a.json", '// exported\n{\n"messages": []\n}\n')
+    assert reason.startswith("not a transcript") and reason.endswith("a.json:1: not JSON)")

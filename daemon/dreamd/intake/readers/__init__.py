@@ -86,5 +86,6 @@ def _reader_for(transcript: Transcript) -> Reader | None:
     if len(problems) == 1 and not count:
         transcript.report(problems[0])
     elif problems or count:
-        transcript.report(Problem(str(transcript.path), "not a transcript in a format that dreamd reads"))
+        cause = f" ({problems[0]})" if problems else ""
+        transcript.report(Problem(str(transcript.path), f"not a transcript in a format that dreamd reads{cause}"))
     return None
