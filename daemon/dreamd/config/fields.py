@@ -1,14 +1,19 @@
-"""What every table of settings is made of."""
+"""Defines the types of value that settings take."""
 
 import os
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from string import Template
 from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError, available_timezones
 
+import tzlocal
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo
 
+from dreamd.agents import AGENTS
+from dreamd.errors import UsageError
 from dreamd.scopes import parse_scope
 
 _CRON_NAMES = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
@@ -41,6 +46,23 @@ def _cron(text: str) -> str:
     return expression
 
 
+def _zone_name(name: str) -> str:
+    with suppress(KeyError, ValueError, OSError):
+        return ZoneInfo(name).key
+    for zone in available_timezones():
+        if zone.lower() == name.lower():
+            return zone
+    raise ValueError(f"{name!r} is not a time zone such as Europe/Berlin")
+
+
+def _agent_choice(name: str) -> str:
+    if name.lower() not in ("same", *AGENTS):
+        raise ValueError(f"must be one of same, {', '.join(AGENTS)}")
+    return name.lower()
+
+
+AgentChoice = Annotated[str, AfterValidator(_agent_choice)]
+ZoneName = Annotated[str, AfterValidator(_zone_name)]
 Cron = Annotated[str, AfterValidator(_cron)]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]
 PathPattern = Annotated[Path, AfterValidator(_expanded), AfterValidator(_beside_config)]
@@ -51,3 +73,13 @@ AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) 
 
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, str_strip_whitespace=True)
+
+
+def host_zone() -> ZoneInfo:
+    try:
+        return tzlocal.get_localzone()
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise UsageError(
+            f"the host's time zone is not understood (TZ={os.environ.get('TZ', '')}); "
+            'set one, as in timezone = "Europe/Berlin"'
+        ) from None
