@@ -108,3 +108,13 @@ def test_context_answers_hooks_without_the_database_and_is_never_stale(tmp_path,
         dreamd.run("forget", dreamd.memory("row")["id"], exits=9)
         assert "I row" not in dreamd.run("context").stdout
         assert "SessionStart" in dreamd.run("context", "--hook", "gemini").stdout
+
+
+def test_a_client_renames_only_its_own_persons_scopes_and_an_agent_none(dreamd):
+    dreamd.run("remember", "I keep bees.", "--scope", "ana/shop")
+    for options in ({"scope": "me"}, {"scope": "ana", "agent": "codex"}):
+        with connect(dreamd.home, **options) as client, pytest.raises(ForbiddenError):
+            client.rename("ana/shop", "ana/store")
+    with connect(dreamd.home, scope="ana") as ana:
+        ana.rename("ana/shop", "ana/store")
+        assert [memory.scope for memory in ana.within("ana/shop").memories()] == ["ana/store"]

@@ -6,14 +6,8 @@ from contextlib import contextmanager
 import click
 
 from dreamd.api import Client, connect
-from dreamd.cli.invocation import (
-    Invocation,
-    command,
-)
-from dreamd.cli.output import (
-    minute,
-    show,
-)
+from dreamd.cli.invocation import Invocation, command
+from dreamd.cli.output import minute, show
 from dreamd.dream.gates import MOST_BUSY_MINUTES
 from dreamd.errors import UsageError
 from dreamd.interrupts import stop_on_signals

@@ -6,16 +6,8 @@ from collections.abc import Iterator
 import click
 
 from dreamd.api import records
-from dreamd.cli.invocation import (
-    Invocation,
-    command,
-    number_type,
-    parsed_scope,
-)
-from dreamd.cli.output import (
-    show,
-    show_act,
-)
+from dreamd.cli.invocation import Invocation, command, number_type, parsed_scope
+from dreamd.cli.output import show, show_act
 from dreamd.errors import UsageError
 from dreamd.text.clean import counted, one_line
 

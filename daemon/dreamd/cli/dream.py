@@ -9,22 +9,8 @@ from pathlib import Path
 import click
 
 from dreamd.api.admin import Dream
-from dreamd.cli.invocation import (
-    Invocation,
-    Time,
-    command,
-    given_sources,
-    path_type,
-)
-from dreamd.cli.output import (
-    intake_line,
-    minute,
-    print_json,
-    print_json_array,
-    report_problems,
-    require_complete,
-    show,
-)
+from dreamd.cli.invocation import Invocation, Time, command, given_sources, path_type
+from dreamd.cli.output import intake_line, minute, print_json, print_json_array, report_problems, require_complete, show
 from dreamd.config.home import Home
 from dreamd.errors import DreamdError, LockedError, UsageError
 from dreamd.intake.ingest import Intake, read_sources

@@ -6,17 +6,8 @@ from datetime import date, timedelta
 import click
 
 from dreamd.api import records
-from dreamd.cli.invocation import (
-    Invocation,
-    command,
-    number_type,
-)
-from dreamd.cli.output import (
-    minute,
-    print_change,
-    print_json,
-    show,
-)
+from dreamd.cli.invocation import Invocation, command, number_type
+from dreamd.cli.output import minute, print_change, print_json, show
 from dreamd.errors import UsageError
 from dreamd.publish.diary import USUAL_WEEKS, Measure, Week, diary_heading
 

@@ -6,20 +6,8 @@ from datetime import tzinfo
 import click
 
 from dreamd.api import records
-from dreamd.cli.invocation import (
-    Invocation,
-    command,
-    number_type,
-)
-from dreamd.cli.output import (
-    act_lines,
-    minute,
-    print_change,
-    print_json,
-    quote_line,
-    require_written,
-    show,
-)
+from dreamd.cli.invocation import Invocation, command, number_type
+from dreamd.cli.output import act_lines, minute, print_change, print_json, quote_line, require_written, show
 from dreamd.errors import UsageError
 
 

@@ -7,15 +7,8 @@ from pathlib import Path
 import click
 
 from dreamd.api import records
-from dreamd.cli.invocation import (
-    Invocation,
-    command,
-    number_type,
-)
-from dreamd.cli.output import (
-    show,
-    show_act,
-)
+from dreamd.cli.invocation import Invocation, command, number_type
+from dreamd.cli.output import show, show_act
 from dreamd.errors import UsageError
 from dreamd.replay.cases import parse_case, read_cases
 

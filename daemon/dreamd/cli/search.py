@@ -8,19 +8,8 @@ import click
 
 from dreamd.api import records
 from dreamd.api.client import MOST_RESULTS
-from dreamd.cli.invocation import (
-    Invocation,
-    Time,
-    command,
-)
-from dreamd.cli.output import (
-    minute,
-    quote_line,
-    show,
-    source_line,
-    status_of,
-    tier_or_status,
-)
+from dreamd.cli.invocation import Invocation, Time, command
+from dreamd.cli.output import minute, quote_line, show, source_line, status_of, tier_or_status
 from dreamd.text.clean import one_line
 
 

@@ -5,15 +5,8 @@ from datetime import datetime, tzinfo
 
 import click
 
-from dreamd.cli.invocation import (
-    Invocation,
-    command,
-)
-from dreamd.cli.output import (
-    minute,
-    print_json,
-    show,
-)
+from dreamd.cli.invocation import Invocation, command
+from dreamd.cli.output import minute, print_json, show
 from dreamd.config.schema import AGENT_TITLES
 from dreamd.errors import DreamdError
 from dreamd.service.doctor import examine

@@ -6,14 +6,8 @@ from typing import TextIO
 import click
 
 from dreamd.api.admin import restore_store
-from dreamd.cli.invocation import (
-    Invocation,
-    command,
-)
-from dreamd.cli.output import (
-    require_written,
-    show,
-)
+from dreamd.cli.invocation import Invocation, command
+from dreamd.cli.output import require_written, show
 from dreamd.models import embedder
 from dreamd.text.clean import counted
 

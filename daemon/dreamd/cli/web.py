@@ -9,14 +9,8 @@ import click
 
 from dreamd.api import records
 from dreamd.api.admin import service_address
-from dreamd.cli.invocation import (
-    Invocation,
-    command,
-)
-from dreamd.cli.output import (
-    minute,
-    show,
-)
+from dreamd.cli.invocation import Invocation, command
+from dreamd.cli.output import minute, show
 from dreamd.errors import DreamdError, UsageError
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.service.loop import Service
