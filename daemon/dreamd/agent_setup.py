@@ -3,14 +3,14 @@
 import itertools
 import os
 import tomllib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from dreamd.agents import AGENTS
-from dreamd.agents.base import Agent, HookUp, Installation
+from dreamd.agents.base import Agent, HookUp, Installation, Plugin
 from dreamd.agents.entries import ChatTable, ConfigRow, Entry, UnsafeEditError, as_written, snippet, with_entry
 from dreamd.config.home import Home
 from dreamd.config.schema import Chat, Source
@@ -128,30 +128,26 @@ class Setup:
                     self._add_source(path, exclude)
                 yield SourceReport(path, files, "missing" if self.dry_run else "added", exclude)
 
-    def _hook_up(self, hook_up: HookUp) -> HookUpReport:
-        path, entry = hook_up.path, hook_up.entry
-        toml = isinstance(entry, ConfigRow) or path.suffix == ".toml"
-        objection = None
-        if isinstance(entry, ConfigRow) and not entry.path.parent.is_dir():
-            objection = f"{entry.path.parent} does not exist yet"
-        elif isinstance(entry, ConfigRow) and is_in_repository(entry.path):
-            entry = replace(entry, more={"personal": True})
-            objection = None if self.personal else _PERSONAL
-        report = HookUpReport(hook_up.kind, path, snippet(entry, toml), "missing")
+    def _hook_up(self, hook_up: HookUp | Plugin) -> HookUpReport:
+        path, objection = hook_up.path, None
+        if isinstance(hook_up, HookUp) and isinstance(row := hook_up.entry, ConfigRow):
+            if not row.path.parent.is_dir():
+                objection = f"{row.path.parent} does not exist yet"
+            elif is_in_repository(row.path):
+                hook_up = replace(hook_up, entry=replace(row, more={"personal": True}))
+                objection = None if self.personal else _PERSONAL
+        report = HookUpReport(hook_up.kind, path, hook_up.snippet, "missing")
         try:
             found = read_if_there(path) or b""
-            if with_entry(found, entry, toml) == found:
+            if hook_up.added_to(found) == found:
                 return replace(report, status="present")
             if objection:
                 return replace(report, status="manual", reason=objection)
             if self.dry_run or not self.apply:
                 return report
-            if isinstance(entry, ConfigRow):
-                self.add_to_config(entry)
-            else:
-                if path not in self._backups:
-                    self._backups[path] = _back_up(path)
-                _add(path, entry, toml)
+            if hook_up.kind not in ("target", "plugin") and path not in self._backups:
+                self._backups[path] = _back_up(path)
+            self._change(path, hook_up.added_to)
         except UnsafeEditError as error:
             return replace(report, status="manual", reason=str(error))
         except OSError as error:
@@ -159,8 +155,13 @@ class Setup:
         return replace(report, status="applied", backup=self._backups.get(path))
 
     def add_to_config(self, entry: Entry) -> None:
-        _add(self.dreamd.config, entry, toml=True)
-        self.dreamd.config.chmod(0o600)
+        self._change(self.dreamd.config, lambda found: with_entry(found, entry, toml=True))
+
+    def _change(self, path: Path, change: Callable[[bytes], bytes]) -> None:
+        real_path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        rewrite(path, change)
+        if path == self.dreamd.config:
+            path.chmod(0o600)
 
     def configured(self) -> dict[str, Any]:
         """Returns the file's own values, whatever the environment puts over them."""
@@ -178,11 +179,6 @@ class Setup:
     def _configured_sources(self) -> list[Source]:
         context = {"folder": self.dreamd.config.parent}
         return [Source.model_validate(row, context=context) for row in self.configured().get("source", ())]
-
-
-def _add(path: Path, entry: Entry, toml: bool) -> None:
-    real_path(path).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    rewrite(path, lambda found: with_entry(found, entry, toml))
 
 
 def _back_up(path: Path) -> Path | None:

@@ -64,6 +64,8 @@ def test_apply_keeps_all_else_and_a_second_run_changes_nothing(dreamd, user, tmp
     argv = [sys.executable, "-P", "-m", "dreamd", "--home", str(dreamd.home)]
     assert (settings["name"], first) == ("Zoë \ud83d", theirs)
     assert shlex.split(ours["hooks"][0]["command"]) == [*argv, "context"]
+    for event, words in (("UserPromptSubmit", ["hook", "prompt"]), ("SessionEnd", ["hook", "end"])):
+        assert shlex.split(settings["hooks"][event][0]["hooks"][0]["command"]) == [*argv, *words]
     server = tomllib.loads(codex.read_text())["mcp_servers"]["dreamd"]
     assert codex.read_text().startswith(toml)
     assert [server["command"], *server["args"]] == [*argv, "mcp", "--agent", "codex"]
@@ -80,9 +82,25 @@ def test_earlier_hook_ups_follow_the_installation_and_handwritten_ones_stay(drea
     (user / ".codex/hooks.json").write_text(own)
     dreamd.run("init", "--apply")
     Dreamd(tmp_path / "moved", None).run("init", "--apply")
-    for name in (".claude/settings.json", ".claude.json", ".codex/config.toml"):
-        assert (user / name).read_text().count(str(tmp_path / "moved")) == 1 and "Ana" not in (user / name).read_text()
-    assert (user / ".codex/hooks.json").read_text() == own
+    for name, count in ((".claude/settings.json", 3), (".claude.json", 1), (".codex/config.toml", 1)):
+        text = (user / name).read_text()
+        assert text.count(str(tmp_path / "moved")) == count and "Ana" not in text
+    hooks = json.loads((user / ".codex/hooks.json").read_text())["hooks"]
+    assert hooks["SessionStart"] == json.loads(own)["hooks"]["SessionStart"]
+
+
+def test_opencode_gets_a_plugin_that_follows_the_installation_and_its_config_is_untouched(dreamd, user, tmp_path):
+    (user / ".local/share/opencode").mkdir(parents=True)
+    (folder := user / ".config/opencode").mkdir(parents=True)
+    (folder / "opencode.jsonc").write_text("{ // mine\n}")
+    plugin = folder / "plugins/dreamd.js"
+    for each in (Dreamd(tmp_path / "earlier", None), dreamd):
+        each.run("init", "--apply", "--agent", "opencode")
+        assert json.dumps([sys.executable, "-P", "-m", "dreamd", "--home", str(each.home)]) in plugin.read_text()
+    assert files(folder) == {folder / "opencode.jsonc": b"{ // mine\n}", plugin: plugin.read_bytes()}
+    plugin.write_text("// mine")
+    assert hook_ups(dreamd.json("init", "--apply"))["opencode", "plugin"]["status"] == "manual"
+    assert plugin.read_text() == "// mine"
 
 
 @pytest.mark.parametrize("text", ["{ // mine\n}", "{a: 1,}", '{"a": 1, "a": 2}', "[]", '{"mcp": 3}', '{"a": 1e999}'])
@@ -105,12 +123,19 @@ def test_a_config_keeps_its_comments_and_choices(dreamd, user, form):
 def test_variables_move_each_agents_root(dreamd, tmp_path, monkeypatch):
     for name in (agent.root_variables[0] for agent in AGENTS.values()):
         (tmp_path / name / ".gemini").mkdir(parents=True)
+        (tmp_path / name / "opencode").mkdir()
         monkeypatch.setenv(name, str(tmp_path / name))
     report = dreamd.json("init")
     roots = [str(Path(agent["root"]).relative_to(tmp_path)) for agent in report["agents"]]
-    assert roots == ["CLAUDE_CONFIG_DIR", "CODEX_HOME", "GEMINI_CLI_HOME/.gemini", "OPENCLAW_STATE_DIR"]
+    assert roots == [
+        "CLAUDE_CONFIG_DIR",
+        "CODEX_HOME",
+        "GEMINI_CLI_HOME/.gemini",
+        "OPENCLAW_STATE_DIR",
+        "XDG_DATA_HOME/opencode",
+    ]
     assert hook_ups(report)["claude-code", "mcp"]["path"] == str(tmp_path / "CLAUDE_CONFIG_DIR/.claude.json")
-    assert dreamd.settings.source == []
+    assert [source.path for source in dreamd.settings.source] == [tmp_path / "XDG_DATA_HOME/opencode"]
 
 
 @pytest.mark.parametrize(
@@ -163,7 +188,7 @@ def test_an_agent_without_a_session_yet_will_be_read(dreamd, user):
 def test_one_failure_stops_no_other_hook_up(dreamd, user):
     (user / ".claude/settings.json").mkdir()
     statuses = [each["status"] for each in hook_ups(dreamd.json("init", "--apply", exits=1)).values()]
-    assert statuses == ["applied", "failed", *["applied"] * 6]
+    assert statuses == ["applied", *["failed"] * 3, *["applied"] * 10]
 
 
 def test_what_leaves_follows_the_settings_and_shows_no_secret(dreamd):

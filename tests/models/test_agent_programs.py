@@ -175,6 +175,22 @@ def test_only_the_transcript_of_geminis_own_call_is_removed_even_after_a_failure
     assert not list(Path.cwd().rglob("report"))
 
 
+def test_opencode_is_told_to_turn_off_its_servers_and_to_keep_to_its_last_model(ask):
+    for name in (".config/opencode", ".local/state/opencode"):
+        (Path.home() / name).mkdir(parents=True)
+    (Path.home() / ".local/state/opencode/model.json").write_text('{"recent": [{"providerID": "a", "modelID": "b"}]}')
+    config = Path.home() / ".config/opencode/opencode.jsonc"
+    config.write_text('{/* mine */ "mcp": {"x": {"type": "remote", "url": "http://x.invalid/*,}"}, // "y": {}\n},}')
+    call = json.loads(ask("opencode", REPORTER))
+    assert json.loads(call["env"]["OPENCODE_CONFIG_CONTENT"])["mcp"] == {"x": {"enabled": False}}
+    assert after("--model", call["argv"]) == ["a/b"]
+    config.write_text('{"model": "c/d"}')
+    assert after("--model", json.loads(ask("opencode", REPORTER))["argv"]) == []
+    config.write_text("{broken")
+    with pytest.raises(UnavailableError, match="cannot be turned off"):
+        ask("opencode", REPORTER)
+
+
 def test_openclaws_config_is_included_and_not_copied(ask):
     (theirs := Path.home() / ".openclaw/openclaw.json").parent.mkdir(parents=True)
     theirs.write_text("{apiKey: 's3cret', // mine\n}")

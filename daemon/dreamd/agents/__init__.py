@@ -5,8 +5,9 @@ from dreamd.agents.claude_code import ClaudeCode
 from dreamd.agents.codex import Codex
 from dreamd.agents.gemini import Gemini
 from dreamd.agents.openclaw import OpenClaw
+from dreamd.agents.opencode import OpenCode
 
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Codex(), Gemini(), OpenClaw())}
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (ClaudeCode(), Codex(), Gemini(), OpenClaw(), OpenCode())}
 
 
 def moved_roots() -> dict[str, str]:

@@ -4,13 +4,22 @@ import os
 import shlex
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from dreamd.agents.entries import Entry, Hook, McpServer
+from dreamd.agents.entries import (
+    ConfigRow,
+    Hook,
+    McpServer,
+    RemovableEntry,
+    UnsafeEditError,
+    snippet,
+    with_entry,
+    without_entry,
+)
 
 # This replaces an agent's thousands of tokens about coding, which every call would pay for.
 SYSTEM_PROMPT = "Follow the instructions at the start of the message. You have no tools. Print only the reply."
@@ -42,9 +51,44 @@ class Installation:
 class HookUp:
     """An entry, and the file of settings that it belongs in."""
 
-    kind: Literal["mcp", "hook", "target"]
+    kind: Literal["mcp", "hook", "prompt-hook", "end-hook", "target"]
     path: Path
-    entry: Entry
+    entry: RemovableEntry
+
+    @property
+    def snippet(self) -> str:
+        return snippet(self.entry, self._is_toml)
+
+    def added_to(self, found: bytes) -> bytes:
+        return with_entry(found, self.entry, self._is_toml)
+
+    def removed_from(self, found: bytes) -> bytes:
+        return without_entry(found, self.entry, self._is_toml)
+
+    @property
+    def _is_toml(self) -> bool:
+        return isinstance(self.entry, ConfigRow) or self.path.suffix == ".toml"
+
+
+@dataclass(frozen=True)
+class Plugin:
+    """A hook-up that is a whole file. dreamd knows its own by the first line."""
+
+    path: Path
+    snippet: str
+    kind: Literal["plugin"] = "plugin"
+
+    def added_to(self, found: bytes) -> bytes:
+        self._require_own(found)
+        return self.snippet.encode()
+
+    def removed_from(self, found: bytes) -> bytes:
+        self._require_own(found)
+        return b""
+
+    def _require_own(self, found: bytes) -> None:
+        if found and found.splitlines()[0] != self.snippet.encode().splitlines()[0]:
+            raise UnsafeEditError("dreamd did not write it")
 
 
 @dataclass(frozen=True)
@@ -73,7 +117,7 @@ class Agent(ABC):
         """Returns the folders of its transcripts and notes, starting with the one for new sessions."""
 
     @abstractmethod
-    def hook_ups(self, dreamd: Installation) -> list[HookUp]:
+    def hook_ups(self, dreamd: Installation) -> Sequence[HookUp | Plugin]:
         """Returns the entries by which it reaches dreamd."""
 
     @abstractmethod

@@ -27,14 +27,17 @@ class ClaudeCode(Agent):
 
     def hook_ups(self, dreamd: Installation) -> list[HookUp]:
         servers = (path_in("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+        settings = self.root() / "settings.json"
         return [
             HookUp("mcp", servers, dreamd.server(self.name, "mcpServers")),
-            HookUp("hook", self.root() / "settings.json", dreamd.hook("SessionStart", "context")),
+            HookUp("hook", settings, dreamd.hook("SessionStart", "context")),
+            HookUp("prompt-hook", settings, dreamd.hook("UserPromptSubmit", "hook prompt")),
+            HookUp("end-hook", settings, dreamd.hook("SessionEnd", "hook end")),
         ]
 
     def notes(self, dreamd: Installation) -> list[str]:
         file, memory = self.root() / "CLAUDE.md", as_written(dreamd.memory_file).replace(" ", "\\ ")
-        return [f"Instead of the hook, this line in {file} loads your own memories, but no project's: @{memory}"]
+        return [f"Instead of the start hook, this line in {file} loads your own memories, but no project's: @{memory}"]
 
     @contextmanager
     def as_model(self, folder: Path) -> Iterator[Call]:

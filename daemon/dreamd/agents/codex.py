@@ -51,13 +51,16 @@ class Codex(Agent):
     def hook_ups(self, dreamd: Installation) -> list[HookUp]:
         # Codex passes on only the variables that an entry names.
         server = replace(dreamd.server(self.name, "mcp_servers"), forwarded=dreamd.variables)
+        hooks = self.root() / "hooks.json"
         return [
             HookUp("mcp", self.root() / "config.toml", server),
-            HookUp("hook", self.root() / "hooks.json", dreamd.hook("SessionStart", "context")),
+            HookUp("hook", hooks, dreamd.hook("SessionStart", "context")),
+            HookUp("prompt-hook", hooks, dreamd.hook("UserPromptSubmit", "hook prompt")),
+            HookUp("end-hook", hooks, dreamd.hook("SessionEnd", "hook end")),
         ]
 
     def notes(self, dreamd: Installation) -> list[str]:
-        return ["Codex runs the hook only after you have trusted it: type /hooks there."]
+        return ["Codex runs the hooks only after you have trusted them: type /hooks there."]
 
     @contextmanager
     def as_model(self, folder: Path) -> Iterator[Call]:

@@ -1,15 +1,16 @@
-"""Adds dreamd's entries to a JSON or TOML file of settings.
+"""Adds dreamd's entries to a JSON or TOML file of settings, and removes them.
 
-Adding one twice changes nothing, one written by hand is left alone, and all else in the file is sure to stay.
+Adding one twice changes nothing, one written by hand is not overwritten, and all else in the file is sure to stay.
 """
 
 import codecs
 import copy
+import difflib
 import json
 import os
 import re
 import tomllib
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Callable, Mapping, MutableMapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -34,6 +35,10 @@ class Entry(Protocol):
     def add_to(self, document: Document) -> None: ...
 
 
+class RemovableEntry(Entry, Protocol):
+    def remove_from(self, document: Document) -> None: ...
+
+
 @dataclass(frozen=True)
 class McpServer:
     table: tuple[str, ...]
@@ -55,6 +60,9 @@ class McpServer:
             if new := [name for name in self.forwarded if name not in known]:
                 server["env_vars"] = [*known, *new]
 
+    def remove_from(self, document: Document) -> None:
+        _delete(document, *self.table, "dreamd")
+
 
 @dataclass(frozen=True)
 class Hook:
@@ -67,14 +75,37 @@ class Hook:
     def add_to(self, document: Document) -> None:
         groups = _tables(_table(document, "hooks"), self.event)
         hooks = [hook for group in groups for hook in _tables(dict(group), "hooks")]
-        runs_dreamd = re.compile(rf"""(?:^|[\s/'"])dreamd['"]?\s(?:.*\s)?{self.subcommand}\b""")
-        ours = [hook for hook in hooks if runs_dreamd.search(str(hook.get("command")))]
+        ours = list(filter(self._runs_dreamd, hooks))
         if not ours:
             groups.append({"hooks": [{"type": "command", "command": self.command}]})
         for hook in ours:
             # One from an earlier `init` follows the installation.
             if re.fullmatch(rf"{_START_OF_OWN_COMMAND} {self.subcommand}(?: --hook \w+)?", str(hook["command"])):
                 hook["command"] = self.command
+
+    def remove_from(self, document: Document) -> None:
+        groups = _tables(dict(_table(dict(document), "hooks")), self.event)
+        for group in list(groups):
+            ours = list(filter(self._runs_dreamd, _tables(dict(group), "hooks")))
+            if any(_is_compound(hook["command"]) for hook in ours):
+                raise UnsafeEditError(f"a {self.event} hook runs dreamd together with other commands")
+            for hook in ours:
+                group["hooks"].remove(hook)
+            if ours and not group["hooks"]:
+                groups.remove(group)
+                if not groups:
+                    _delete(document, "hooks", self.event)
+
+    def _runs_dreamd(self, hook: Document) -> bool:
+        command = hook.get("command")
+        pattern = rf"""(?:^|[\s/'"])dreamd['"]?\s(?:.*\s)?{self.subcommand}\b"""
+        return isinstance(command, str) and bool(re.search(pattern, command))
+
+
+def _is_compound(command: str) -> bool:
+    """Tells whether a shell would run more than one program for it."""
+    unquoted = re.sub(r"""'[^']*'|"[^"`$]*"|\d>&\d""", "", command.strip())
+    return bool(re.search(r"[;&|(`\n]", unquoted))
 
 
 @dataclass(frozen=True)
@@ -87,14 +118,25 @@ class ConfigRow:
     more: Mapping[str, Any] = field(default_factory=dict)
 
     def add_to(self, document: Document) -> None:
-        written = (os.path.expanduser(row["path"]) for row in document.get(self.table, ()))  # noqa: PTH111
-        if os.path.realpath(self.path) in (os.path.realpath(self.folder / path) for path in written):
+        if any(map(self._names_the_path, document.get(self.table, ()))):
             return
         row = {"path": as_written(self.path), **self.more}
         if self.table in document:
             document[self.table].append(row)
         else:
             document[self.table] = [row]
+
+    def remove_from(self, document: Document) -> None:
+        rows = document.get(self.table, [])
+        for place in reversed(range(len(rows))):
+            if self._names_the_path(rows[place]):
+                del rows[place]
+                if not rows:
+                    del document[self.table]
+
+    def _names_the_path(self, row: Document) -> bool:
+        written = os.path.expanduser(str(row["path"]))  # noqa: PTH111 (Path's raises on an unknown user)
+        return os.path.realpath(self.folder / written) == os.path.realpath(self.path)
 
 
 @dataclass(frozen=True)
@@ -133,6 +175,16 @@ def _tables(document: Document, key: str) -> list[Document]:
     return found
 
 
+def _delete(document: Document, key: str, *inner: str) -> None:
+    """Deletes a nested key if it is there, and the tables that this leaves empty."""
+    if not inner:
+        document.pop(key, None)
+    elif isinstance(table := document.get(key), MutableMapping) and table:
+        _delete(table, *inner)
+        if not table:
+            document.pop(key, None)
+
+
 def snippet(entry: Entry, toml: bool) -> str:
     """Returns the entry as a file of its own."""
     document: Document = {}
@@ -142,20 +194,36 @@ def snippet(entry: Entry, toml: bool) -> str:
 
 def with_entry(found: bytes, entry: Entry, toml: bool) -> bytes:
     """Returns the content of a file with the entry added, or raises `UnsafeEditError`."""
+    return _edited(found, lambda text: _toml_with(text, entry) if toml else _edited_json(text, entry.add_to))
+
+
+def without_entry(found: bytes, entry: RemovableEntry, toml: bool) -> bytes:
+    """Returns the content of a file with the entry removed, or raises `UnsafeEditError`."""
+    # A file that dreamd cannot parse is no concern of it, unless it may hold the entry.
+    if b"dreamd" not in found and not isinstance(entry, ConfigRow):
+        return found
+    return _edited(found, lambda text: _toml_without(text, entry) if toml else _edited_json(text, entry.remove_from))
+
+
+def _edited(found: bytes, edit: Callable[[str], str]) -> bytes:
     try:
         text = found.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UnsafeEditError("it is not UTF-8") from None
-    new = _toml_with(text, entry) if toml else _json_with(text, entry)
+    new = edit(text)
     # Half a surrogate pair, which JavaScript writes where it cut a string, goes back as the escape that it was.
     return (codecs.BOM_UTF8 if found.startswith(codecs.BOM_UTF8) else b"") + new.encode(errors="backslashreplace")
 
 
-def _toml_with(text: str, entry: Entry) -> str:
+def _parsed_toml(text: str) -> Document:
     try:
-        old = tomllib.loads(text)
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise UnsafeEditError(f"it is not valid TOML: {error}") from None
+
+
+def _toml_with(text: str, entry: Entry) -> str:
+    old = _parsed_toml(text)
     entry.add_to(wanted := copy.deepcopy(old))
     if wanted == old:
         return text
@@ -171,7 +239,33 @@ def _toml_with(text: str, entry: Entry) -> str:
     raise UnsafeEditError("its layout cannot be kept")
 
 
-def _json_with(text: str, entry: Entry) -> str:
+def _toml_without(text: str, entry: RemovableEntry) -> str:
+    old = _parsed_toml(text)
+    entry.remove_from(wanted := copy.deepcopy(old))
+    if wanted == old:
+        return text
+    with suppress(TOMLKitError, ValueError):
+        entry.remove_from(document := tomlkit.parse(text))
+        # A person may have written a row of dreamd's own config, and may want it back.
+        edited = _with_lost_comments(text, tomlkit.dumps(document), comment_out=isinstance(entry, ConfigRow))
+        if tomllib.loads(edited) == wanted:
+            return re.sub(r"(?<=\n)\s+\Z", "", edited)
+    raise UnsafeEditError("its layout cannot be kept")
+
+
+def _with_lost_comments(old: str, new: str, *, comment_out: bool) -> str:
+    """Puts back the comments that went with a table. To tomlkit, those above the next table are part of it."""
+    lines = []
+    for change in difflib.ndiff(old.splitlines(keepends=True), new.splitlines(keepends=True)):
+        mark, line = change[0], change[2:]
+        if mark in " +" or (mark == "-" and line.lstrip().startswith("#")):
+            lines.append(line)
+        elif mark == "-" and comment_out:
+            lines.append(f"# {line}" if line.strip() else line)
+    return "".join(lines)
+
+
+def _edited_json(text: str, edit: Callable[[Document], None]) -> str:
     try:
         old = (
             json.loads(text, object_pairs_hook=_without_repeated_keys, parse_float=_exact_float) if text.strip() else {}
@@ -181,7 +275,7 @@ def _json_with(text: str, entry: Entry) -> str:
         raise UnsafeEditError(f"it has comments or is otherwise not plain JSON ({error})") from None
     if not isinstance(old, dict):
         raise UnsafeEditError("it is not a JSON object")
-    entry.add_to(wanted := copy.deepcopy(old))
+    edit(wanted := copy.deepcopy(old))
     if wanted == old:
         return text
     indent = found[1] if (found := re.search(r'^([ \t]+)"', text, re.M)) else "  "

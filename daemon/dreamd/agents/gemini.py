@@ -44,6 +44,8 @@ class Gemini(Agent):
         return [
             HookUp("mcp", settings, dreamd.server(self.name, "mcpServers")),
             HookUp("hook", settings, dreamd.hook("SessionStart", "context", "--hook", "gemini")),
+            HookUp("prompt-hook", settings, dreamd.hook("BeforeAgent", "hook prompt")),
+            HookUp("end-hook", settings, dreamd.hook("SessionEnd", "hook end")),
         ]
 
     @contextmanager

@@ -59,12 +59,13 @@ GROUPS = {
         "retry": ("dream.retry", "Give sessions that were set aside another try."),
     },
     "The service": {
-        "service": ("service.command", "Install the service as a systemd user unit."),
+        "service": ("service.command", "Install the service as a systemd user unit or a launchd agent."),
         "run": ("run.command", "Run the service: dream on a schedule."),
         "worker": ("worker.command", "Dream for a cluster: take jobs from the shared database."),
         "pause": ("status.pause", "Stop scheduled dreams at once, until further notice."),
         "doctor": ("status.doctor", "Try everything that a dream needs, and say how to mend it."),
         "token": ("web.token", "Add, list or revoke tokens for HTTP."),
+        "uninstall": ("uninstall.uninstall_", "Remove the hooks, MCP entries, blocks and service."),
     },
     "Test the memory": {
         "replay": ("replay.replay", "Add cases that no dream may make worse, and see how they fare."),

@@ -32,7 +32,14 @@ _SOURCE = {
     "missing": "would become a source",
     "added": "now a source",
 }
-_KIND = {"mcp": "MCP server", "hook": "Start-of-session hook", "target": "Block in its MEMORY.md"}
+_KIND = {
+    "mcp": "MCP server",
+    "hook": "Start-of-session hook",
+    "prompt-hook": "Prompt hook",
+    "end-hook": "End-of-session hook",
+    "plugin": "Plugin with the hooks and the MCP server",
+    "target": "Block in its MEMORY.md",
+}
 _HOOK_UP = {
     "present": "already in {path}",
     "applied": "added to {path}",
@@ -80,7 +87,7 @@ def command(
     steps = [
         ["dream", "--dry-run"],
         ["dream"],
-        ["service", "install"] if sys.platform == "linux" else ["run"],
+        ["service", "install"] if sys.platform in ("linux", "darwin") else ["run"],
         ["doctor"],
     ]
     if dry_run or "missing" in statuses:

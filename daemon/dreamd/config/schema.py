@@ -129,7 +129,7 @@ class Chat(Table):
 
     agent: AgentChoice | None = Field(None, examples=["same"])
     """With "same", each session is read by the program that recorded it, and other sources by base_url or command.
-    With claude-code, codex, gemini or openclaw, that one reads everything."""
+    With claude-code, codex, gemini, openclaw or opencode, that one reads everything."""
     agent_folders: list[ConfigPath] = Field([], examples=[["~/.local/bin"]])
     """Where the agents' programs are looked for after PATH, which in a service is not your shell's."""
     history_days: float = Field(30, gt=0, le=36_500)

@@ -22,7 +22,9 @@ from dreamd.text.clean import clean, one_line
 from dreamd.text.redact import REDACTED, has_private, redact, safe_line
 
 _TRANSCRIPT = re.compile(
-    r"\.(?:ndjson|json|zip|jsonl(?:\.(?:reset|deleted)\.[^/]+|\.zst)?)$|/openclaw-agent\.sqlite$", re.I
+    r"\.(?:ndjson|json|zip|jsonl(?:\.(?:reset|deleted)\.[^/]+|\.zst)?)$"
+    r"|/openclaw-agent\.sqlite$|/opencode(?:-[\w.-]+)?\.db$",
+    re.I,
 )
 # Claude Code and OpenClaw keep these beside their sessions.
 _NOT_A_TRANSCRIPT = re.compile(
@@ -68,6 +70,10 @@ def find_files(path: Path, own_folders: Iterable[Path], report: Report, *, all_m
             # Gemini CLI's logs and checkpoints repeat its chats.
             subfolders[:] = ["chats"]
             continue
+        if real.match("share/opencode") or (real.name == "opencode" and "opencode.db" in names):
+            # OpenCode keeps its logins, worktrees and an older copy of its history beside the database.
+            subfolders.clear()
+            names = [name for name in names if name.endswith(".db")]
         subfolders[:] = [name for name in subfolders if name not in _SKIPPED_FOLDERS]
         found += filter(is_wanted, (Path(folder, name) for name in names))
     return sorted(found)

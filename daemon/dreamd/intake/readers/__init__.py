@@ -6,7 +6,9 @@ Another package can name one in the entry-point group `dreamd.readers`.
 
 import functools
 import itertools
+import sqlite3
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -23,8 +25,9 @@ from dreamd.intake.readers import (
     gemini,
     markdown,
     openclaw,
+    opencode,
 )
-from dreamd.intake.transcript import Record, Transcript, parts_of
+from dreamd.intake.transcript import BadFileError, Record, Transcript, parts_of
 
 
 class Reader(Protocol):
@@ -46,7 +49,7 @@ def messages_in(transcript: Transcript, markdown_kind: str | None) -> Iterator[M
     elif transcript.path.suffix.lower() in markdown.SUFFIXES:
         yield from markdown.read(transcript, markdown_kind)
     elif is_database(transcript.path):
-        yield from openclaw.read_database(transcript)
+        yield from _messages_in_database(transcript)
     else:
         for path, opener in parts_of(transcript.path):
             part = replace(transcript, path=path, opener=opener)
@@ -56,6 +59,26 @@ def messages_in(transcript: Transcript, markdown_kind: str | None) -> Iterator[M
 
 def is_database(path: Path) -> bool:
     return path.suffix.lower() in (".sqlite", ".db")
+
+
+def _messages_in_database(transcript: Transcript) -> Iterator[Message]:
+    """Opens an agent's SQLite store read-only. It also holds credentials, so it is never copied."""
+    try:
+        with closing(sqlite3.connect(f"{transcript.path.resolve().as_uri()}?mode=ro", uri=True)) as database:
+            database.row_factory = sqlite3.Row
+            database.text_factory = lambda value: value.decode(errors="replace")
+            tables = {row["name"] for row in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+            if tables >= openclaw.TABLES:
+                yield from openclaw.read_database(transcript, database, tables)
+            elif tables >= opencode.TABLES:
+                yield from opencode.read_database(transcript, database, tables)
+            else:
+                raise BadFileError("a database without OpenClaw's or OpenCode's transcript tables")
+    except sqlite3.Error as error:
+        transcript.report(Problem(str(transcript.path), str(error), unreadable=True))
+    except UnicodeDecodeError:
+        # This comes from a column's name, or from an error that quotes one.
+        transcript.report(Problem(str(transcript.path), "the database's schema is damaged", unreadable=True))
 
 
 def plugin_for(path: Path) -> Reader | None:

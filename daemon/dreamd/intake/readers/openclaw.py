@@ -8,7 +8,7 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,6 +18,8 @@ from dreamd.intake.blocks import without_foreign_blocks
 from dreamd.intake.message import Message, Problem
 from dreamd.intake.readers.content import branch_to, texts_of, wrapped_in
 from dreamd.intake.transcript import UNPACKING_ERRORS, BadFileError, BadRecordError, Record, Transcript, expanded
+
+TABLES = {"transcript_events", "session_windows"}
 
 _MACHINE_KEY = re.compile(r"(?:^|:)(?:cron|hook|subagent):|:heartbeat$|dreaming-narrative-")
 _GROUP_KEY = re.compile(":(?:group|channel):")
@@ -183,26 +185,13 @@ def _is_from_a_group(text: str) -> bool:
     return _CURRENT in text or any(_GROUP.search(envelope[0]) for envelope in _ENVELOPE.finditer(text))
 
 
-def read_database(transcript: Transcript) -> Iterator[Message]:
-    """Reads the transcript tables of the SQLite store. It also holds credentials, so it is never copied."""
-    try:
-        with closing(sqlite3.connect(f"{transcript.path.resolve().as_uri()}?mode=ro", uri=True)) as database:
-            database.row_factory = sqlite3.Row
-            database.text_factory = lambda value: value.decode(errors="replace")
-            tables = {row["name"] for row in database.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
-            if not {"transcript_events", "session_windows"} <= tables:
-                raise BadFileError("a database without OpenClaw's transcript tables")
-            if "session_transcript_archives" in tables:
-                yield from _archived_sessions(transcript, database)
-            # Fetched whole: a read left open would keep OpenClaw from emptying its log.
-            for session, key in database.execute("SELECT session_id, session_key FROM session_windows").fetchall():
-                part = _session_transcript(transcript, session)
-                yield from _read_session(part, _events(part, database, session), str(session), str(key or ""))
-    except sqlite3.Error as error:
-        transcript.report(Problem(str(transcript.path), str(error), unreadable=True))
-    except UnicodeDecodeError:
-        # From a column's name, or from an error that quotes one.
-        transcript.report(Problem(str(transcript.path), "the database's schema is damaged", unreadable=True))
+def read_database(transcript: Transcript, database: sqlite3.Connection, tables: set[str]) -> Iterator[Message]:
+    if "session_transcript_archives" in tables:
+        yield from _archived_sessions(transcript, database)
+    # They are fetched whole, since a read left open would keep OpenClaw from emptying its log.
+    for session, key in database.execute("SELECT session_id, session_key FROM session_windows").fetchall():
+        part = _session_transcript(transcript, session)
+        yield from _read_session(part, _events(part, database, session), str(session), str(key or ""))
 
 
 def _events(transcript: Transcript, database: sqlite3.Connection, session: str) -> Iterator[tuple[int, Record]]:
