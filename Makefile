@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(BIN)/dreamd --home .demo
 
-.PHONY: install demo test faults lint format config
+.PHONY: install demo test faults clients lint format config
 
 install: .venv/installed
 
@@ -30,6 +30,9 @@ faults: .venv/installed-dev
 	$(BIN)/python tests/fuzz/run.py --quick
 	$(BIN)/python tests/faults/run.py --quick
 	$(BIN)/pytest -q -m year
+
+clients: .venv/installed
+	$(BIN)/python tests/clients/run.py $(CLIENTS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
