@@ -28,16 +28,16 @@ from typing import Any
 import psutil
 from sqlalchemy import URL, create_engine, text
 
-from dreamd.cluster.dispatch import defer_dreams
-from dreamd.cluster.queue import Queue
-from dreamd.cluster.schema import install_queue, queue_transaction
 from dreamd.config.home import Home
-from dreamd.config.schema import Database
+from dreamd.config.schema import Database, Settings
 from dreamd.intake.message import Message
 from dreamd.intake.storing import store_messages
 from dreamd.logs import configure_logs
+from dreamd.service.schedule import queue_scopes
+from dreamd.service.worker import Worker
 from dreamd.store.database import Store, open_store
 from dreamd.store.embedded import EmbeddedServer
+from dreamd.store.queue import SCHEDULED, install_queue
 
 ROWS = [line.split("\t") for line in Path(__file__).with_name("sentences.tsv").read_text().splitlines()]
 FACTS = sorted({row[-1] for row in ROWS if row[0] in ("fact", "preference", "decision")})
@@ -51,10 +51,8 @@ gates = {{min_hours = 0, min_sessions = 1}}
 http = {{enabled = false}}
 log = {{level = "warning"}}
 """
-UNFINISHED = """SELECT EXISTS (SELECT FROM scopes WHERE due_at IS NOT NULL AND attempts = 0)
-    OR EXISTS (SELECT FROM dreamd_queue.procrastinate_jobs)"""
 STORED = """SELECT sum(pg_total_relation_size(oid)) FROM pg_class
-    WHERE relkind = 'r' AND relnamespace = CAST('public' AS regnamespace)"""
+    WHERE relkind = 'r' AND relnamespace = CAST('public' AS regnamespace) AND relname NOT LIKE 'procrastinate%'"""
 
 
 class ScriptedModel(BaseHTTPRequestHandler):
@@ -155,18 +153,23 @@ def ask(store: Store, query: str) -> Any:
         return result.scalar() if result.returns_rows else None
 
 
+def is_empty(store: Store) -> bool:
+    """Tells whether the queue holds nothing but retries, which would mean that a dream has failed."""
+    return not ask(store, "SELECT EXISTS (SELECT FROM procrastinate_jobs WHERE attempts = 0)")
+
+
 def trial(folder: Path, url: URL, model: str, count: int, options: argparse.Namespace) -> Iterator[Cost]:
     address = url.render_as_string()
     settings = f'{SETTINGS}database = {{url = "{address}"}}\nchat = {{base_url = "{model}", model = "scripted"}}\n'
     postgres = [psutil.Process(int((folder / "data" / "postmaster.pid").read_text().split()[0]))]
     with ExitStack() as stack:
         store = stack.enter_context(open_store(Database(url=address), Home(folder)))
+        install_queue(store)
         workers = [stack.enter_context(running(folder, settings, "worker")) for _ in range(count)]
         everyone = [*workers, stack.enter_context(running(folder, settings, "run"))]
-        wait_until(lambda: ask(store, "SELECT to_regnamespace('dreamd_queue')"), everyone)
-        wait_until(lambda: ask(store, "SELECT count(*) FROM dreamd_queue.procrastinate_workers") == count, everyone)
-        wait_until(lambda: ask(store, "SELECT count(*) FROM ticks"), everyone)
-        time.sleep(1)  # for the first start's light, which must find nothing
+        wait_until(lambda: ask(store, "SELECT count(*) FROM standalone_workers") == count, everyone)
+        # The first start's light must be over, and find nothing.
+        wait_until(lambda: ask(store, "SELECT count(*) FROM ticks") and is_empty(store), everyone)
 
         def reading() -> list[float]:
             sums = [float(ask(store, f"SELECT coalesce({each}, 0) FROM calls")) for each in ("count(*)", "sum(tokens)")]
@@ -178,8 +181,9 @@ def trial(folder: Path, url: URL, model: str, count: int, options: argparse.Name
                 with store.transaction() as connection:
                     store_messages(connection, list(day_of(f"p{person}", night, options, day)), day)
             started = time.monotonic()
-            ask(store, "UPDATE scopes SET due_at = now()")
-            wait_until(lambda: not ask(store, UNFINISHED), everyone)
+            with store.transaction() as connection:
+                queue_scopes(connection, "deep")
+            wait_until(lambda: is_empty(store), everyone)
             seconds = time.monotonic() - started
             dreamed = ask(store, "SELECT count(*) FROM runs WHERE outcome IN ('dreamed', 'quiet')")
             if not dreamed == ask(store, "SELECT count(*) FROM runs") == options.people * (night + 1):
@@ -192,19 +196,23 @@ def trial(folder: Path, url: URL, model: str, count: int, options: argparse.Name
 def time_the_queue(people: int) -> None:
     with tempfile.TemporaryDirectory() as folder, open_store(Database(), Home(Path(folder))) as store:
         install_queue(store)
-        ask(store, f"INSERT INTO scopes SELECT 'p' || n, 'p' || n, '2020-01-01' FROM generate_series(1, {people}) n")
-        started, more, taken = time.monotonic(), True, min(people, 200)
-        while more:
-            with queue_transaction(store) as connection:
-                more = bool(defer_dreams(connection, datetime.now(UTC)))
-        print(f"Queueing {people:,} dreams: {time.monotonic() - started:.1f} s")
-        with queue_transaction(store) as connection:
-            connection.execute(text("ANALYZE"))  # as autovacuum does within a minute
-            worker = Queue(connection).register_worker()
+        ask(store, f"INSERT INTO scopes SELECT 'p' || n, 'p' || n FROM generate_series(1, {people}) n")
         started = time.monotonic()
-        for _ in range(taken):
-            with queue_transaction(store) as connection:
-                Queue(connection).finish(Queue(connection).fetch(worker, only_orders=False))
+        with store.transaction() as connection:
+            queue_scopes(connection, "deep")
+        print(f"Queueing {people:,} dreams: {time.monotonic() - started:.1f} s")
+        ask(store, "ANALYZE")  # as autovacuum does within a minute
+        settings, taken, done = Settings(), min(people, 200), []
+
+        def do_nothing(*job: object) -> None:
+            done.append(job)
+            if len(done) == taken:
+                worker.take_no_more()
+
+        worker = Worker(store, settings, do_nothing)
+        worker.follow(settings, [SCHEDULED], None)
+        started = time.monotonic()
+        worker.run(wait=False)
         print(f"Taking and finishing one: {(time.monotonic() - started) / taken * 1000:.1f} ms")
 
 

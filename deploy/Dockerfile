@@ -6,7 +6,7 @@ ARG BASE=docker.io/library/python:3.11-slim-bookworm
 FROM ${BASE} AS build
 COPY . /src
 # Bytecode that is checked by time can go stale when it is copied, and the service cannot rewrite it.
-RUN python3 -m venv /opt/dreamd && /opt/dreamd/bin/pip install --no-cache-dir --no-compile '/src[cluster]' \
+RUN python3 -m venv /opt/dreamd && /opt/dreamd/bin/pip install --no-cache-dir --no-compile /src \
     && python3 -m compileall -q -f -j 0 --invalidation-mode unchecked-hash /opt/dreamd/lib
 RUN HF_HOME=/opt/dreamd/models ORT_DISABLE_TELEMETRY=1 /opt/dreamd/bin/python -c \
         "from dreamd.models.embedder import local_embedder; local_embedder().embed(['x'])" \

@@ -5,11 +5,10 @@ from datetime import UTC, datetime
 
 import httpx2
 
-from dreamd.app import App
 from dreamd.service.loop import Service
-from dreamd.service.orders import fulfil, work_order
 from dreamd.store.database import open_store
 from dreamd.web.server import address_of, listen, serving
+from jobs import serve_orders
 
 
 class Server:
@@ -25,10 +24,8 @@ class Server:
         return self.dreamd.run("token", "add", *args).stdout.strip()
 
     def work(self):
-        """What the service's loop does with an order, without a process for it."""
-        service, now = self.service, datetime.now(UTC)
-        night = App(service.store, service.settings, service.home, now)
-        return work_order(service.store, now, lambda order, _: fulfil(order, night))
+        """Carries out the open orders in this process, and tells whether there were any."""
+        return bool(serve_orders(self.dreamd, self.service.store, datetime.now(UTC)))
 
 
 @contextmanager

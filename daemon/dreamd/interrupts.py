@@ -7,16 +7,18 @@ from contextlib import contextmanager
 
 
 class DeadlinePassed(KeyboardInterrupt):
-    """An interrupt, so that no library retries it and psycopg cancels its query."""
+    """This is an interrupt, so that no library retries it and psycopg cancels its query."""
 
 
 @contextmanager
 def deadline(seconds: float) -> Iterator[None]:
+    """Raises DeadlinePassed in the block once it has taken that long."""
+
     def expire(*_: object) -> None:
         raise DeadlinePassed(f"the deadline of {seconds:g} s passed (budget.deadline_seconds); its work so far is kept")
 
     if threading.current_thread() is not threading.main_thread():
-        yield  # no signal reaches it; the deadline still ends calls to the chat model
+        yield  # No signal reaches this thread. The deadline still ends calls to the chat model.
         return
     previous = signal.signal(signal.SIGALRM, expire)
     signal.setitimer(signal.ITIMER_REAL, seconds)

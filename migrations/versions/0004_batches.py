@@ -69,3 +69,10 @@ def upgrade() -> None:
     op.rename_table("setbacks", "session_failures")
     op.execute("ALTER INDEX setbacks_pkey RENAME TO session_failures_pkey")
     op.execute("UPDATE scopes SET outlook = NULL")
+
+    # The queue now holds what is due on one host too, and lies beside these tables, where a pooler needs no setting.
+    op.execute("DROP SCHEMA IF EXISTS dreamd_queue CASCADE")
+    op.execute("DELETE FROM ticks WHERE name LIKE '% by workers'")
+    op.drop_column("scopes", "due_at")
+    op.drop_column("scopes", "attempts")
+    op.drop_column("orders", "holder")

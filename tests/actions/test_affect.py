@@ -1,20 +1,11 @@
 from datetime import UTC, datetime, timedelta
 
-from dreamd.app import App
-from dreamd.service.jobs import perform, work_next
 from harness import said
+from jobs import serve
 
 
 def jobs_at(dreamd, store, minutes):
-    now, done = datetime(2026, 6, 1, 4, 1, tzinfo=UTC) + timedelta(minutes=minutes), []
-
-    def do(job, now):
-        done.append(job.phase)
-        return perform(job, App(store, dreamd.settings, dreamd.folders, now))
-
-    while work_next(store, dreamd.settings, lambda: now, do):
-        pass
-    return done
+    return serve(dreamd, store, datetime(2026, 6, 1, 4, 1, tzinfo=UTC) + timedelta(minutes=minutes))
 
 
 def test_crossing_a_threshold_brings_rem_forward_once(dreamd, store):
@@ -24,12 +15,12 @@ def test_crossing_a_threshold_brings_rem_forward_once(dreamd, store):
     dreamd.run("affect", "Curiosity", "0.6")
     dreamd.run("focus", "the flaky login test")
     dreamd.run("feedback", "down")
-    assert "rem" not in jobs_at(dreamd, store, 14)
+    assert "rem me" not in jobs_at(dreamd, store, 14)
     assert len(dreamd.json("status")["scopes"][0]["focus"]) == 1
     dreamd.run("feedback", "down")
-    assert jobs_at(dreamd, store, 15) == ["rem"]
+    assert jobs_at(dreamd, store, 15) == ["rem me"]
     assert (dreamd.json("affect"), dreamd.json("focus")) == ({"curiosity": 0.3, "frustration": 0.25}, [])
-    assert "rem" not in jobs_at(dreamd, store, 28)
+    assert "rem me" not in jobs_at(dreamd, store, 28)
 
 
 def test_the_week_is_set_against_the_usual(dreamd):

@@ -8,6 +8,7 @@ import threading
 from datetime import datetime
 from signal import SIG_DFL, SIGHUP, SIGKILL, SIGTERM, signal
 
+import psutil
 import pytest
 
 from dreamd.dream import deep
@@ -168,5 +169,6 @@ def test_a_broken_notifier_does_not_fail_the_dream(dreamd):
 
 
 def test_a_process_takes_over_the_lease_that_it_could_not_give_back(dreamd, dreamed):
-    dreamd.sql(f"UPDATE leases SET heartbeat = now(), holder = '{json.dumps(lease.this_process())}'::jsonb")
+    holder = json.dumps(vars(lease.Holder.of(psutil.Process())))
+    dreamd.sql(f"UPDATE leases SET heartbeat = now(), holder = '{holder}'")
     assert dreamd.dream()[0]["outcome"] == "quiet"

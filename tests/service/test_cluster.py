@@ -8,34 +8,25 @@ import subprocess
 import tempfile
 import threading
 import urllib.request
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psutil
 import pytest
 from click.testing import CliRunner
-from procrastinate.schema import SchemaManager
-from sqlalchemy import create_engine, event, text
+from sqlalchemy import create_engine, text
 
 from dreamd.cli import dreamd as command_line
-from dreamd.cluster import needs
-from dreamd.cluster.dispatch import defer_dreams, defer_phase
-from dreamd.cluster.outcomes import finish_task
-from dreamd.cluster.queue import Queue
-from dreamd.cluster.schema import install_queue, queue_transaction
-from dreamd.cluster.takeover import MOST_DEATHS, ReplacedError, fenced, take_over_stalled
-from dreamd.errors import DreamdError
 from dreamd.store import ledger
 from dreamd.store import locks as lease
 from dreamd.store.embedded import _unprivileged
 from dreamd.store.orders import place_order
-from harness import EXECUTABLE, Dreamd, said, wait_for
+from dreamd.store.queue import Job, defer
+from harness import EXECUTABLE, Dreamd, ModelServer, said, wait_for
 from scripted import Model
 
-NOW = datetime(2026, 6, 1, 3, tzinfo=UTC)
-JOBS, WORKERS = "dreamd_queue.procrastinate_jobs", "dreamd_queue.procrastinate_workers"
+JOBS, WORKERS = "procrastinate_jobs", "procrastinate_workers"
 # Nothing comes due or goes stale by itself. The tests move the times in the store.
 SETTINGS = """
 [cluster]
@@ -120,6 +111,12 @@ class Cluster:
         dreamd.configure(self.tables)
         dreamd.now = datetime.now(UTC).isoformat()
 
+    def workers(self):
+        return [host for host in self.hosts if "worker" in host.process.args and host.process.poll() is None]
+
+    def count_workers(self):
+        return self.dreamd.json("status")["queue"]["workers"]
+
     def start(self, *command):
         self.hosts.append(host := Host(self.dreamd.home.with_name(f"host{len(self.hosts)}"), self.url))
         host.configure(self.tables)
@@ -138,7 +135,8 @@ class Cluster:
         self.sql(f"UPDATE ticks SET time = time - interval '2 years' WHERE name LIKE '{name}%'")
 
     def make_due(self, scope):
-        self.sql(f"UPDATE scopes SET due_at = '2020-01-01' WHERE scope = '{scope}'")
+        with self.dreamd.transaction() as connection:
+            defer(connection, [Job("deep", scope)])
 
     def dreams(self, scope):
         query = f"SELECT outcome FROM runs WHERE kind = 'dream' AND scope = '{scope}' AND seconds >= 0 ORDER BY id"
@@ -167,25 +165,39 @@ class Cluster:
         assert self.dreams(scope) == dreams
 
 
-def test_two_schedulers_and_two_workers_behind_pgbouncer(dreamd, endpoint):
-    """One story, since starting the processes takes most of its time."""
-    with pgbouncer(dreamd.url) as url, ExitStack() as stack:
-        cluster, port = Cluster(dreamd, endpoint, url, stack), free_port()
-        schedulers = [cluster.start("run"), cluster.start("run")]
-        workers = [cluster.start("worker", "--health-port", port), cluster.start("worker")]
-        wait_for(lambda: any("light queued" in each.log.read_text() for each in schedulers), "the first light")
-        wait_for(lambda: len(cluster.sql(f"SELECT 1 FROM {WORKERS}")) == 2, "both workers")
-        assert dreamd.json("status")["queue"]["workers"] == 2
-        wait_for(lambda: ready(port), "readiness")
-        each_tick_dreams_once(cluster, schedulers)
-        the_runs_table_is_the_time_gate_but_not_for_an_order(cluster)
-        a_purge_waits_for_rem_and_reaches_every_hosts_files(cluster, schedulers)
-        a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster)
-        a_killed_workers_job_is_taken_over(cluster)
-        a_pause_a_switch_a_crash_and_sigterm_each_stop_a_job_and_lose_nothing(cluster)
-        assert [path.name for each in workers for path in each.home.rglob("*")] == ["config.toml"] * 2
-        logs = "".join(each.log.read_text() for each in cluster.hosts)
-        assert [word for word in ("keep bees", "quince", "Traceback", "internal error") if word in logs] == []
+@pytest.fixture(scope="module")
+def started(tmp_path_factory, new_database):
+    """The tests share the processes, since starting them takes most of the time. Each has people of its own."""
+    dreamd = Dreamd(tmp_path_factory.mktemp("cluster") / "home", new_database())
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        ModelServer() as endpoint,
+        pgbouncer(dreamd.url) as url,
+        ExitStack() as stack,
+    ):
+        patch.setenv("HOME", str(dreamd.home.with_name("user")))
+        for name in [name for name in os.environ if name.startswith(("DREAMD_", "XDG_", "OPENAI_"))]:
+            patch.delenv(name)
+        cluster = Cluster(dreamd, endpoint, url, stack)
+        cluster.schedulers, cluster.port = [cluster.start("run"), cluster.start("run")], free_port()
+        cluster.start("worker", "--health-port", cluster.port)
+        cluster.start("worker")
+        wait_for(lambda: any("light queued" in each.log.read_text() for each in cluster.schedulers), "the first light")
+        wait_for(lambda: ready(cluster.port), "readiness")
+        yield cluster
+
+
+@pytest.fixture
+def cluster(started):
+    """Yields two schedulers and two idle workers, and then checks what holds after any test."""
+    started.thinking.set()
+    for _ in range(2 - len(started.workers())):
+        started.start("worker")
+    wait_for(lambda: started.count_workers() == 2 and not started.sql(f"SELECT 1 FROM {JOBS}"), "two idle workers")
+    yield started
+    assert {path.name for each in started.workers() for path in each.home.rglob("*")} == {"config.toml"}
+    logs = "".join(each.log.read_text() for each in started.hosts)
+    assert [word for word in ("keep bees", "quince", "Traceback", "internal error") if word in logs] == []
 
 
 def ready(port):
@@ -193,33 +205,40 @@ def ready(port):
         return reply.status == 200
 
 
-def each_tick_dreams_once(cluster, schedulers):
-    facts = {"ana": "I keep bees.", "ana/shop": "We deploy with Nomad.", "ben": "I grow quince."}
+def test_each_tick_dreams_once_and_reaches_every_hosts_files(cluster):
+    facts = {"ana": "I keep bees.", "ana/shop": "We deploy with Nomad.", "abe": "I grow figs."}
     for scope, words in facts.items():
         cluster.hear(scope, f"{words}")
         cluster.dreamd.run("affect", "surprise", 1, "--scope", scope)
     cluster.tick("rem")
-    wait_for(lambda: len(cluster.sql("SELECT 1 FROM scopes WHERE outlook IS NOT NULL")) == 3, "REM")
+    wait_for(lambda: len(cluster.sql("SELECT 1 FROM scopes WHERE outlook IS NOT NULL")) >= 3, "REM")
     cluster.tick("deep")
     for scope, words in facts.items():
         cluster.settle(scope, ["dreamed"])
         assert cluster.asked_about(words) == 1
-        wait_for(lambda: all(each.shows(words, scope) for each in schedulers), "the files")  # noqa: B023
+        wait_for(lambda: all(each.shows(words, scope) for each in cluster.schedulers), "the files")  # noqa: B023
 
 
-def the_runs_table_is_the_time_gate_but_not_for_an_order(cluster):
-    cluster.hear("ana", "I row.")
-    cluster.sql("UPDATE runs SET scheduled_at = started_at")  # as if the last dream had not been months late
-    cluster.make_due("ana")
-    cluster.settle("ana", ["dreamed", "skipped"])
+def test_the_runs_table_is_the_time_gate_but_not_for_an_order(cluster):
+    cluster.hear("cy/shop", "We ship on Mondays.")
+    cluster.hear("cy", "I sail.")
+    cluster.make_due("cy")
+    cluster.settle("cy", ["dreamed"])
+    cluster.hear("cy", "I row.")
+    cluster.sql("UPDATE runs SET scheduled_at = started_at")
+    cluster.make_due("cy")
+    cluster.settle("cy", ["dreamed", "skipped"])
     with cluster.dreamd.transaction() as connection:
-        place_order(connection, "ana", datetime.now(UTC))
-    cluster.settle("ana/shop", ["dreamed", "quiet"])
-    assert cluster.dreams("ana")[-1] == "dreamed"
+        place_order(connection, "cy", datetime.now(UTC))
+    cluster.settle("cy/shop", ["dreamed"])
+    assert cluster.dreams("cy")[-1] == "dreamed"
     assert cluster.sql("SELECT ended, problem, cardinality(run_ids) FROM orders") == [(True, None, 2)]
 
 
-def a_purge_waits_for_rem_and_reaches_every_hosts_files(cluster, schedulers):
+def test_a_purge_waits_for_rem_and_reaches_every_hosts_files(cluster):
+    cluster.hear("ben", "I grow quince.")
+    cluster.make_due("ben")
+    wait_for(lambda: all(each.shows("quince", "ben") for each in cluster.schedulers), "the files")
     (memory,) = cluster.dreamd.json("list", "--scope", "ben")
 
     def start_rem(scope):
@@ -236,7 +255,7 @@ def a_purge_waits_for_rem_and_reaches_every_hosts_files(cluster, schedulers):
     cluster.dreamd.run(*purge)
 
     def is_on_disk():
-        files = [path for each in schedulers for path in each.home.rglob("*") if path.is_file()]
+        files = [path for each in cluster.schedulers for path in each.home.rglob("*") if path.is_file()]
         with suppress(FileNotFoundError):
             return any(b"quince" in path.read_bytes() for path in files)
         return True
@@ -244,7 +263,7 @@ def a_purge_waits_for_rem_and_reaches_every_hosts_files(cluster, schedulers):
     wait_for(lambda: not is_on_disk(), "the purge to reach the files")
 
 
-def a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
+def test_a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
     cluster.hear("dee", "I ski.")
     with cluster.dreamd.transaction() as connection:
         ledger.lock(connection, "dee")
@@ -258,137 +277,70 @@ def a_worker_frozen_in_its_commit_is_replaced_and_writes_nothing(cluster):
     tables = ("runs", "ledger", "backlog", "scopes", "leases", "batches")
     before = [cluster.sql(f"SELECT * FROM {table} WHERE person = 'dee'") for table in tables]
     frozen.signal(signal.SIGCONT)
-    wait_for(lambda: len(cluster.sql(f"SELECT 1 FROM {WORKERS}")) == 2, "the woken worker to start afresh")
+    wait_for(lambda: "was not recorded" in frozen.log.read_text(), "the woken worker to be refused")
+    wait_for(lambda: cluster.count_workers() == 2, "the woken worker to start afresh")
     assert [cluster.sql(f"SELECT * FROM {table} WHERE person = 'dee'") for table in tables] == before
     assert cluster.asked_about("I ski.") == 1
 
 
-def a_killed_workers_job_is_taken_over(cluster):
+def test_a_killed_workers_job_is_done_exactly_once(cluster):
     killed = cluster.begin_slow("fay", "I swim.")
     killed.signal(signal.SIGKILL)
+    killed.process.wait()
     cluster.thinking.set()
     # As if it were on another machine, where nobody can see that its process is gone.
     cluster.sql("""UPDATE leases SET holder = holder || '{"host": "other"}' WHERE scope = 'fay'""")
     cluster.let_an_hour_pass_for_the_busy_worker()
     cluster.settle("fay", ["failed", "dreamed"])
+    assert cluster.dreamd.texts("--scope", "fay", "--all") == ["I swim."]
+    assert cluster.sql("SELECT count(*) FROM ledger WHERE person = 'fay' AND operation = 'add'") == [(1,)]
 
 
-def a_pause_a_switch_a_crash_and_sigterm_each_stop_a_job_and_lose_nothing(cluster):
-    def is_put_back():
-        return cluster.sql(f"SELECT status, attempts, args FROM {JOBS}") == [("todo", 0, {"scope": "gus"})]
-
-    def its_process():
-        children = psutil.Process(worker.process.pid).children()
-        return next((child for child in children if "spawn_main" in "".join(child.cmdline())), None)
-
-    def switch(setting):
-        worker.configure(f"{setting}\n{cluster.tables}")
-        worker.process.send_signal(signal.SIGHUP)
-
-    worker = cluster.begin_slow("gus", "I knit.")
+def test_a_pause_puts_the_job_back_until_it_ends(cluster):
+    cluster.begin_slow("gus", "I knit.")
     cluster.dreamd.run("pause")
-    wait_for(is_put_back, "the pause")
+    wait_for(lambda: cluster.sql(f"SELECT status FROM {JOBS}") == [("todo",)], "the pause")
+    cluster.thinking.set()
     cluster.dreamd.run("pause", "--end")
-    wait_for(its_process, "the job to go on")
+    cluster.settle("gus", ["failed", "dreamed"])
 
-    switch("enabled = false")
-    wait_for(is_put_back, "the switch")
-    switch("enabled = true")
-    wait_for(its_process, "the job to go on")
 
-    its_process().kill()
-    wait_for(lambda: not cluster.sql(f"SELECT 1 FROM {JOBS}"), "the crash to be booked")
-    assert cluster.sql("SELECT attempts, due_at > now() FROM scopes WHERE scope = 'gus'") == [(1, True)]
-    asked = cluster.asked_about("I knit.")
-    cluster.make_due("gus")
-    wait_for(lambda: cluster.asked_about("I knit.") > asked, "the retry")
+def test_a_worker_that_is_switched_off_leaves_its_job_to_another(cluster):
+    worker = cluster.begin_slow("hal", "I fence.")
+    worker.configure(f"enabled = false\n{cluster.tables}")
+    worker.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: cluster.asked_about("I fence.") == 2, "the other worker")
+    assert cluster.holder_of("hal") is not worker
+    cluster.thinking.set()
+    cluster.settle("hal", ["failed", "dreamed"])
+    worker.configure(cluster.tables)
+    worker.process.send_signal(signal.SIGHUP)
 
+
+def test_a_crash_of_the_jobs_process_spares_the_worker_and_is_retried_later(cluster):
+    worker = cluster.begin_slow("ida", "I box.")
+    ((holder,),) = cluster.sql("SELECT holder FROM leases WHERE scope = 'ida'")
+    psutil.Process(holder["pid"]).kill()
+    waiting = f"SELECT attempts FROM {JOBS} WHERE status = 'todo' AND scheduled_at > now()"
+    wait_for(lambda: cluster.sql(waiting) == [(1,)], "the retry to be booked")
+    cluster.thinking.set()
+    cluster.sql(f"UPDATE {JOBS} SET scheduled_at = now()")
+    cluster.settle("ida", ["failed", "dreamed"])
+    assert worker in cluster.workers()
+
+
+def test_sigterm_rolls_the_job_back_and_leaves_it_to_another(cluster):
+    worker = cluster.begin_slow("jo", "I surf.")
     worker.process.terminate()
-    assert (worker.process.wait(120), is_put_back()) == (0, True)
-    assert cluster.sql("SELECT reason FROM runs ORDER BY id DESC LIMIT 1") == [("it was interrupted",)]
-    assert "1 job waiting, 0 running; no worker serves it" in cluster.dreamd.run("status").stdout
-
-
-@pytest.fixture
-def queued(dreamd, store):
-    """Three scopes that are due, in a store with a queue."""
-    install_queue(store)
-    dreamd.sql("INSERT INTO scopes SELECT split_part(s, '/', 1), s, '2020-01-01' FROM unnest('{a/x,a,ab}'::text[]) s")
-
-
-def test_a_job_that_kills_its_workers_is_given_up_loudly(dreamd, store, queued):
-    dreamd.sql("DELETE FROM scopes WHERE scope <> 'a'")
-    with queue_transaction(store) as connection:
-        defer_dreams(connection, NOW)
-    dreamd.configure(SETTINGS)
-    findings = {each["check"]: each for each in dreamd.json("doctor", exits=1)}
-    assert (findings["queue"]["level"], findings["queue"]["remedy"]) == ("error", "Start `dreamd worker`.")
-    for deaths in range(MOST_DEATHS):
-        with queue_transaction(store) as connection:
-            worker = Queue(connection).register_worker()
-            assert Queue(connection).fetch(worker, only_orders=False).deaths == deaths
-        dreamd.sql(f"UPDATE {WORKERS} SET last_heartbeat = '2020-01-01'")
-        take_over_stalled(store, dreamd.settings, NOW)
-        with pytest.raises(ReplacedError), fenced(store, worker).transaction():
-            pass
-    assert (dreamd.sql(f"SELECT 1 FROM {JOBS}"), dreamd.sql("SELECT due_at FROM scopes")) == ([], [(None,)])
-    assert "3 workers died" in dreamd.json("status")["phases"]["deep"]["problem"]
-
-
-def test_scopes_are_queued_in_bulk_once_and_not_while_busy(dreamd, store, queued):
-    dreamd.sql("INSERT INTO scopes SELECT 'p' || n, 'p' || n, '2020-01-01' FROM generate_series(1, 500) n")
-    dreamd.run("busy", 30, "--scope", "a")
-    statements = []
-    with queue_transaction(store) as connection:
-        event.listen(connection, "before_cursor_execute", lambda *_: statements.append(1))
-        assert (defer_dreams(connection, NOW), len(statements)) == (501, 3)
-    dreamd.sql("UPDATE scopes SET due_at = '2020-01-01'")
-    with queue_transaction(store) as connection:
-        defer_dreams(connection, NOW + timedelta(hours=1))
-    assert dreamd.sql(f"SELECT count(*), count(DISTINCT args) FROM {JOBS}") == [(503, 503)]
-
-
-def test_a_persons_jobs_run_one_at_a_time_and_only_orders_during_a_pause(dreamd, store, queued):
-    dreamd.sql("INSERT INTO scopes VALUES ('a', 'a/y')")
-    with queue_transaction(store) as connection:
-        assert (defer_phase(connection, "lift"), defer_dreams(connection, NOW)) == (1, 3)
-        worker = (queue := Queue(connection)).register_worker()
-        assert queue.fetch(worker, only_orders=True) is None
-        first, second, third = (queue.fetch(worker, only_orders=False) for _ in range(3))
-        assert (first.scope, second.scope, third) == ("a", "ab", None)
-        finish_task(connection, first, None, NOW)
-        assert queue.fetch(worker, only_orders=False).scope == "a/x"
-
-
-def test_the_queue_is_created_once_and_stays_out_of_an_export(dreamd, store):
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(install_queue, [store] * 4))
-    export = dreamd.run("export").stdout
-    (path := dreamd.home / "export").write_text(export)
-    dreamd.run("import", path)
-    assert ("procrastinate" in export, dreamd.sql(f"SELECT count(*) FROM {JOBS}")) == (False, [(0,)])
-
-
-def test_an_older_queue_is_upgraded_and_a_newer_one_refused(dreamd, store):
-    migrations = sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql"))
-    dreamd.sql("CREATE SCHEMA dreamd_queue; COMMENT ON SCHEMA dreamd_queue IS '00'")
-    install_queue(store)
-    with queue_transaction(store) as connection:
-        assert connection.scalar(text("SELECT obj_description('dreamd_queue'::regnamespace)")) == migrations[-1].stem
-        assert Queue(connection).fetch(Queue(connection).register_worker(), only_orders=False) is None
-    dreamd.sql("COMMENT ON SCHEMA dreamd_queue IS '99'")
-    with pytest.raises(DreamdError, match="upgrade procrastinate"):
-        install_queue(store)
+    assert worker.process.wait(120) == 0
+    cluster.thinking.set()
+    cluster.settle("jo", ["failed", "dreamed"])
+    assert cluster.sql("SELECT reason FROM runs WHERE scope = 'jo' ORDER BY id")[0] == ("it was interrupted",)
+    assert "0 jobs waiting, 0 running; 1 worker" in cluster.dreamd.run("status").stdout
 
 
 @pytest.mark.parametrize("command", ["worker", "run"])
-def test_it_says_what_a_cluster_lacks(dreamd, tmp_path, monkeypatch, command):
-    def refusal(host):
-        host.configure("[cluster]\nenabled = true" if command == "run" else "")
-        result = CliRunner().invoke(command_line, ["--home", str(host.home), command])
-        assert result.exit_code == 2
-        return result.stderr
-
-    assert "external Postgres" in refusal(Dreamd(tmp_path / "embedded", None))
-    monkeypatch.setattr(needs, "find_spec", lambda _: None)
-    assert ".[cluster]" in refusal(dreamd)
+def test_a_cluster_needs_an_external_database(without_database, command):
+    without_database.configure("[cluster]\nenabled = true" if command == "run" else "")
+    result = CliRunner().invoke(command_line, ["--home", str(without_database.home), command])
+    assert (result.exit_code, "external Postgres" in result.stderr) == (2, True)

@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from dreamd.app import App
 from dreamd.intake.message import Message
 from dreamd.intake.storing import store_messages
-from dreamd.service.cron import CronTrigger
-from dreamd.service.jobs import Failure, perform, work_next
+from dreamd.service.jobs import Failure, perform
+from dreamd.service.schedule import CronTrigger
 from harness import said
+from jobs import serve
 
 RARELY = '[schedule]\nlight = "0 0 1 1 *"\nrem = "0 0 1 1 *"\nlift = "0 0 1 1 *"\n'
 
@@ -21,16 +21,13 @@ def at(text, zone=UTC):
     return datetime.fromisoformat(text).replace(tzinfo=zone).astimezone(UTC)
 
 
-def look(dreamd, store, now, do=None):
-    """What the service does each time it wakes. It holds no state between looks, so each is also a restart."""
-    settings, done = dreamd.settings, []
+def idle(job, app):
+    """Stands for a job that goes well."""
 
-    def really(job, now):
-        return perform(job, App(store, settings, dreamd.folders, now))
 
-    while work_next(store, settings, lambda: now, lambda job, now: done.append(job) or (do or really)(job, now)):
-        pass
-    return [job.scope or job.phase for job in done]
+def let_minutes_pass(dreamd, minutes):
+    """Retries follow the database's clock, so their times are moved instead."""
+    dreamd.sql(f"UPDATE procrastinate_jobs SET scheduled_at = scheduled_at - interval '{minutes} minutes'")
 
 
 @pytest.mark.parametrize(
@@ -71,12 +68,11 @@ def test_a_year_with_downtime_has_one_dream_a_night(dreamd, store, zone, hour, n
         (at("2027-07-01 20:00", zone), at("2027-07-15 04:00", zone)),
     ]
     days = [date(2027, 1, 2) + timedelta(days=number) for number in range(nights)]
-    settings = dreamd.settings
 
-    def dreams_only(job, now):
-        return job.scope and perform(job, App(store, settings, dreamd.folders, now))
+    def dreams_only(job, app):
+        return perform(job, app) if job.phase == "deep" and job.scope else None
 
-    look(dreamd, store, at("2027-01-01 12:00", zone))
+    serve(dreamd, store, at("2027-01-01 12:00", zone))
     for number, day in enumerate(days):
         midnight = at(f"{day} 00:00", zone)
         chat = Message(f"s{day}", "m", "user", "person", "ok", time=midnight - timedelta(hours=5), scope="me")
@@ -91,7 +87,7 @@ def test_a_year_with_downtime_has_one_dream_a_night(dreamd, store, zone, hour, n
         # Wake-ups come a little late, and some nights less late than the night before.
         for now in sorted([*times, *(end for _, end in down if end.astimezone(zone).date() == day)]):
             if not any(start <= now < end for start, end in down):
-                look(dreamd, store, now + timedelta(seconds=number * 7 % 15), dreams_only)
+                serve(dreamd, store, now + timedelta(seconds=number * 7 % 15), dreams_only)
 
     runs = dreamd.sql("SELECT started_at, outcome FROM runs WHERE kind = 'dream' AND outcome <> 'skipped'")
     asleep = [date(2027, 2, day) for day in (10, 11, 12)] + [date(2027, 7, day) for day in range(2, 15)]
@@ -103,9 +99,14 @@ def test_a_year_with_downtime_has_one_dream_a_night(dreamd, store, zone, hour, n
 def test_each_phase_keeps_its_own_cron_and_catches_up_once(dreamd, store):
     dreamd.run("ingest", dreamd.transcript(said("03-02", "hello")))
     looks = ["03-02 02:10", "03-02 02:29", "03-02 02:30", "03-02 03:00", "03-02 03:01", "03-02 04:00", "03-09 09:00"]
-    assert [look(dreamd, store, at(f"2026-{time}"), lambda *_: None) for time in looks] == [
-        *(["light"], [], ["light"], ["light", "me"], []),
-        *(["light", "rem"], ["light", "me", "rem", "lift"]),
+    assert [serve(dreamd, store, at(f"2026-{time}"), idle) for time in looks] == [
+        ["light", "light me"],
+        [],
+        ["light", "light me"],
+        ["deep", "deep me", "light", "light me"],
+        [],
+        ["light", "light me", "rem me"],
+        ["deep", "deep me", "light", "light me", "rem me"],
     ]
 
 
@@ -113,81 +114,82 @@ def test_a_late_catch_up_costs_no_night_even_where_the_stamp_is_lost(dreamd, sto
     dreamd.configure(f"{RARELY}[gates]\nmin_sessions = 0")
     dreamd.run("ingest", dreamd.transcript(said("03-01", "hi")))
     for time in ("03-01 12:00", "03-02 21:00"):
-        look(dreamd, store, at(f"2026-{time}"))
+        serve(dreamd, store, at(f"2026-{time}"))
     (dreamd.home / "memory/me/.last-dream").unlink()
-    look(dreamd, store, at("2026-03-03 03:00"))
+    serve(dreamd, store, at("2026-03-03 03:00"))
     assert [run["outcome"] for run in dreamd.json("runs")] == ["quiet", "quiet"]
 
 
 def test_reading_and_retries_go_on_after_the_clock_goes_back(dreamd, store):
     dreamd.run("ingest", dreamd.transcript(said("03-01", "hi")))
-    for time in ("02:00", "13:00"):
-        look(dreamd, store, at(f"2026-03-02 {time}"), lambda job, _: job.scope and Failure("no"))
-    looks = [look(dreamd, store, at(f"2026-03-02 {time}"), lambda *_: None) for time in ("12:59", "03:10", "03:30")]
-    assert looks == [[], ["me"], ["light"]]
+    serve(dreamd, store, at("2026-03-02 02:00"))
+    serve(dreamd, store, at("2026-03-02 13:00"), lambda job, _: job.scope and Failure("no"))
+    looks = [serve(dreamd, store, at(f"2026-03-02 {time}"), idle) for time in ("12:59", "03:10", "03:30")]
+    assert looks == [[], ["deep me"], ["light"]]
 
 
-def test_a_failing_scope_backs_off_and_does_not_stop_the_rest(dreamd, store):
+def test_a_failing_scope_backs_off_and_holds_up_nothing_else(dreamd, store):
+    def ana_fails(job, _):
+        return Failure("no") if job.scope == "ana" else None
+
+    def after(minutes, do=ana_fails):
+        let_minutes_pass(dreamd, minutes)
+        return serve(dreamd, store, at("2026-03-02 03:01"), do)
+
     dreamd.configure(RARELY)
-    dreamd.run("ingest", dreamd.transcript(said("03-01", "hi", scope="ana"), said("03-01", "hi", scope="ben")))
-    look(dreamd, store, at("2026-03-02 02:00"), lambda *_: None)
-    start = at("2026-03-02 03:00")
-
-    def ana_fails_at_first(job, now):
-        return Failure("no") if job.scope == "ana" and now < start + timedelta(minutes=35) else None
-
-    tries = {minute: look(dreamd, store, start + timedelta(minutes=minute), ana_fails_at_first) for minute in range(90)}
-    assert {minute: jobs for minute, jobs in tries.items() if jobs} == {
-        0: ["light", "ana", "ben"],
-        5: ["ana"],
-        15: ["ana"],
-        35: ["ana"],
-    }
+    dreamd.run("ingest", dreamd.transcript(*(said("03-01", "hi", scope=scope) for scope in ("ana", "ana/x", "ben"))))
+    serve(dreamd, store, at("2026-03-02 02:00"), idle)
+    assert after(0) == ["deep", "deep ana", "deep ana/x", "deep ben"]
+    status = dreamd.json("status")
+    assert [bool(scope["retry_at"]) for scope in status["scopes"]] == [True, False, False]
+    assert status["phases"]["deep"]["problem"] == "ana: no"
+    for wait in (5, 10, 20, 40, 80, 160, 240, 240):
+        assert (after(wait - 2), after(2)) == ([], ["deep ana"])
+    # The next night does not wait for the back-off, and takes the retry's place.
+    assert serve(dreamd, store, at("2026-03-03 03:00"), idle) == ["deep", "deep ana", "deep ana/x", "deep ben"]
+    assert (after(240), dreamd.json("status")["phases"]["deep"]["problem"]) == ([], None)
 
 
-def test_a_dream_cut_short_by_a_crash_is_tried_again(dreamd, store):
-    dreamd.configure(RARELY)
+def test_a_failing_phase_is_announced_once_and_shown_until_it_works(dreamd, store, endpoint):
+    dreamd.configure(f'[notify]\nwebhook = "http://127.0.0.1:{endpoint.server_port}/hook"')
     dreamd.run("ingest", dreamd.transcript(said("03-01", "hi")))
-    look(dreamd, store, at("2026-03-02 02:00"))
-
-    def power_cut(job, _):
-        if job.scope:
-            raise SystemExit
-
-    with pytest.raises(SystemExit):
-        look(dreamd, store, at("2026-03-02 03:00"), power_cut)
-    assert look(dreamd, store, at("2026-03-02 03:05")) == ["me"]
+    for time in ("01:00", "01:30"):
+        serve(dreamd, store, at(f"2026-03-02 {time}"), lambda job, _: Failure("full" if job.scope else "unreadable"))
+    assert [event["reason"] for event in endpoint.hooks] == ["light: unreadable", "light: full"]
+    assert dreamd.json("status")["phases"]["light"]["problem"] == "unreadable; me: full"
+    serve(dreamd, store, at("2026-03-02 02:00"))
+    assert dreamd.json("status")["phases"]["light"]["problem"] is None
 
 
 def test_dreams_wait_for_a_busy_agent_and_then_run(dreamd, store):
+    def dreams_at(minute):
+        let_minutes_pass(dreamd, 1)
+        return serve(dreamd, store, at(f"2026-03-02 03:{minute}"))
+
     dreamd.configure(RARELY)
     dreamd.run("ingest", dreamd.transcript(said("03-01", "hi", scope="me/shop"), said("03-01", "hi", scope="ben")))
-    look(dreamd, store, at("2026-03-02 02:00"))
+    serve(dreamd, store, at("2026-03-02 02:00"))
     dreamd.now = "2026-03-02T02:50:00Z"
     dreamd.run("busy", 30, "--scope", "me")
     dreamd.run("busy", 9999, exits=2)
-    assert [look(dreamd, store, at(f"2026-03-02 03:{minute}")) for minute in ("00", "19", "20")] == [
-        ["light", "ben"],
-        [],
-        ["me/shop"],
-    ]
+    assert [dreams_at(minute) for minute in ("00", "19", "20")] == [["deep", "deep ben"], [], ["deep me/shop"]]
 
 
 def test_evidence_is_copied_in_and_foreseen_while_the_gates_are_closed(dreamd, store):
     path = dreamd.transcript(said("03-01", "Never row alone."))
     dreamd.configure(f'[[source]]\npath = "{path.parent}"')
-    look(dreamd, store, at("2026-03-02 02:00"))
+    serve(dreamd, store, at("2026-03-02 02:00"))
     path.unlink()
-    look(dreamd, store, at("2026-03-02 04:00"))
+    serve(dreamd, store, at("2026-03-02 04:00"))
     (scope,) = dreamd.json("status")["scopes"]
     assert (scope["last_skip"]["reason"], scope["outlook"], dreamd.texts()) == ("1 of 5 new sessions", "kept 1", [])
-    look(dreamd, store, at("2026-03-09 03:00"))
+    serve(dreamd, store, at("2026-03-09 03:00"))
     assert dreamd.texts() == ["Never row alone."]
 
 
 def test_nothing_runs_while_it_is_switched_off(dreamd, store):
     dreamd.configure("enabled = false")
-    assert look(dreamd, store, at("2026-03-02 03:00")) == []
+    assert serve(dreamd, store, at("2026-03-02 03:00")) == []
     (run,) = dreamd.json("dream", dreamd.transcript(*[said(f"03-0{day}", "hi") for day in range(1, 7)]), "--if-due")
     assert (run["outcome"], run["reason"]) == ("skipped", "enabled = false")
 
@@ -197,7 +199,7 @@ def test_the_weekly_pass_lifts_only_what_the_projects_share(dreamd, store):
     dreamd.dream(*[said("03-02", words, scope=scope) for words in shared for scope in ("me/a", "me/b")])
     dreamd.dream(said("03-02", "Never squash commits.", scope="me/c"))
     for day in ("06-02", "06-08", "06-15"):
-        look(dreamd, store, at(f"2026-{day} 05:00"))
+        serve(dreamd, store, at(f"2026-{day} 05:00"))
     (lifted,) = dreamd.json("list", "--scope", "me")
     assert (lifted["text"], len(lifted["sources"])) == (shared[0], 2)
     assert [dreamd.file("MEMORY.md", scope).count("generated") for scope in ("me/a", "me/c")] == [1, 1]

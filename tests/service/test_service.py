@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 import pytest
 
 from dreamd.service.systemd import user_unit
+from dreamd.store.queue import Job, defer, install_queue
 from harness import EXECUTABLE, ROOT, Dreamd, said, wait_for, write_lines
 from store.test_embedded import has_ended, postmaster
 
@@ -96,11 +97,13 @@ def test_it_dreams_reloads_and_outlives_its_database(tmp_path):
 
 
 @pytest.mark.parametrize("how", ["sigterm", "switch"])
-def test_a_dream_in_progress_is_stopped_cleanly(dreamd, tmp_path, endpoint, how):
+def test_a_dream_in_progress_is_stopped_cleanly(dreamd, store, tmp_path, endpoint, how):
     service, release = Running(dreamd, tmp_path), threading.Event()
     service.configure(tables=endpoint.config())
     dreamd.run("ingest")
-    dreamd.sql("UPDATE scopes SET due_at = '2026-01-01'")
+    install_queue(store)
+    with store.transaction() as connection:
+        defer(connection, [Job("deep", "me")])
     dreamd.sql(f"INSERT INTO ticks VALUES ('light on {socket.gethostname()}', now() + interval '4 minutes')")
     endpoint.requests.clear()
     endpoint.fault = lambda _: release.wait(120) and (500, {})
@@ -112,6 +115,7 @@ def test_a_dream_in_progress_is_stopped_cleanly(dreamd, tmp_path, endpoint, how)
     release.set()
     assert [(run["outcome"], run["reason"]) for run in dreamd.json("runs")] == [("failed", "it was interrupted")]
     assert not (dreamd.home / "memory/me/.last-dream").exists()
+    assert dreamd.sql("SELECT task_name, status FROM procrastinate_jobs") == [("deep", "todo")]
 
 
 def test_it_ends_when_its_home_is_moved_and_starts_no_store_in_the_old_place(without_database, tmp_path):

@@ -16,7 +16,7 @@ from dreamd.publish.prepare import drop_prepared
 from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store import ledger
-from dreamd.store.locks import lock_reading, lock_scope
+from dreamd.store.locks import lock_scope
 from dreamd.store.memories import find_memory, memories_by_id, memories_in
 from dreamd.store.records import Change, Memory, Operation, Reach, Source, Status
 from dreamd.store.runs import Run, start_run, update_run
@@ -142,6 +142,5 @@ def lock_all_scopes(app: App, person: str) -> Iterator[list[str]]:
     with ExitStack() as stack:
         for scope in scopes:
             stack.enter_context(lock_scope(app.store, app.settings, app.home, scope))
-            stack.enter_context(lock_reading(app.settings, app.home, scope))
             publish(app, scope)  # takes edits out of the files and into the store
         yield scopes

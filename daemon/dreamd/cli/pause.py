@@ -2,7 +2,7 @@ import click
 
 from dreamd.cli.invocation import Invocation, json_option
 from dreamd.cli.output import print_json
-from dreamd.store.pause import set_paused
+from dreamd.store.schedule import set_paused
 
 
 @click.command()

@@ -4,7 +4,6 @@ import click
 import structlog
 
 from dreamd.cli.invocation import Invocation
-from dreamd.cluster.needs import require_cluster
 from dreamd.errors import DreamdError, UsageError, describe
 from dreamd.service.loop import Service
 from dreamd.store.locks import pid_lock
@@ -16,13 +15,7 @@ def command(cli: Invocation) -> None:
     """Stays in the foreground. SIGTERM stops it; SIGHUP or an edit of the config reloads the settings."""
     if cli.given_now:
         raise UsageError("the service follows the real clock; for a simulation use `dreamd --now TIME dream --if-due`")
-    kind: type[Service] = Service
-    if cli.settings.cluster.enabled:
-        require_cluster(cli.settings)
-        from dreamd.cluster.scheduler import Scheduler
-
-        kind = Scheduler
-    service = kind(cli.settings, cli.home, cli.config_path)
+    service = Service(cli.settings, cli.home, cli.config_path)
     with pid_lock(cli.home.private_folder("locks"), "service", "the service"), ExitStack() as stack:
         cli.home.address_file.unlink(missing_ok=True)
         if cli.settings.http.enabled:

@@ -1,10 +1,10 @@
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 import click
 
 from dreamd.cli.invocation import Invocation
-from dreamd.cluster.needs import require_cluster
-from dreamd.errors import UsageError
+from dreamd.errors import DreamdError, UsageError
+from dreamd.service.loop import Service
 
 
 @click.command()
@@ -14,10 +14,14 @@ def command(cli: Invocation, health_port: int | None) -> None:
     """Stays in the foreground and does one job at a time. SIGTERM rolls the job back and leaves it to another."""
     if cli.given_now:
         raise UsageError("a worker follows the real clock; for a simulation use `dreamd --now TIME dream --if-due`")
-    require_cluster(cli.settings)
-    from dreamd.cluster.probes import answering_probes
-    from dreamd.cluster.worker import Worker
+    service = Service(cli.settings, cli.home, cli.config_path, only_worker=True)
+    with ExitStack() as stack:
+        if health_port:
+            from dreamd.web.server import listen, serving_probes
 
-    worker = Worker(cli.settings, cli.home, cli.config_path)
-    with answering_probes(worker, health_port) if health_port else nullcontext():
-        worker.run()
+            try:
+                listener = stack.enter_context(listen(cli.settings.http.host, health_port))
+            except OSError as error:
+                raise DreamdError(f"cannot listen on port {health_port}: {error.strerror}") from None
+            stack.enter_context(serving_probes(service, listener))
+        service.run()

@@ -12,8 +12,8 @@ from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
 from dreamd.store.backlog import new_sessions
-from dreamd.store.pause import paused_since
 from dreamd.store.runs import Run, last_success, last_was_partial
+from dreamd.store.schedule import paused_since
 from dreamd.store.scopes import busy_until
 
 # A daily dream starts seconds short of 24 hours after the last, or an hour short when the clocks go forward.
@@ -85,30 +85,43 @@ def idle_since(settings: Settings, now: datetime) -> datetime:
 
 @dataclass(frozen=True)
 class Stamp:
-    settings: Settings
+    """The time of a scope's last dream, which is the mtime of its `.last-dream`."""
+
     home: Home
     scope: str
 
     def read(self, connection: Connection) -> datetime | None:
-        if not self.settings.cluster.enabled:
-            return self.on_disk()
-        last = last_success(connection, self.scope)
-        return _stamp_of(last) if last else None
-
-    def on_disk(self) -> datetime | None:
         return read_stamp(self.home, self.scope)
 
     def write(self, time: datetime | None) -> None:
-        if self.settings.keeps_files:
-            write_stamp(self.home, self.scope, time)
+        write_stamp(self.home, self.scope, time)
 
-    def recover(self, connection: Connection, *, after_a_kill: bool) -> None:
-        """Sets it from the runs table where the file cannot be right."""
-        if not self.settings.keeps_files:
-            return
-        stamp, last = self.on_disk(), last_success(connection, self.scope)
+    def recover(self, connection: Connection, *, after_a_kill: bool) -> datetime | None:
+        """Sets the stamp from the runs table where the file cannot be right, and returns it."""
+        stamp, last = self.read(connection), last_success(connection, self.scope)
         if after_a_kill or not stamp or (last and last.host != socket.gethostname() and _stamp_of(last) > stamp):
-            self.write(_stamp_of(last) if last else None)
+            stamp = _stamp_of(last) if last else None
+            self.write(stamp)
+        return stamp
+
+
+class _ClusterStamp(Stamp):
+    """Reads the runs table, since a cluster's hosts share no files. A scheduler copies it to `.last-dream`."""
+
+    def read(self, connection: Connection) -> datetime | None:
+        return stamp_from_runs(connection, self.scope)
+
+    def write(self, time: datetime | None) -> None:
+        """Does nothing, since the run itself is the record."""
+
+
+def stamp_for(settings: Settings, home: Home, scope: str) -> Stamp:
+    return _ClusterStamp(home, scope) if settings.cluster.enabled else Stamp(home, scope)
+
+
+def stamp_from_runs(connection: Connection, scope: str) -> datetime | None:
+    last = last_success(connection, scope)
+    return _stamp_of(last) if last else None
 
 
 def _stamp_of(run: Run) -> datetime:

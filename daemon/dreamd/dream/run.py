@@ -10,7 +10,7 @@ from dreamd.app import App
 from dreamd.dream import deep
 from dreamd.dream.audit import audit
 from dreamd.dream.estimate import estimate_waiting
-from dreamd.dream.gates import Stamp, hours_needed, idle_since, last_scheduled, read_gates
+from dreamd.dream.gates import hours_needed, idle_since, last_scheduled, read_gates, stamp_for
 from dreamd.dream.lift import draft_lift
 from dreamd.dream.light import light
 from dreamd.dream.recording import Phases, recorded
@@ -30,9 +30,9 @@ from dreamd.store.backlog import backlog_ids, clear_committed, queue_again
 from dreamd.store.calls import Spend, drop_replies
 from dreamd.store.database import Store
 from dreamd.store.inbox import add_holds
-from dreamd.store.locks import Lease, lock_reading, lock_scope
+from dreamd.store.locks import Lease, lock_scope
 from dreamd.store.runs import Run, close_killed, failed_since, start_run, update_run
-from dreamd.store.scopes import add_scope, mark_dreamed, set_outlook
+from dreamd.store.scopes import add_scope, set_outlook
 
 
 def run_dream(
@@ -45,7 +45,8 @@ def run_dream(
 ) -> Run:
     """A failure is a run with the outcome `failed`. What was not read waits, and the time gate rolls back."""
     due = last_scheduled(app.settings, app.now) if scheduled else None
-    with lock_scope(app.store, app.settings, app.home, scope) as lease:
+    # A dream waits for the service's REM, rather than pay for the same sessions.
+    with lock_scope(app.store, app.settings, app.home, scope, app.settings.budget.deadline_seconds) as lease:
         return recorded(app, scope, "dream", lambda run: _dream(app, run, lease, gated, on_start), due)
 
 
@@ -98,11 +99,10 @@ def run_rem(app: App, scope: str) -> None:
         if not backlog_ids(connection, scope):
             return
     run_light(app, scope)
-    with lock_reading(app.settings, app.home, scope):
-        work, only_full = _work(app, scope, True), () if urgent else models_allowed(app.settings.chat)
-        phases = Phases(app.store, None, None)
-        outcome = consult(work, models_for(app, scope), phases, app.unavailable, only_full, check=False)
-        outlook = deep.outlook(work)
+    work, only_full = _work(app, scope, True), () if urgent else models_allowed(app.settings.chat)
+    phases = Phases(app.store, None, None)
+    outcome = consult(work, models_for(app, scope), phases, app.unavailable, only_full, check=False)
+    outlook = deep.outlook(work)
     with app.store.transaction() as connection:
         set_outlook(connection, scope, outlook)
     _require_none(list(outcome.failures.values()))
@@ -116,14 +116,14 @@ def models_for(app: App, scope: str, accounts: Store | None = None) -> ChatModel
 def _dream(app: App, run: Run, lease: Lease, gated: bool, on_start: Callable[[Run], None]) -> Run:
     scope = run.scope
     on_start(run)
-    stamp = Stamp(app.settings, app.home, scope)
+    stamp = stamp_for(app.settings, app.home, scope)
     with app.store.transaction() as connection:
-        stamp.recover(connection, after_a_kill=close_killed(connection, scope, sparing=run.id))
+        before = stamp.recover(connection, after_a_kill=close_killed(connection, scope, sparing=run.id))
     if gated and (reason := _closed_because(app, scope)):
         run_light(app, scope)
         _require_none(refresh(app, scope))
         return replace(run, outcome="skipped", reason=reason)
-    before, models, whole = stamp.on_disk(), models_for(app, scope), False
+    models, whole = models_for(app, scope), False
     spend = models.meter.spend
     phases = Phases(app.store, run, spend)
     try:
@@ -152,11 +152,10 @@ def _read(app: App, scope: str, gated: bool, models: ChatModels, phases: Phases)
     """Light, REM and the second reading, outside any transaction, since a model may take minutes."""
     with phases.timing("light"):
         light(app.store, app.embedder, app.settings, scope)
-    with lock_reading(app.settings, app.home, scope):
-        with phases.timing("rem"):
-            work = _work(app, scope, gated)
-            work.claims(work.without_model)
-        return work, consult(work, models, phases, app.unavailable, _rested(app, scope) if gated else ())
+    with phases.timing("rem"):
+        work = _work(app, scope, gated)
+        work.claims(work.without_model)
+    return work, consult(work, models, phases, app.unavailable, _rested(app, scope) if gated else ())
 
 
 def _plan(app: App, work: Work, models: ChatModels, outcome: Outcome) -> deep.Plan:
@@ -202,7 +201,7 @@ def _conclude(app: App, run: Run, lease: Lease, plan: deep.Plan, spend: Spend, *
         settle(connection, app.settings, scope, app.now)
         drop_replies(connection, scope)
         if done:
-            mark_dreamed(connection, scope)
+            set_outlook(connection, scope, None)
     _require_none(unwritten)
     return run
 
@@ -245,7 +244,7 @@ def _publish(app: App, *changed: str) -> list[str]:
 
 def _closed_because(app: App, scope: str) -> str | None:
     with app.store.transaction() as connection:
-        last = Stamp(app.settings, app.home, scope).read(connection)
+        last = stamp_for(app.settings, app.home, scope).read(connection)
         return read_gates(connection, app.settings, scope, last, app.now).closed_because
 
 

@@ -1,1 +1,5 @@
-"""The unattended service: schedule, jobs, systemd, and what it can tell of itself."""
+"""The unattended service, and what it can tell of itself.
+
+`loop` is the main thread. `schedule` queues the jobs that are due, `worker` takes them from the queue, `process` is the
+child in which they run, and `jobs` says what each one does. `status` and `doctor` only report.
+"""

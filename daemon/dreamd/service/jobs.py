@@ -1,92 +1,119 @@
-"""Does the service's jobs."""
+"""What each job does, and what its end means for its order, the queue and `dreamd status`."""
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 
 import structlog
-from sqlalchemy import func, select, union
+from sqlalchemy import Connection
 
 from dreamd.actions.inbox import refresh
 from dreamd.app import App
-from dreamd.config.schema import Settings, Source
-from dreamd.dream.notify import notify
+from dreamd.config.schema import Source
 from dreamd.dream.run import run_dream, run_lift, run_light, run_rem
-from dreamd.errors import describe
+from dreamd.errors import LockedError, describe
 from dreamd.intake.ingest import Intake, ingest, read_sources
 from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.publish.files import was_edited
-from dreamd.service.agenda import Job, finish_job, take_job
-from dreamd.store.database import Store
+from dreamd.service.schedule import queue_scopes, tick_name
+from dreamd.store.locks import hold_lease
+from dreamd.store.orders import add_run, advance_order, open_order
+from dreamd.store.queue import Job, count_waiting_for_order, defer
 from dreamd.store.runs import Run
-from dreamd.store.scopes import known_scopes
-from dreamd.store.tables import affects, backlog, focus, scopes
+from dreamd.store.schedule import paused_since, set_scope_problem, set_tick_problem
+from dreamd.store.scopes import busy_until, known_scopes, scopes_from
 from dreamd.tidy.in_place import EditedMeanwhileError, tidy_in_place
 from dreamd.tidy.sessions import Sessions
+
+MOST_PROBLEMS = 10
 
 
 @dataclass(frozen=True)
 class Failure:
     reason: str
-    already_notified: bool = False
-    """Whether [notify] has had it already."""
-
-
-def work_next(
-    store: Store, settings: Settings, clock: Callable[[], datetime], do: Callable[[Job, datetime], Failure | None]
-) -> bool:
-    """Takes the next job that is due, has it done and records how it went. False if none was due."""
-    now = clock()
-    with store.transaction() as connection:
-        job = take_job(connection, settings, now) if settings.enabled else None
-    if job is None:
-        return False
-    record_end(store, settings, job, do(job, now), clock())
-    return True
-
-
-def record_end(store: Store, settings: Settings, job: Job, failure: Failure | None, now: datetime) -> None:
-    if failure:
-        structlog.get_logger().error(f"{job.phase} failed", scope=job.scope, reason=failure.reason)
-    with store.transaction() as connection:
-        is_new = finish_job(connection, job, failure.reason if failure else None, now)
-    if failure and is_new and not failure.already_notified:
-        notify(settings.notify, outcome="failed", reason=f"{job.phase}: {failure.reason}", scope=job.scope)
+    has_run: bool = False
+    """A run records the failure, and has told [notify] of it."""
 
 
 def perform(job: Job, app: App) -> Failure | None:
+    """Does the job, and returns what went wrong."""
     try:
-        if job.scope:
-            run = run_dream(app, job.scope, gated=True, scheduled=True)
-            return Failure(run.reason, already_notified=True) if run.outcome in ("failed", "partial") else None
-        if job.phase == "lift":
-            problems = _for_each(_people_with_projects(app.store), partial(run_lift, app))
-        else:
-            with deadline(app.settings.budget.deadline_seconds):
-                problems = {"light": _light, "rem": _rem, "tidy": _tidy}[job.phase](app)
+        if job.scope and job.phase == "deep":
+            return _dream(app, job.scope, job.order)
+        if job.scope and job.phase == "lift":
+            run = run_lift(app, job.scope)
+            return Failure(run.reason, has_run=True) if run.outcome == "failed" else None
+        with deadline(app.settings.budget.deadline_seconds):
+            if job.scope:
+                # A dream that holds the scope does this work itself.
+                with suppress(LockedError), hold_lease(app.store, job.scope, light=True):
+                    (run_light if job.phase == "light" else run_rem)(app, job.scope)
+                return None
+            problems = _tidy(app) if job.phase == "tidy" else _read(app)
     except (Exception, DeadlinePassed) as error:
-        problems = [describe(error)]
-    return Failure("; ".join(problems[:10])) if problems else None
+        return Failure(describe(error))
+    if problems and job.order:
+        # The paths may be another person's.
+        return Failure("a source could not be read; see `dreamd doctor`")
+    return Failure("; ".join(problems[:MOST_PROBLEMS])) if problems else None
 
 
-def _light(app: App) -> list[str]:
+def record_end(connection: Connection, job: Job, failure: Failure | None, now: datetime) -> bool:
+    """Records how the job went and queues what follows it. Tells whether [notify] should hear of the failure."""
+    problem = failure.reason if failure else None
+    if job.order:
+        _advance_order(connection, job, job.order, problem)
+        return False
+    if job.scope:
+        has_run = bool(failure and failure.has_run)
+        # The status shows a failed dream by its run.
+        shown = None if has_run and job.phase == "deep" else problem
+        return set_scope_problem(connection, job.phase, job.scope, shown, now) and not has_run
+    if job.phase == "tidy":
+        return set_tick_problem(connection, tick_name("tidy", job.host), problem)
+    # One source that cannot be read must not hold up what the others gave.
+    queue_scopes(connection, job.phase)
+    return set_tick_problem(connection, tick_name("light", job.host), problem)
+
+
+def _advance_order(connection: Connection, job: Job, order_id: int, problem: str | None) -> None:
+    if not (order := open_order(connection, order_id)):
+        return
+    if job.scope:
+        problem = problem and f"{job.scope}: {problem}"
+    elif not count_waiting_for_order(connection, order_id):
+        defer(connection, [Job("deep", scope, order=order_id) for scope in scopes_from(connection, order.scope)])
+    advance_order(connection, order, problem, ended=not count_waiting_for_order(connection, order_id))
+
+
+def _dream(app: App, scope: str, order_id: int | None) -> Failure | None:
+    """Dreams behind the gates, unless the dream was ordered."""
+
+    def note(run: Run) -> None:
+        if order_id:
+            with app.store.transaction() as connection:
+                add_run(connection, scope, order_id, run.id)
+
+    run = run_dream(app, scope, gated=not order_id, scheduled=not order_id, on_start=note)
+    unfinished = run.outcome == "failed" or (run.outcome == "partial" and not order_id)
+    if run.outcome == "skipped":
+        # If either began just after the job was taken, the scope must not lose its night.
+        with app.store.transaction() as connection:
+            unfinished = bool(paused_since(connection) or busy_until(connection, scope, app.now))
+    return Failure(run.reason, has_run=True) if unfinished else None
+
+
+def _read(app: App) -> list[str]:
+    """Reads this host's sources, and takes in edits of its MEMORY.md files."""
     intake = ingest(app.store, app.settings.source, app.settings, app.home, app.now)
     for problem in intake.problems:
         structlog.get_logger().warning("skipped", place=problem.place, reason=problem.reason)
-    # In a cluster that part is the workers'.
-    problems = [] if app.settings.cluster.enabled else _for_each(_waiting(app.store), partial(run_light, app))
-    if app.settings.keeps_files:
-        with app.store.transaction() as connection:
-            edited = [scope for scope in known_scopes(connection) if was_edited(app.home, scope)]
-        problems += _for_each(edited, lambda scope: refresh(app, scope))
-    return [f"could not read {failure}" for failure in intake.failures] + problems
-
-
-def _rem(app: App) -> list[str]:
     with app.store.transaction() as connection:
-        due = sorted(connection.scalars(union(*(select(each.c.scope) for each in (backlog, affects, focus)))))
-    return _for_each(due, partial(run_rem, app))
+        scopes = known_scopes(connection) if app.settings.keeps_files else []
+    edited = [scope for scope in scopes if was_edited(app.home, scope)]
+    return [f"could not read {failure}" for failure in intake.failures] + _for_each(edited, partial(refresh, app))
 
 
 def _tidy(app: App) -> list[str]:
@@ -107,26 +134,12 @@ def _tidy(app: App) -> list[str]:
     return _for_each(tables, tidy) + [f"could not read {failure}" for failure in intake.failures]
 
 
-def _for_each(names: Iterable[str], work: Callable[[str], Run | list[str] | None]) -> list[str]:
-    """One failing scope does not stop the rest."""
+def _for_each(names: Iterable[str], work: Callable[[str], list[str] | None]) -> list[str]:
+    """Does the work for every name, even if some fail, and returns the problems."""
     problems = []
-    for scope in names:
+    for name in names:
         try:
-            result = work(scope)
-            if isinstance(result, Run):
-                result = [f"{scope}: {result.reason}"] if result.outcome == "failed" else []
-            problems += result or []
+            problems += work(name) or []
         except Exception as error:
-            problems.append(f"{scope}: {describe(error)}")
+            problems.append(f"{name}: {describe(error)}")
     return problems
-
-
-def _waiting(store: Store) -> list[str]:
-    with store.transaction() as connection:
-        return sorted(connection.scalars(select(backlog.c.scope).distinct()))
-
-
-def _people_with_projects(store: Store) -> list[str]:
-    query = select(scopes.c.person).where(scopes.c.scope != scopes.c.person).group_by(scopes.c.person)
-    with store.transaction() as connection:
-        return sorted(connection.scalars(query.having(func.count() > 1)))

@@ -1,54 +1,66 @@
-"""The service's main loop: signals, reloads, and one job at a time."""
+"""The service's main thread: signals, reloads and the watchdog. It keeps the scheduler and the worker running."""
 
 import signal
+import socket
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
 import structlog
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.load import load_settings
 from dreamd.config.schema import Settings
 from dreamd.dream.notify import notify
-from dreamd.errors import DreamdError, UsageError, describe
+from dreamd.errors import UsageError, describe
 from dreamd.logs import configure_logs
-from dreamd.service.agenda import PHASES, Job, trigger_of
-from dreamd.service.child import perform_in_child
-from dreamd.service.jobs import Failure, perform, work_next
-from dreamd.service.orders import fulfil, work_order
+from dreamd.service.mirror import Mirror
+from dreamd.service.process import JobProcess
+from dreamd.service.schedule import catch_up, phases_of, queue_if_due, queue_orders, trigger_of
 from dreamd.service.systemd import tell_systemd
+from dreamd.service.worker import Worker, take_over_stalled
+from dreamd.store import queue
 from dreamd.store.database import Store, open_store
-from dreamd.store.orders import Order
-from dreamd.store.pause import paused_since
+from dreamd.store.schedule import paused_since
 from dreamd.store.writers import register_writer, require_newest
 
 _PULSE_SECONDS = 0.25
-# Timers stand still while a laptop sleeps, and retries have no cron. This is how soon both are noticed.
-_LOOK_SECONDS = 15
+# Timers stand still while a laptop sleeps. This is how soon that is noticed, and how often an outage is retried.
+_CATCH_UP_SECONDS = 15
 _WATCHDOG_SECONDS = 5
 _STALLED_SECONDS = 180
 
 
 class Service:
-    def __init__(self, settings: Settings, home: Home, config_path: Path, *, only_orders: bool = False) -> None:
-        self.settings, self.home, self._only_orders = settings, home, only_orders
+    """Runs a scheduler with a worker.
+
+    With `only_worker` it is `dreamd worker`. With `only_orders` it is `dreamd web`, which dreams only when asked.
+    """
+
+    def __init__(
+        self, settings: Settings, home: Home, config_path: Path, *, only_orders: bool = False, only_worker: bool = False
+    ) -> None:
+        self._only_orders, self._only_worker = only_orders, only_worker
+        self._schedules = not (only_orders or only_worker)
+        self.settings, self.home = _for_worker(settings) if only_worker else settings, home
         self.store: Store | None = None
         self.problem: str | None = "starting"
-        """Why it cannot work just now."""
+        """This says why the service cannot work just now."""
         self.config_problem: str | None = None
         self.last_pulse = time.monotonic()
         self._config_path, self._config_seen = config_path, _state_of(config_path)
         self._had_config = self._config_seen is not None
         self._stopping = self._reload_asked = False
-        self._woken = True
-        self._last_look = self._last_watchdog = 0.0
+        self._next_check = self._next_catch_up = self._next_watchdog = 0.0
         self._connection = ExitStack()
         self._connected_with = settings.database
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+        self._worker: Worker | None = None
+        self._worker_id = 0
+        self._process, self._mirror = JobProcess(home), Mirror()
         self._log = structlog.get_logger()
 
     @property
@@ -56,13 +68,13 @@ class Service:
         return time.monotonic() - self.last_pulse < _STALLED_SECONDS
 
     def wake(self) -> None:
-        """Has it look for work now. Any thread may call this."""
-        self._woken = True
+        """Has the service look at the store now. Any thread may call this."""
+        self._next_check = self._next_catch_up = 0.0
 
     def run(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._on_stop)
-        if not self._only_orders:  # `dreamd web` ends with its terminal
+        if not self._only_orders:  # `dreamd web` ends with its terminal.
             signal.signal(signal.SIGHUP, self._on_hangup)
         # Going on after the home has gone would start an empty store in its place, and publish that.
         pid_file = self.home.path / "locks" / "service.pid"
@@ -75,80 +87,98 @@ class Service:
             while self._pulse():
                 if had_pid_file and not pid_file.exists():
                     raise UsageError(f"{self.home.path} was moved or deleted; start the service with its new home")
-                if self._woken or time.monotonic() - self._last_look > self._look_seconds:
-                    self._woken, self._last_look = False, time.monotonic()
-                    self._look()
-                else:
-                    time.sleep(min(_PULSE_SECONDS, self._look_seconds))
+                if time.monotonic() >= self._next_check:
+                    self._check()
+                self._process.end_if_idle()
+                time.sleep(min(_PULSE_SECONDS, self.settings.cluster.poll_seconds))
         finally:
             tell_systemd("STOPPING=1")
             self._scheduler.shutdown(wait=False)
             self._disconnect()
         self._log.info("stopped")
 
-    @property
-    def _look_seconds(self) -> float:
-        return self.settings.cluster.poll_seconds if self.settings.cluster.enabled else _LOOK_SECONDS
-
-    def _look(self) -> None:
-        """Nothing that goes wrong here ends the service."""
+    def _check(self) -> None:
+        """Connects if need be, and brings the worker and the queue up to date. No error here ends the service."""
+        cluster = self.settings.cluster
+        slow_seconds = cluster.poll_seconds if cluster.enabled else _CATCH_UP_SECONDS
+        self._next_check = time.monotonic() + min(cluster.poll_seconds, _CATCH_UP_SECONDS)
         try:
-            if self._connected_with != self.settings.database:
-                self._disconnect()
-            if self.store is None:
-                self._connected_with = self.settings.database
-                self.store = self._connection.enter_context(open_store(self.settings.database, self.home))
-                self._connected(self.store)
-            if self._work(self.store):
-                self.wake()
+            store = self._connect()
+            self._keep_worker(store)
+            take_over_stalled(store, self.settings, datetime.now(UTC))
+            if not self._only_worker:
+                with store.transaction() as connection:
+                    queue_orders(connection)
+            if self._schedules and time.monotonic() >= self._next_catch_up:
+                self._next_catch_up = time.monotonic() + slow_seconds
+                with store.transaction() as connection:
+                    catch_up(connection, self.settings, datetime.now(UTC))
+                self._mirror.update(App(store, self.settings, self.home, datetime.now(UTC)), self._pulse)
             self._set_problem(None)
         except Exception as error:
             self._set_problem(describe(error))
+            # A running job finds out for itself whether the database is gone.
+            if self._worker and self._worker.is_busy:
+                self._worker.take_no_more()
+            else:
+                self._next_check = time.monotonic() + slow_seconds
+                self._disconnect()
+
+    def _connect(self) -> Store:
+        if self._connected_with != self.settings.database:
             self._disconnect()
+        if self.store is None:
+            self._connected_with = self.settings.database
+            self.store = self._connection.enter_context(open_store(self.settings.database, self.home))
+        return self.store
 
-    def _connected(self, store: Store) -> None:
-        with store.transaction() as connection:
-            register_writer(connection, datetime.now(UTC))
-
-    def _work(self, store: Store) -> bool:
-        """Returns whether there was any, and so may be more."""
-        scheduled = self._follows_the_schedule(store)
-        ordered = work_order(store, datetime.now(UTC), self._fulfil)
-        due = scheduled and self._pulse() and work_next(store, self.settings, lambda: datetime.now(UTC), self._perform)
-        return ordered or due
-
-    def _follows_the_schedule(self, store: Store) -> bool:
+    def _keep_worker(self, store: Store) -> None:
+        """Tells the worker what to serve, and starts another if it has stopped or was taken for dead."""
         with store.transaction() as connection:
             require_newest(connection)
-            return self.settings.enabled and not (self._only_orders or paused_since(connection))
+            paused = paused_since(connection)
+            stalled_seconds = self.settings.cluster.stalled_seconds
+            is_registered = self._worker and queue.check_in(connection, self._worker_id, stalled_seconds)
+        queues = self._queues(scheduled=self.settings.enabled and not paused)
+        if self._worker and self._worker.is_running() and is_registered:
+            self._worker.follow(self.settings, queues, paused)
+            return
+        self._stop_worker()
+        with store.transaction() as connection:
+            register_writer(connection, datetime.now(UTC))
+        queue.install_queue(store)
+        self._worker = Worker(store, self.settings, self._process.perform)
+        self._worker.follow(self.settings, queues, paused)
+        self._worker_id = self._worker.start()
+        if self._only_worker:
+            with store.transaction() as connection:
+                queue.mark_standalone(connection, self._worker_id)
 
-    def _perform(self, job: Job, now: datetime) -> Failure | None:
-        self._set_problem(None)
-        go_on = partial(self._may_go_on, None)
-        return perform_in_child(partial(perform, job), self.settings, self.home, now, go_on)
+    def _queues(self, *, scheduled: bool) -> list[str]:
+        """Returns the queues that this process serves. Without `scheduled` it serves only orders."""
+        if self._only_orders:
+            return [queue.ORDERED_READING, queue.ORDERED]
+        dreaming = [queue.ORDERED, *([queue.SCHEDULED] if scheduled else [])]
+        if self._only_worker:
+            return dreaming
+        own = queue.queue_of_host(socket.gethostname())
+        reading = [queue.ORDERED_READING, *([queue.SCHEDULED_READING, own] if scheduled else [])]
+        return reading if self.settings.cluster.enabled else reading + dreaming
 
-    def _fulfil(self, order: Order, scopes: int) -> Failure | None:
-        self._set_problem(None)
-        go_on, now = partial(self._may_go_on, order), datetime.now(UTC)
-        # Reading the sources takes time too, and may bring new scopes.
-        return perform_in_child(partial(fulfil, order), self.settings, self.home, now, go_on, dreams=scopes + 2)
-
-    def _may_go_on(self, order: Order | None) -> bool:
-        """A pause stops any job, but a dream may be ordered during one."""
-        since = None
-        with suppress(DreamdError):
-            if self.store:
-                with self.store.transaction() as connection:
-                    since = paused_since(connection)
-        if order:
-            return self._pulse() and not (since and since > order.placed_at)
-        return self._pulse() and self.settings.enabled and not since
+    def _on_time(self, phase: queue.Phase) -> None:
+        """Queues the phase. APScheduler calls this in its own thread, at each time of the phase's cron line."""
+        try:
+            if (store := self.store) and not self.problem:
+                with store.transaction() as connection:
+                    queue_if_due(connection, self.settings, phase, datetime.now(UTC))
+        except Exception as error:
+            self._log.warning(f"{phase} is left to catch up", reason=describe(error))
 
     def _pulse(self) -> bool:
-        """Shows that the loop lives and takes up a changed config. Returns whether to go on."""
+        """Shows that the loop lives, and takes up a changed config. Returns whether to go on."""
         self.last_pulse = time.monotonic()
-        if self.last_pulse - self._last_watchdog > _WATCHDOG_SECONDS:
-            self._last_watchdog = self.last_pulse
+        if self.last_pulse >= self._next_watchdog:
+            self._next_watchdog = self.last_pulse + _WATCHDOG_SECONDS
             tell_systemd("WATCHDOG=1")
         # An edit counts once it has settled: an editor may empty or remove the file before it writes.
         state = _state_of(self._config_path)
@@ -160,7 +190,11 @@ class Service:
 
     def _reload(self) -> None:
         try:
-            self._apply(self._accepted(load_settings(self._config_path, required=self._had_config)))
+            settings = load_settings(self._config_path, required=self._had_config)
+            settings = _for_worker(settings) if self._only_worker else settings
+            if settings.cluster.enabled != self.settings.cluster.enabled:
+                raise UsageError("a change of cluster.enabled needs a restart")
+            self._apply(settings)
         except UsageError as error:
             self.config_problem = str(error)
             self._log.error("the new settings are wrong, so the old ones stay", reason=str(error))
@@ -168,17 +202,13 @@ class Service:
         else:
             self._log.info("settings reloaded", enabled=self.settings.enabled)
 
-    def _accepted(self, settings: Settings) -> Settings:
-        if settings.cluster.enabled != self.settings.cluster.enabled:
-            raise UsageError("a change of cluster.enabled needs a restart")
-        return settings
-
     def _apply(self, settings: Settings) -> None:
-        self.settings, self.config_problem, self._woken = settings, None, True
+        self.settings, self.config_problem = settings, None
         configure_logs(settings.log.level or ("warning" if self._only_orders else "info"), settings.log.format)
         self._scheduler.remove_all_jobs()
-        for phase in PHASES:
-            self._scheduler.add_job(self.wake, trigger_of(settings, phase), id=phase)
+        for phase in phases_of(settings) if self._schedules else ():
+            self._scheduler.add_job(self._on_time, trigger_of(settings, phase), [phase], id=phase)
+        self.wake()
 
     def _set_problem(self, problem: str | None) -> None:
         before, self.problem = self.problem, problem
@@ -189,7 +219,14 @@ class Service:
         elif not problem and before not in (None, "starting"):
             self._log.info("working again")
 
+    def _stop_worker(self) -> None:
+        if self._worker:
+            self._worker.stop()
+        self._worker = None
+        self._process.end_if_idle(0)
+
     def _disconnect(self) -> None:
+        self._stop_worker()
         self.store = None
         try:
             self._connection.close()
@@ -201,7 +238,15 @@ class Service:
 
     def _on_stop(self, number: int, _: object) -> None:
         self._stopping = True
-        signal.signal(number, signal.SIG_DFL)  # a second one ends it at once
+        signal.signal(number, signal.SIG_DFL)  # A second one ends the service at once.
+
+
+def _for_worker(settings: Settings) -> Settings:
+    """Returns the settings as `dreamd worker` uses them: it is part of a cluster, and keeps no files."""
+    if not settings.database.url:
+        raise UsageError("a worker needs an external Postgres, which it shares with `dreamd run`; set database.url")
+    cluster = settings.cluster.model_copy(update={"enabled": True, "files": False})
+    return settings.model_copy(update={"cluster": cluster})
 
 
 def _state_of(path: Path) -> tuple[float, int, int] | None:

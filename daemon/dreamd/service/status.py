@@ -3,40 +3,28 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import Connection
 
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
-from dreamd.dream.gates import GateReading, Stamp, read_gates
+from dreamd.dream.gates import GateReading, read_gates, stamp_for
 from dreamd.models.routing import mode_of, model_for, title_of
-from dreamd.service.agenda import phases_of, tick_name, trigger_of, workers_tick
-from dreamd.service.queue_status import QueueStatus, read_queue
+from dreamd.service.schedule import phases_of, tick_name, trigger_of
+from dreamd.store import statistics
 from dreamd.store.affect import Note, load_affects, load_focus
-from dreamd.store.backlog import MOST_TRIES
 from dreamd.store.calls import Spend, spend_since
-from dreamd.store.inbox import is_waiting
 from dreamd.store.locks import holder_of, is_dreaming
-from dreamd.store.memories import load_memories
-from dreamd.store.pause import paused_since
-from dreamd.store.runs import Run, last_success, load_runs
-from dreamd.store.tables import (
-    among,
-    at_or_below,
-    backlog,
-    in_scope,
-    inbox,
-    is_lasting,
-    local_time,
-    memories,
-    messages,
-    runs,
-    said_at,
-    scopes,
-    session_failures,
-    ticks,
-    writers,
-)
+from dreamd.store.memories import memories_in
+from dreamd.store.queue import Phase, QueueStatus, read_queue, retry_times
+from dreamd.store.records import Reach
+from dreamd.store.runs import Run, last_success
+from dreamd.store.schedule import load_ticks, paused_since, scope_problems
+from dreamd.store.statistics import Volume
+from dreamd.store.writers import Writer, writers_since
 
+__all__ = ["PhaseStatus", "ScopeStatus", "Status", "Volume", "read_status"]
+
+_MOST_PROBLEMS = 10
 LATELY = timedelta(days=30)
 
 
@@ -44,7 +32,7 @@ LATELY = timedelta(days=30)
 class PhaseStatus:
     last: datetime | None
     next: datetime
-    """In the past if it is overdue."""
+    """This lies in the past if the phase is overdue."""
     problem: str | None
 
 
@@ -59,9 +47,9 @@ class ScopeStatus:
     backlog: int
     waiting_since: datetime | None
     set_aside: dict[str, str]
-    """Sessions, each with its last failure."""
+    """This holds the sessions that are set aside, each with its last failure."""
     guesses: int
-    """Long-term memories that were picked out with no chat model, and whose sessions one could now read."""
+    """This counts the long-term memories that were picked out with no chat model, though one could read them now."""
     outlook: str | None
     retry_at: datetime | None
     last_run: Run | None
@@ -71,24 +59,11 @@ class ScopeStatus:
 
 @dataclass(frozen=True)
 class Reader:
-    """Who reads the sessions that one agent, or none, has recorded."""
+    """A reader is the chat model that reads the sessions which one agent, or none, has recorded."""
 
     recorded_by: str | None
     model: str | None
     title: str
-
-
-@dataclass(frozen=True)
-class Volume:
-    messages: int
-    sessions: int
-
-
-@dataclass(frozen=True)
-class Writer:
-    host: str
-    version: str
-    last_seen: datetime
 
 
 @dataclass(frozen=True)
@@ -107,6 +82,7 @@ class Status:
     intake_by_month: dict[str, Volume]
     writers: list[Writer]
     queue: QueueStatus | None
+    """This is None unless the host is part of a cluster, or a `dreamd worker` runs."""
     scopes: list[ScopeStatus]
 
 
@@ -119,42 +95,37 @@ def read_status(
     *,
     below: bool = False,
 ) -> Status:
-    """Of every scope, or only of one, perhaps with those below it."""
-    within = at_or_below if below else in_scope
-    last = {row.name: row for row in connection.execute(select(ticks))}
-    phases = {}
-    for phase in phases_of(settings):
-        tick = last.get(tick_name(phase))
-        following = trigger_of(settings, phase).after(tick.time if tick else now)
-        problems = [row.problem for row in (tick, last.get(workers_tick(phase))) if row and row.problem]
-        phases[str(phase)] = PhaseStatus(tick.time if tick else None, following, "; ".join(problems) or None)
-
-    chosen = [within(messages, only)] if only else []
-    volume = (func.count(), func.count(messages.c.session.distinct()))
-    month = func.to_char(local_time(said_at, settings.zone, now), "YYYY-MM").label("month")
-    by_month = connection.execute(select(month, *volume).where(*chosen).group_by(month).order_by(month))
-    seen_lately = select(writers).where(writers.c.last_seen > now - LATELY).order_by(writers.c.last_seen.desc())
-    rows = connection.execute(select(scopes).where(*([within(scopes, only)] if only else [])).order_by(scopes.c.scope))
+    """Returns the status of every scope, or only of one, perhaps with those below it."""
+    reach: Reach = "below" if below else "own"
+    retries, queue = retry_times(connection), read_queue(connection, settings.cluster.stalled_seconds)
     by_scope = [
-        _scope_status(connection, settings, home, now, row.scope, row.outlook, row.due_at if row.attempts else None)
-        for row in rows.all()
+        _scope_status(connection, settings, home, now, scope, outlook, retries.get(scope))
+        for scope, outlook in statistics.outlooks(connection, only, reach).items()
     ]
     return Status(
         dreaming=any(each.dreaming for each in by_scope),
         mode=mode_of(settings.chat),
-        readers=_readers(connection, settings, *chosen),
+        readers=_readers(settings, statistics.recording_agents(connection, only, reach)),
         spend_24_hours=spend_since(connection, now - timedelta(days=1)),
         enabled=settings.enabled,
         paused=bool(paused_since(connection)),
         service_pid=holder_of(home.private_folder("locks"), "service"),
-        phases=phases,
-        newest_message=connection.scalar(select(func.max(said_at)).where(*chosen)),
-        intake_30_days=Volume(*connection.execute(select(*volume).where(*chosen, said_at > now - LATELY)).one()),
-        intake_by_month={name: Volume(count, sessions) for name, count, sessions in by_month},
-        writers=[Writer(*row) for row in connection.execute(seen_lately)],
-        queue=read_queue(connection, settings),
+        phases={phase: _phase_status(connection, settings, phase, now) for phase in phases_of(settings)},
+        newest_message=statistics.newest_message_time(connection, only, reach),
+        intake_30_days=statistics.volume_since(connection, only, reach, now - LATELY),
+        intake_by_month=statistics.volume_by_month(connection, only, reach, settings.zone, now),
+        writers=writers_since(connection, now - LATELY),
+        queue=queue if settings.cluster.enabled or queue.workers else None,
         scopes=by_scope,
     )
+
+
+def _phase_status(connection: Connection, settings: Settings, phase: Phase, now: datetime) -> PhaseStatus:
+    tick = load_ticks(connection, [tick_name(phase)]).get(tick_name(phase))
+    problems = [tick.problem] if tick and tick.problem else []
+    problems += scope_problems(connection, phase, _MOST_PROBLEMS)
+    following = trigger_of(settings, phase).after(tick.time if tick else now)
+    return PhaseStatus(tick.time if tick else None, following, "; ".join(problems) or None)
 
 
 def _scope_status(
@@ -166,55 +137,37 @@ def _scope_status(
     outlook: str | None,
     retry_at: datetime | None,
 ) -> ScopeStatus:
-    def latest(*outcomes: str) -> Run | None:
-        found = load_runs(
-            connection, in_scope(runs, scope), runs.c.kind == "dream", runs.c.outcome.in_(outcomes), limit=1
-        )
-        return found[0] if found else None
-
-    waiting = (
-        select(func.count(), func.min(messages.c.seen_at)).join_from(messages, backlog).where(in_scope(backlog, scope))
-    )
-    count, since = connection.execute(waiting).one()
+    count, since = statistics.backlog_size(connection, scope)
     success = last_success(connection, scope)
-    stamp = Stamp(settings, home, scope).read(connection) or (success.started_at if success else None)
+    stamp = stamp_for(settings, home, scope).read(connection) or (success.started_at if success else None)
     return ScopeStatus(
         scope=scope,
         dreaming=is_dreaming(connection, scope),
-        inbox=connection.execute(select(func.count()).where(in_scope(inbox, scope), is_waiting)).scalar_one(),
+        inbox=statistics.inbox_size(connection, scope),
         affect=load_affects(connection, scope),
         focus=load_focus(connection, scope),
         gates=read_gates(connection, settings, scope, stamp, now),
         backlog=count,
         waiting_since=since,
-        set_aside={
-            row.session: row.reason
-            for row in connection.execute(
-                select(session_failures).where(
-                    in_scope(session_failures, scope), session_failures.c.tries >= MOST_TRIES
-                )
-            )
-        },
+        set_aside=statistics.set_aside_reasons(connection, scope),
         guesses=_guesses(connection, settings, scope),
         outlook=outlook,
         retry_at=retry_at,
-        last_run=latest("running", "dreamed", "quiet", "partial", "failed"),
+        last_run=statistics.last_dream(connection, scope, "running", "dreamed", "quiet", "partial", "failed"),
         last_success=success,
-        last_skip=latest("skipped"),
+        last_skip=statistics.last_dream(connection, scope, "skipped"),
     )
 
 
-def _readers(connection: Connection, settings: Settings, *conditions: ColumnElement[bool]) -> list[Reader]:
-    agents = connection.scalars(select(messages.c.agent).where(*conditions, messages.c.agent.is_not(None)).distinct())
-    names = {agent: model_for(settings.chat, agent) for agent in (*sorted(agents), None)}
+def _readers(settings: Settings, agents: list[str]) -> list[Reader]:
+    names = {agent: model_for(settings.chat, agent) for agent in (*agents, None)}
     return [Reader(agent, name, title_of(settings.chat, name)) for agent, name in names.items()]
 
 
 def _guesses(connection: Connection, settings: Settings, scope: str) -> int:
     if not settings.chat.is_set:
         return 0
-    found = [each for each in load_memories(connection, in_scope(memories, scope), is_lasting) if each.is_guess]
-    first_said = among(messages.c.id, (memory.sources[-1].message_id for memory in found))
-    rows = connection.execute(select(messages.c.id, messages.c.agent).where(in_scope(messages, scope), first_said))
-    readable = {row.id for row in rows if model_for(settings.chat, row.agent)}
-    return sum(memory.sources[-1].message_id in readable for memory in found)
+    guesses = [each for each in memories_in(connection, scope, lasting=True) if each.is_guess]
+    first_said = [memory.sources[-1].message_id for memory in guesses]
+    agents = statistics.agents_by_message(connection, scope, first_said)
+    return sum(key in agents and bool(model_for(settings.chat, agents[key])) for key in first_said)

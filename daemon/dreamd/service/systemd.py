@@ -53,7 +53,7 @@ def tell_systemd(message: str) -> None:
 def user_unit(
     argv: Sequence[str] | None = None, environment: Mapping[str, str] | None = None, secrets: Path | None = None
 ) -> str:
-    """Without arguments, for dreamd where pipx puts it."""
+    """Returns the text of a user unit. Without arguments it runs dreamd from where pipx puts it."""
     command = " ".join(_quoted(word).replace("$", "$$") for word in argv) if argv else "%h/.local/bin/dreamd run"
     lines = [f"Environment={_quoted(f'{name}={value}')}" for name, value in (environment or {}).items()]
     if secrets:

@@ -28,8 +28,10 @@ _URL = re.compile(r"[\w+]+://(?:(?P<user>[^:/]*)(?::(?P<password>[^@]*))?@)?(?P<
 class Store:
     transaction: Callable[[], AbstractContextManager[Connection]]
     is_dry_run: bool = False
-    worker: int | None = None
-    """The cluster's worker that uses it. Its leases end when its job is taken over."""
+    job_id: int | None = None
+    """This is the queued job that uses the store. Its leases end when it is taken over."""
+    connection_parameters: Callable[[], dict[str, Any]] = dict
+    """This returns psycopg's arguments for one more connection, as the queue's worker needs."""
 
     @staticmethod
     def within(connection: Connection, *, is_dry_run: bool = False) -> "Store":
@@ -56,15 +58,15 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
         if settings.url:
             url, given = URL.create("postgresql+psycopg"), connection_options(settings.url.get_secret_value())
             given |= {"password": settings.password.get_secret_value()} if settings.password else {}
+            # A pooler may give each transaction another session, which lacks the statements prepared in the last.
+            given["prepare_threshold"] = None
         else:
             server = stack.enter_context(EmbeddedServer(home.private_folder("postgres")))
             url, given = server.url(), {}
         options = _CONNECTION | given | {"client_encoding": "UTF8"}
         engine = create_engine(url, hide_parameters=True, pool_pre_ping=True, connect_args=options)
         stack.callback(engine.dispose)
-        if settings.url:
-            event.listen(engine, "connect", _allow_for_a_pooler, insert=True)
-        else:
+        if not settings.url:
             revive = partial(_revive, server)
             event.listen(engine, "do_connect", revive)
             stack.callback(event.remove, engine, "do_connect", revive)
@@ -78,9 +80,13 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
                 # The lines after the first can quote a row.
                 raise DreamdError("database error: " + str(error.orig).partition("\n")[0]) from error
 
+        def connection_parameters() -> dict[str, Any]:
+            address = url if settings.url else server.url()
+            return {**address.translate_connect_args(username="user", database="dbname"), **address.query, **options}
+
         with transaction() as connection:
             migrate(connection)
-        yield Store(transaction)
+        yield Store(transaction, connection_parameters=connection_parameters)
 
 
 def _revive(
@@ -88,16 +94,6 @@ def _revive(
 ) -> None:
     """Before each new connection, so that a process which outlives the embedded server starts it again."""
     options["host"] = server.url().query["host"]
-
-
-def _allow_for_a_pooler(connection: psycopg.Connection[Any], _: object) -> None:
-    """A pooler may give each transaction another session, which lacks the statements prepared in the last one.
-
-    It gives itself away by announcing a made-up process id.
-    """
-    with connection.transaction():
-        if connection.execute("SELECT pg_backend_pid()").fetchone() != (connection.info.backend_pid,):
-            connection.prepare_threshold = None
 
 
 def connection_options(url: str) -> dict[str, Any]:

@@ -1,18 +1,38 @@
-"""Locks that die with their holder. The PID is in a file of its own, since filelock may empty the lock file."""
+"""The locks that keep dreams apart, and the order in which all of dreamd's locks are taken.
+
+Whoever needs several takes them from the top down.
+
+1. The service's PID lock, `locks/service.lock`, allows one `dreamd run` for each home. `restore` takes it too.
+2. Procrastinate's job lock, named for the person, lets one of a person's jobs run at a time.
+3. The scope's PID lock allows one dream for each scope and home. A host that keeps no files goes without it.
+4. The scope's lease, a row with a fencing number, does the same across hosts. The service's light and REM hold it
+   alone. A purge or a rename takes 3 and 4 for each of the person's scopes, in the order of their names.
+5. `prepare.lock` and `publish+PERSON.lock` keep older memory from being written over newer. They are never nested.
+
+The rest are Postgres's, and end with their transaction, so they are safe behind a pooler.
+
+6. The job's fence, advisory lock (3, job), is shared by each transaction of a job. A takeover holds it alone.
+7. The lease's row is locked for a commit, so that nobody takes the lease over meanwhile.
+8. The ledger's lock, advisory lock (1, person), allows one change of a person's memory at a time.
+
+These short ones are held without any of 3 to 5, 7 and 8 being asked for: the queue's lock (store/queue.py), advisory
+lock (2, scope) for placing an order, the locks on checkouts and on migrations, and `pids.lock`. Tidy has a PID lock for
+each folder. A file lock dies with its holder, and a lease lapses.
+"""
 
 import os
 import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import asdict, dataclass, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 import psutil
 from filelock import FileLock, Timeout
+from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, Connection, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 
@@ -23,7 +43,7 @@ from dreamd.scopes import flat_name, person_of
 from dreamd.store.database import Store
 from dreamd.store.tables import in_scope, leases
 
-# By the database's clock, which all hosts share.
+# This is measured by the database's clock, which all hosts share.
 STALE_AFTER = timedelta(minutes=60)
 HEARTBEAT_SECONDS = 60.0
 _WAIT_FOR_LIGHT_SECONDS = 120
@@ -31,9 +51,11 @@ _WAIT_FOR_LIGHT_SECONDS = 120
 
 @contextmanager
 def pid_lock(folder: Path, name: str, holder: str) -> Iterator[None]:
+    """Takes the lock, or raises an error that names the PID which has it."""
+    # The PID is in a file of its own, since filelock may empty the lock file.
     pid_file = folder / f"{name}.pid"
     lock = FileLock(folder / f"{name}.lock")
-    # Keeps a second caller from reading the PID between the first one's taking the lock and writing it.
+    # This keeps a second caller from reading the PID between the first one's taking the lock and writing it.
     with FileLock(folder / "pids.lock"):
         try:
             lock.acquire(blocking=False)
@@ -46,14 +68,8 @@ def pid_lock(folder: Path, name: str, holder: str) -> Iterator[None]:
         lock.release()
 
 
-def lock_reading(settings: Settings, home: Home, scope: str) -> AbstractContextManager[object]:
-    """Has a dream by hand wait for the service's REM, rather than pay for the same sessions."""
-    if not settings.keeps_files:
-        return nullcontext()
-    return FileLock(home.private_folder("locks") / f"light+{flat_name(scope)}.lock")
-
-
 def holder_of(folder: Path, name: str) -> int | None:
+    """Returns the PID that has the lock, if any."""
     with FileLock(folder / "pids.lock"):
         try:
             with FileLock(folder / f"{name}.lock", blocking=False):
@@ -63,12 +79,42 @@ def holder_of(folder: Path, name: str) -> int | None:
 
 
 @dataclass(frozen=True)
+class Holder:
+    """The process that holds a lease."""
+
+    host: str
+    pid: int
+    started: int
+    """This tells a process from a later one with its PID. Counted from boot, it survives a change of the clock."""
+    job_id: int | None = None
+    light: bool = False
+    """The holder is the service's light or REM. It is no dream, and others wait for it rather than fail."""
+
+    @staticmethod
+    def of(process: psutil.Process) -> "Holder":
+        return Holder(socket.gethostname(), process.pid, round(process.create_time() - psutil.boot_time()))
+
+    def is_gone(self) -> bool:
+        """Tells whether the process has ended, which can be known only on its own host."""
+        if self.host != socket.gethostname():
+            return False
+        try:
+            process = psutil.Process(self.pid)
+            return process.status() == psutil.STATUS_ZOMBIE or abs(Holder.of(process).started - self.started) > 1
+        except psutil.NoSuchProcess:
+            return True
+
+
+_HOLDER = TypeAdapter(Holder)
+
+
+@dataclass(frozen=True)
 class Lease:
     scope: str
     fence: int
 
     def require(self, connection: Connection, otherwise: str = "nothing was committed") -> None:
-        """Nobody can take the lease over until this transaction ends."""
+        """Checks that the lease still holds, and keeps it from being taken over until the transaction ends."""
         if connection.scalar(select(leases.c.fence).where(self.is_current).with_for_update()) is None:
             raise DreamdError(f"another host took {self.scope} over while this dream was stalled; {otherwise}")
 
@@ -78,18 +124,18 @@ class Lease:
 
 
 @contextmanager
-def hold_lease(store: Store, scope: str, *, light: bool = False) -> Iterator[Lease]:
-    """`light` is a worker's light or REM. It is no dream, and others wait for it rather than fail."""
-    marks = {name: value for name, value in (("worker", store.worker), ("light", light)) if value}
-    give_up = time.monotonic() + _WAIT_FOR_LIGHT_SECONDS
+def hold_lease(store: Store, scope: str, *, light: bool = False, wait_seconds: float = 0) -> Iterator[Lease]:
+    """Takes the scope's lease and keeps it alive. If light or REM has it, this waits for up to `wait_seconds`."""
+    taker = replace(Holder.of(psutil.Process()), job_id=store.job_id, light=light)
+    give_up = time.monotonic() + wait_seconds
     while True:
         with store.transaction() as connection:
-            if lease := _acquire(connection, scope, this_process() | marks, may_wait=time.monotonic() < give_up):
+            if lease := _acquire(connection, scope, taker, may_wait=time.monotonic() < give_up):
                 break
         time.sleep(0.2)
     ended = threading.Event()
 
-    def write(**values: Any) -> None:
+    def write(**values: object) -> None:
         # After a failed write the lease lapses by itself.
         with suppress(DreamdError), store.transaction() as connection:
             connection.execute(update(leases).where(lease.is_current).values(values))
@@ -107,7 +153,9 @@ def hold_lease(store: Store, scope: str, *, light: bool = False) -> Iterator[Lea
 
 
 @contextmanager
-def lock_scope(store: Store, settings: Settings, home: Home, scope: str) -> Iterator[Lease]:
+def lock_scope(
+    store: Store, settings: Settings, home: Home, scope: str, wait_seconds: float | None = None
+) -> Iterator[Lease]:
     """Keeps every other dream out of the scope, on this host and on others."""
     name = f"scope+{flat_name(scope)}"
     holder = f"a dream over {scope}"
@@ -116,53 +164,38 @@ def lock_scope(store: Store, settings: Settings, home: Home, scope: str) -> Iter
         own = in_scope(leases, scope) & leases.c.holder.contains({"host": socket.gethostname(), "pid": os.getpid()})
         with store.transaction() as connection:
             connection.execute(update(leases).where(own).values(holder=None))
-        with hold_lease(store, scope) as lease:
+        with hold_lease(store, scope, wait_seconds=wait_seconds or _WAIT_FOR_LIGHT_SECONDS) as lease:
             yield lease
 
 
 def is_dreaming(connection: Connection, scope: str) -> bool:
     query = select(leases.c.holder).where(in_scope(leases, scope), leases.c.heartbeat > func.now() - STALE_AFTER)
-    return bool(holder := connection.scalar(query)) and not holder.get("light") and not is_gone(holder)
+    holder = _holder_from(connection.scalar(query))
+    return holder is not None and not holder.light and not holder.is_gone()
 
 
-def revoke_leases(connection: Connection, person: str, worker: int) -> list[str]:
-    """Frees at once the scopes that a worker holds, and returns them. Its fencing numbers no longer count."""
-    its_rows = (leases.c.person == person) & leases.c.holder.contains({"worker": worker})
+def revoke_leases(connection: Connection, scope: str, job_id: int) -> list[str]:
+    """Frees the scopes of this scope's person that a job holds, and returns them. Its fencing numbers are void."""
+    its_rows = (leases.c.person == person_of(scope)) & leases.c.holder.contains({"job_id": job_id})
     revoked = update(leases).where(its_rows).values(holder=None, fence=leases.c.fence + 1)
     return list(connection.scalars(revoked.returning(leases.c.scope)))
 
 
-def _acquire(connection: Connection, scope: str, taker: dict[str, Any], *, may_wait: bool) -> Lease | None:
+def _acquire(connection: Connection, scope: str, taker: Holder, *, may_wait: bool) -> Lease | None:
     first = insert(leases).values(person=person_of(scope), scope=scope, fence=0, heartbeat=func.now())
     connection.execute(first.on_conflict_do_nothing())
     fresh = leases.c.heartbeat > func.now() - STALE_AFTER
     query = select(leases.c.fence, leases.c.holder, fresh).where(in_scope(leases, scope)).with_for_update()
-    fence, holder, is_fresh = connection.execute(query).one()
-    if holder and is_fresh and not is_gone(holder):
-        if holder.get("light") and may_wait:
+    fence, stored, is_fresh = connection.execute(query).one()
+    if (holder := _holder_from(stored)) and is_fresh and not holder.is_gone():
+        if holder.light and may_wait:
             return None
-        work = "light" if holder.get("light") else "a dream"
-        raise LockedError(f"{work} over {scope} is already running, as PID {holder['pid']} on {holder['host']}")
-    taken = {"fence": fence + 1, "holder": taker, "heartbeat": func.now()}
+        work = "light" if holder.light else "a dream"
+        raise LockedError(f"{work} over {scope} is already running, as PID {holder.pid} on {holder.host}")
+    taken = {"fence": fence + 1, "holder": asdict(taker), "heartbeat": func.now()}
     connection.execute(update(leases).where(in_scope(leases, scope)).values(taken))
     return Lease(scope, fence + 1)
 
 
-def this_process() -> dict[str, Any]:
-    return _identity(psutil.Process())
-
-
-def _identity(process: psutil.Process) -> dict[str, Any]:
-    # The start tells a process from a later one with its PID. Counted from boot, it survives a change of the clock.
-    started = round(process.create_time() - psutil.boot_time())
-    return {"host": socket.gethostname(), "pid": process.pid, "started": started}
-
-
-def is_gone(holder: dict[str, Any]) -> bool:
-    if holder["host"] != socket.gethostname():
-        return False
-    try:
-        process = psutil.Process(holder["pid"])
-        return process.status() == psutil.STATUS_ZOMBIE or abs(_identity(process)["started"] - holder["started"]) > 1
-    except psutil.NoSuchProcess:
-        return True
+def _holder_from(stored: object) -> Holder | None:
+    return _HOLDER.validate_python(stored) if stored else None

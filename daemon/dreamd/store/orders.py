@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 from sqlalchemy import ColumnElement, Connection, delete, func, insert, select, update
 
 from dreamd.errors import NotFoundError
 from dreamd.scopes import person_of
-from dreamd.store.locks import is_gone, this_process
 from dreamd.store.tables import in_scope, orders, within_reach
 
 _KEPT = timedelta(days=7)
@@ -21,7 +20,6 @@ class Order:
     scope: str
     placed_at: datetime
     taken_at: datetime | None
-    holder: dict[str, Any] | None
     ended: bool
     problem: str | None
     run_ids: list[int]
@@ -32,68 +30,53 @@ class Order:
             return "failed" if self.problem else "done"
         return "running" if self.taken_at else "queued"
 
+    def is_stopped_by(self, paused_since: datetime | None) -> bool:
+        """Tells whether a pause ends the order. One that was placed during the pause goes on."""
+        return paused_since is not None and paused_since > self.placed_at
+
 
 def place_order(connection: Connection, scope: str, now: datetime) -> Order:
+    """Orders a dream over the scope and those below it, or returns the order that is queued already."""
     connection.execute(select(func.pg_advisory_xact_lock(2, func.hashtext(scope))))
     connection.execute(delete(orders).where(in_scope(orders, scope), orders.c.ended, orders.c.placed_at < now - _KEPT))
-    if queued := load_orders(connection, in_scope(orders, scope), orders.c.taken_at.is_(None)):
+    if queued := _load_orders(connection, in_scope(orders, scope), orders.c.taken_at.is_(None)):
         return queued[0]
     row = insert(orders).values(person=person_of(scope), scope=scope, placed_at=now, ended=False, run_ids=[])
     return Order(**connection.execute(row.returning(orders)).one()._asdict())
 
 
-def load_orders(connection: Connection, *conditions: ColumnElement[bool]) -> list[Order]:
-    """Oldest first."""
+def _load_orders(connection: Connection, *conditions: ColumnElement[bool]) -> list[Order]:
+    """Returns the orders that match, oldest first."""
     rows = connection.execute(select(orders).where(*conditions).order_by(orders.c.id))
     return [Order(**row._asdict()) for row in rows]
 
 
 def find_order(connection: Connection, order_id: int, scope: str) -> Order:
-    if found := load_orders(connection, within_reach(orders, scope), orders.c.id == order_id):
+    if found := _load_orders(connection, within_reach(orders, scope), orders.c.id == order_id):
         return found[0]
     raise NotFoundError(f"there is no job {order_id}")
 
 
-def take_order(connection: Connection, now: datetime, longest: timedelta) -> Order | None:
-    """The oldest that is queued. One whose taker has died fails, since it may have been the cause."""
-    waiting = select(orders).where(~orders.c.ended).order_by(orders.c.id).with_for_update(skip_locked=True)
-    for order in [Order(**row._asdict()) for row in connection.execute(waiting)]:
-        if order.taken_at is None:
-            _update(connection, order.scope, order.id, taken_at=now, holder=this_process())
-            return order
-        # A process takes one at a time, so one of its own was cut short by an outage.
-        abandoned = order.holder and (order.holder == this_process() or is_gone(order.holder))
-        if abandoned or order.taken_at < now - longest:
-            end_order(connection, order.scope, order.id, "its process died, or lost the database")
-    return None
+def open_order(connection: Connection, order_id: int) -> Order | None:
+    """Returns the order, unless it has ended."""
+    return next(iter(_load_orders(connection, ~orders.c.ended, orders.c.id == order_id)), None)
 
 
-def take_queued(connection: Connection, now: datetime, last_id: int) -> list[Order]:
-    """For a cluster's workers. They get no holder, since they outlive any one process."""
-    queued = ~orders.c.ended & orders.c.taken_at.is_(None) & (orders.c.id <= last_id)
-    rows = connection.execute(update(orders).where(queued).values(taken_at=now).returning(orders))
-    return sorted((Order(**row._asdict()) for row in rows), key=lambda order: order.id)
+def start_order(connection: Connection, order_id: int, now: datetime) -> Order | None:
+    """Marks the order as running and returns it, unless it has ended."""
+    if (order := open_order(connection, order_id)) and not order.taken_at:
+        _update(connection, order.scope, order.id, taken_at=now)
+    return order
 
 
-def last_queued(connection: Connection) -> int | None:
-    found: int | None = connection.scalar(
-        select(func.max(orders.c.id)).where(~orders.c.ended, orders.c.taken_at.is_(None))
-    )
-    return found
-
-
-def advance_order(connection: Connection, scope: str, order_id: int, problem: str | None, *, ended: bool) -> None:
-    """A part of it is done. Problems add up."""
+def advance_order(connection: Connection, order: Order, problem: str | None, *, ended: bool) -> None:
+    """Records that one of the order's jobs is done, and adds its problem to the earlier ones."""
     problems = func.left(func.concat_ws("; ", orders.c.problem, problem), 2000) if problem else orders.c.problem
-    _update(connection, scope, order_id, ended=orders.c.ended | ended, problem=problems)
+    _update(connection, order.scope, order.id, ended=ended, problem=problems)
 
 
 def add_run(connection: Connection, scope: str, order_id: int, run_id: int) -> None:
     _update(connection, scope, order_id, run_ids=orders.c.run_ids.concat([run_id]))
-
-
-def end_order(connection: Connection, scope: str, order_id: int, problem: str | None) -> None:
-    _update(connection, scope, order_id, ended=True, problem=problem)
 
 
 def _update(connection: Connection, scope: str, order_id: int, **values: object) -> None:

@@ -67,10 +67,5 @@ def set_outlook(connection: Connection, scope: str, outlook: str | None) -> None
     connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=outlook))
 
 
-def mark_dreamed(connection: Connection, scope: str) -> None:
-    """Clears the outlook and the count of failed attempts."""
-    connection.execute(update(scopes).where(in_scope(scopes, scope)).values(outlook=None, attempts=0))
-
-
 def directories_of(connection: Connection, scope: str) -> list[str]:
     return list(connection.scalars(select(projects.c.directory).where(projects.c.scope == scope)))

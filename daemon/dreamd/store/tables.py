@@ -97,7 +97,7 @@ writers = Table(
     _required("last_seen", Time),
 )
 
-# When the service last began each scheduled phase, and what went wrong then.
+# When the service last queued each scheduled phase, and what went wrong then. See store/schedule.py.
 ticks = Table(
     "ticks", metadata, Column("name", Text, primary_key=True), _required("time", Time), Column("problem", Text)
 )
@@ -105,9 +105,6 @@ ticks = Table(
 scopes = _table(
     "scopes",
     Column("scope", Text, primary_key=True),
-    # When the service should next try a dream, and how many tries in a row have not succeeded.
-    Column("due_at", Time),
-    Column("attempts", Integer, nullable=False, server_default="0"),
     # What REM expects of the next dream.
     Column("outlook", Text),
 )
@@ -494,14 +491,13 @@ tokens = _table(
     Index("tokens_digest", "digest"),
 )
 
-# Dreams that were asked for over HTTP, and the process that has taken each.
+# Dreams that were asked for over HTTP.
 orders = _table(
     "orders",
     _serial(),
     _required("scope"),
     _required("placed_at", Time),
     Column("taken_at", Time),
-    Column("holder", JSONB(none_as_null=True)),
     _required("ended", Boolean),
     Column("problem", Text),
     _required("run_ids", ARRAY(BigInteger)),

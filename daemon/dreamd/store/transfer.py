@@ -20,6 +20,7 @@ from dreamd.config.home import Home
 from dreamd.errors import DreamdError
 from dreamd.store.database import Store
 from dreamd.store.migrate import HEAD, migrate, require_known
+from dreamd.store.queue import clear_queue, is_queue_table
 from dreamd.store.tables import memories, messages, metadata, surveys, tokens
 from dreamd.store.tokens import Token, load_tokens
 
@@ -52,11 +53,12 @@ def import_lines(connection: Connection, lines: Iterable[str], *, replace: bool 
     connection.execute(text("LOCK TABLE messages, memories"))
     if not replace and holds_data(connection):
         raise DreamdError("import needs an empty store, and this one holds data; use a new --home or database")
+    clear_queue(connection)
     metadata.drop_all(connection)
     connection.execute(text("DROP TABLE alembic_version"))
     migrate(connection, revision)
     schema = MetaData()
-    schema.reflect(connection)
+    schema.reflect(connection, only=lambda name, _: not is_queue_table(name))
 
     count, stated = 0, None
     for name, group in itertools.groupby(records, lambda record: record.get("table")):

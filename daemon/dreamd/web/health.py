@@ -7,32 +7,37 @@ from datetime import UTC, datetime
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, ProcessCollector, generate_latest
-from sqlalchemy import func, select
 
 from dreamd.errors import DreamdError
 from dreamd.service.loop import Service
 from dreamd.service.status import read_status
-from dreamd.store.tables import memories
+from dreamd.store.statistics import memories_by_tier
+from dreamd.store.writers import require_newest
 
-router = APIRouter()
+probes = APIRouter()
+"""These two routes are all that `dreamd worker` serves."""
 
 
-@router.get("/healthz")
+@probes.get("/healthz")
 async def healthz(request: Request) -> Response:
-    """Not in a thread, so that it answers while all are busy."""
+    """Tells whether the main loop turns. It needs no thread, so it answers while all are busy."""
     healthy = request.app.state.service.healthy
     return PlainTextResponse("ok\n") if healthy else PlainTextResponse("the loop has stalled\n", 503)
 
 
-@router.get("/readyz")
+@probes.get("/readyz")
 def readyz(request: Request) -> Response:
     service: Service = request.app.state.service
     with suppress(DreamdError):
         if (store := service.store) and service.healthy and not service.problem:
             with store.transaction() as connection:
-                connection.execute(select(1))
+                require_newest(connection)
             return PlainTextResponse("ok\n")
     return PlainTextResponse("not ready; see the log or `dreamd doctor`\n", 503)
+
+
+router = APIRouter()
+router.include_router(probes)
 
 
 @router.get("/metrics")
@@ -57,8 +62,7 @@ def _measure(service: Service) -> CollectorRegistry:
     try:
         with store.transaction() as connection:
             status = read_status(connection, service.settings, service.home, datetime.now(UTC))
-            current = select(memories.c.tier, func.count()).where(memories.c.status == "current")
-            tiers = connection.execute(current.group_by(memories.c.tier)).all()
+            tiers = memories_by_tier(connection)
     except DreamdError:
         return registry
     database_up.set(1)
@@ -76,6 +80,6 @@ def _measure(service: Service) -> CollectorRegistry:
         next_run.labels(name).set(phase.next.timestamp())
         phase_failing.labels(name).set(bool(failing if name == "deep" else phase.problem))
     by_tier = gauge("memories", "Current memories", "tier")
-    for tier, count in tiers:
+    for tier, count in tiers.items():
         by_tier.labels(tier).set(count)
     return registry

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import uvicorn
+from fastapi import FastAPI
 
 from dreamd.service.loop import Service
 from dreamd.web.access import owner_secret
 from dreamd.web.app import create_app
+from dreamd.web.health import probes
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -26,7 +28,23 @@ def address_of(listener: socket.socket) -> str:
 @contextmanager
 def serving(service: Service, listener: socket.socket) -> Iterator[None]:
     owner_secret(service.settings, service.home)  # so that its file is there before the first request
-    server = uvicorn.Server(uvicorn.Config(create_app(service), log_config=None, access_log=False, ws="none"))
+    with _serving(create_app(service), listener):
+        yield
+
+
+@contextmanager
+def serving_probes(service: Service, listener: socket.socket) -> Iterator[None]:
+    """Answers only /healthz and /readyz, which need no token."""
+    app = FastAPI(openapi_url=None)
+    app.state.service = service
+    app.include_router(probes)
+    with _serving(app, listener):
+        yield
+
+
+@contextmanager
+def _serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
     thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
     thread.start()
     try:

@@ -5,10 +5,8 @@ from datetime import date, timedelta
 from fastapi import APIRouter, Response
 from sqlalchemy import Date, cast, func, select
 
-from dreamd.service.doctor import examine
-from dreamd.service.finding import Finding
+from dreamd.service.doctor import Finding, examine, examine_status
 from dreamd.service.status import read_status
-from dreamd.service.status_checks import examine_status
 from dreamd.store.tables import at_or_below, calls, local_time, moods
 from dreamd.web.site.visit import Reader, Visit, Writer
 

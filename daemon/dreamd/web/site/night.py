@@ -11,8 +11,8 @@ from dreamd.api import records
 from dreamd.store import tables
 from dreamd.store.backlog import is_unread
 from dreamd.store.inbox import is_waiting
-from dreamd.store.pause import set_paused
 from dreamd.store.runs import Reflection, Run, find_run, load_reflections, load_refusals, load_runs, of_run
+from dreamd.store.schedule import set_paused
 from dreamd.store.tables import at_or_below, backlog, in_scope, reflections, runs
 from dreamd.web.site.changes import Told, sections_of
 from dreamd.web.site.visit import Number, Reader, Visit, Writer

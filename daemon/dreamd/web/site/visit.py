@@ -15,7 +15,7 @@ from dreamd.api import Client
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.service.loop import Service
 from dreamd.store.inbox import is_waiting
-from dreamd.store.pause import paused_since
+from dreamd.store.schedule import paused_since
 from dreamd.store.tables import inbox, scopes, within_reach
 from dreamd.text.clean import counted
 from dreamd.web.access import OWNER, client_for, owner_secret

@@ -1,55 +1,52 @@
 """Keeps this host's files up to date with what dreams and people have done on other hosts."""
 
-import json
 import time
 from collections.abc import Callable
 from contextlib import suppress
 
 import structlog
-from sqlalchemy import BigInteger, cast, func, select
+from pydantic import TypeAdapter
 
 from dreamd.actions.inbox import refresh
 from dreamd.app import App
-from dreamd.config.home import Home
-from dreamd.dream.gates import Stamp
+from dreamd.dream.gates import stamp_from_runs, write_stamp
+from dreamd.dream.notify import notify
 from dreamd.errors import describe
 from dreamd.publish.files import drop_kept_copies, unpublish
+from dreamd.scopes import person_of
+from dreamd.service.jobs import MOST_PROBLEMS
+from dreamd.store.queue import count_standalone_workers
+from dreamd.store.renames import renamed_scopes
 from dreamd.store.scopes import scopes_from
-from dreamd.store.tables import renames, runs
+from dreamd.store.statistics import versions_by_person
 
 _RETRY_SECONDS = 300
 _TURN_SECONDS = 10
 # Looking for changes may take this share of the time, however large the store grows.
 _SHARE_OF_TIME = 0.02
-# Ids are not committed in order, so the highest would miss a long dream. Their sum changes whenever any run ends.
-_VERSIONS = (
-    select(
-        runs.c.person,
-        cast(func.sum(runs.c.id), BigInteger),
-        func.coalesce(func.max(runs.c.id).filter(runs.c.kind == "purge"), 0),
-    )
-    .where(runs.c.seconds.is_not(None))
-    .group_by(runs.c.person)
-)
+_VERSIONS = TypeAdapter(dict[str, tuple[int, int]])
 
 
 class Mirror:
-    def __init__(self, home: Home) -> None:
-        self._path = home.private_folder("locks") / "mirrored.json"
-        self._shown: dict[str, list[int]] = {}
-        """For each person, the version of the store that the files show, and the last purge in it."""
-        with suppress(OSError, ValueError, TypeError):
-            self._shown = dict(json.loads(self._path.read_bytes()))
+    def __init__(self) -> None:
+        self._shown: dict[str, tuple[int, int]] = {}
+        """This holds for each person the version of the store that the files show, and the last purge in it."""
         self._next_look = 0.0
         self._retry_at: dict[str, float] = {}
 
-    def catch_up(self, app: App, go_on: Callable[[], bool]) -> list[str]:
-        """Returns what has newly gone wrong."""
-        if (started := time.monotonic()) < self._next_look:
-            return []
+    def update(self, app: App, go_on: Callable[[], bool]) -> None:
+        """Rewrites the files that are behind, even during a pause, since a purge elsewhere must reach them."""
+        if not app.settings.keeps_files or (started := time.monotonic()) < self._next_look:
+            return
         with app.store.transaction() as connection:
-            versions = {person: [version, purge] for person, version, purge in connection.execute(_VERSIONS)}
+            cluster = app.settings.cluster
+            if not (cluster.enabled or count_standalone_workers(connection, cluster.stalled_seconds)):
+                return
+            versions = versions_by_person(connection)
         self._next_look = started + (time.monotonic() - started) / _SHARE_OF_TIME
+        path = app.home.private_folder("locks") / "mirrored.json"
+        with suppress(OSError, ValueError):
+            self._shown = self._shown or _VERSIONS.validate_json(path.read_bytes())
         behind = [person for person in versions if versions[person] != self._shown.get(person)]
         due = [person for person in behind if self._retry_at.get(person, 0) <= started]
         news = []
@@ -58,7 +55,7 @@ class Mirror:
                 self._next_look = 0
                 break
             try:
-                problems = _show(app, person, purged=versions[person][1] != self._shown.get(person, [0, 0])[1])
+                problems = _show(app, person, purged=versions[person][1] != self._shown.get(person, (0, 0))[1])
             except Exception as error:
                 problems = [describe(error)]
             if problems:
@@ -69,16 +66,18 @@ class Mirror:
                 self._shown[person] = versions[person]
                 self._retry_at.pop(person, None)
         if due:
-            self._path.write_text(json.dumps(self._shown))
-        return news
+            path.write_bytes(_VERSIONS.dump_json(self._shown))
+        if news:
+            notify(app.settings.notify, outcome="failed", reason=f"files: {'; '.join(news[:MOST_PROBLEMS])}")
 
 
 def _show(app: App, person: str, *, purged: bool) -> list[str]:
+    """Rewrites the person's files, and returns what went wrong."""
     with app.store.transaction() as connection:
         scopes = scopes_from(connection, person)
-        renamed = set(connection.scalars(select(renames.c.old).where(renames.c.person == person))) - {*scopes}
-        for stamp in (Stamp(app.settings, app.home, scope) for scope in scopes):
-            stamp.write(stamp.read(connection))
+        renamed = {old for old in renamed_scopes(connection) if person_of(old) == person} - {*scopes}
+        for scope in scopes:
+            write_stamp(app.home, scope, stamp_from_runs(connection, scope))
     for scope in sorted(renamed, reverse=True):
         if app.home.scope_folder(scope).exists():
             unpublish(app.home, scope)
