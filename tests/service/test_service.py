@@ -24,7 +24,7 @@ class Running:
         self.dreamd, self.folder = dreamd, folder
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        write_lines(folder / "chats/a.jsonl", [said("03-02", "Remember that I row.")])
+        write_lines(folder / "chats/a.jsonl", [said("03-02", "Never row alone.")])
 
     def configure(self, top="", tables=""):
         self.dreamd.configure(f'{top}\n{tables}\n[[source]]\npath = "{self.folder}/chats"\n[http]\nport = {self.port}')
@@ -92,7 +92,7 @@ def test_it_dreams_reloads_and_outlives_its_database(tmp_path):
         version.rename(dreamd.home / "postgres/data/PG_VERSION")
         process.send_signal(signal.SIGHUP)
         wait_for(lambda: service.get("/readyz")[0] == 200, "the database to come back")
-    assert "I row" not in service.log
+    assert "row alone" not in service.log
     assert not (dreamd.home / "postgres/data/postmaster.pid").exists()
 
 

@@ -209,9 +209,9 @@ def _conclude(app: App, run: Run, lease: Lease, plan: deep.Plan, spend: Spend, *
 def _lift(app: App, run: Run, lease: Lease) -> Run:
     fill_vectors(app.store, app.embedder, run.person)
     with app.store.transaction() as connection:
+        lease.require(connection)
         ledger.lock(connection, run.scope)
         draft = draft_lift(connection, app.embedder, app.settings, run.scope, app.now)
-        lease.require(connection)
         ledger.commit(connection, draft.changes, run_id=run.id, actor=run.kind, now=app.now)
         add_holds(connection, run, draft.holds)
         if draft.changes or draft.holds:

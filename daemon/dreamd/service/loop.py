@@ -28,6 +28,8 @@ from dreamd.store.schedule import paused_since
 from dreamd.store.writers import register_writer, require_newest
 
 _PULSE_SECONDS = 0.25
+# This is how soon a pause reaches a running job.
+_CHECK_SECONDS_WHEN_BUSY = 1
 # Timers stand still while a laptop sleeps. This is how soon that is noticed, and how often an outage is retried.
 _CATCH_UP_SECONDS = 15
 _WATCHDOG_SECONDS = 5
@@ -87,6 +89,8 @@ class Service:
             while self._pulse():
                 if had_pid_file and not pid_file.exists():
                     raise UsageError(f"{self.home.path} was moved or deleted; start the service with its new home")
+                if self._worker and self._worker.is_busy:
+                    self._next_check = min(self._next_check, time.monotonic() + _CHECK_SECONDS_WHEN_BUSY)
                 if time.monotonic() >= self._next_check:
                     self._check()
                 self._process.end_if_idle()
@@ -238,6 +242,9 @@ class Service:
 
     def _on_stop(self, number: int, _: object) -> None:
         self._stopping = True
+        if self._worker:
+            # The job's process may have had the signal too, and its end must not count as a failure.
+            self._worker.follow(self.settings, [], None)
         signal.signal(number, signal.SIG_DFL)  # A second one ends the service at once.
 
 

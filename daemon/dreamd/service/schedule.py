@@ -51,7 +51,7 @@ class CronTrigger(BaseTrigger):  # type: ignore[misc]
         return next(found for found in times if found > time)
 
     def get_next_fire_time(self, previous_fire_time: datetime | None, now: datetime) -> datetime:
-        return self.after(previous_fire_time or now)
+        return self.after(now)
 
 
 def phases_of(settings: Settings) -> list[Phase]:

@@ -15,9 +15,10 @@ The rest are Postgres's, and end with their transaction, so they are safe behind
 7. The lease's row is locked for a commit, so that nobody takes the lease over meanwhile.
 8. The ledger's lock, advisory lock (1, person), allows one change of a person's memory at a time.
 
-These short ones are held without any of 3 to 5, 7 and 8 being asked for: the queue's lock (store/queue.py), advisory
-lock (2, scope) for placing an order, the locks on checkouts and on migrations, and `pids.lock`. Tidy has a PID lock for
-each folder. A file lock dies with its holder, and a lease lapses.
+A few are held briefly and come last: the queue's lock, advisory lock (2, scope) for placing an order, the locks on
+checkouts and on migrations, and `pids.lock`. Tidy has a PID lock for each folder, and needs no other.
+
+A file lock dies with its holder. A lease lapses, or is revoked when its job is taken over.
 """
 
 import os
