@@ -68,6 +68,8 @@ def upgrade() -> None:
     op.execute("DELETE FROM setbacks")
     op.rename_table("setbacks", "session_failures")
     op.execute("ALTER INDEX setbacks_pkey RENAME TO session_failures_pkey")
+    op.rename_table("surveys", "binary_indexes")
+    op.execute("ALTER INDEX surveys_pkey RENAME TO binary_indexes_pkey")
     op.execute("UPDATE scopes SET outlook = NULL")
 
     # The queue now holds what is due on one host too, and lies beside these tables, where a pooler needs no setting.

@@ -53,13 +53,13 @@ def main() -> int:
 
 
 def _fast_folder() -> str | None:
-    """Each trial copies a database and recovers it. A kill loses nothing that the kernel has, synced or not."""
+    """Returns a folder in memory if there is room. A kill loses nothing that the kernel has, synced or not."""
     roomy = os.access("/dev/shm", os.W_OK) and shutil.disk_usage("/dev/shm").free > 2**30
     return "/dev/shm" if roomy and "TMPDIR" not in os.environ else None
 
 
 def _isolate(folder: Path) -> None:
-    """Of the caller's home and settings, only the model's cache is used."""
+    """Hides the caller's home and settings, but for the model's cache."""
     os.environ.setdefault("HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface")))
     for name in [name for name in os.environ if name.startswith(("DREAMD_", "XDG_", "OPENAI_"))]:
         del os.environ[name]

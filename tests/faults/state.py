@@ -53,7 +53,7 @@ class State:
     unfinished: dict[str, int]
     replays: bool
     memory_file: list[str]
-    """Sorted, since ids break ties in its order."""
+    """Its lines are sorted, since ids break ties in its order."""
     diary: str
 
     def differences(self, other: "State") -> str:

@@ -14,7 +14,7 @@ class Tally:
         self.counts[heading][what] += times
 
     def violated(self, where: str, problems: Iterable[str]) -> None:
-        """Printed at once, since a part can run for minutes."""
+        """Records the problems and prints them at once, since a part can run for minutes."""
         for problem in problems:
             self.violations.append(f"{where}: {problem}")
             print(f"  VIOLATION {self.violations[-1]}", flush=True)

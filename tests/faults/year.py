@@ -111,7 +111,7 @@ class Year:
             yield "MEMORY.md shows what is not in memory"
 
     def stoppers(self, vandal: Vandal, run_id: int) -> Iterator[tuple[Damage, str]]:
-        """Who stopped each of tonight's proposals. Code drops a repeat of what already waits in the inbox."""
+        """Yields who stopped each of tonight's proposals. Code drops a repeat of what waits in the inbox."""
         current = {text for (text,) in rows_of(self.client, "SELECT text FROM memories WHERE status = 'current'")}
         held = set(rows_of(self.client, f"{_HELD} WHERE run_id = {run_id}"))
         for damage in vandal.proposed:
@@ -182,7 +182,7 @@ def _count_stoppers(stopped: dict[str, Counter[str]], tally: Tally) -> None:
 
 
 def _compare_early_and_late(seconds: list[float], megabytes: list[float], tally: Tally) -> None:
-    """The second tenth of the nights against the last. The first is for caches to fill."""
+    """Compares the second tenth of the nights with the last. The first is for caches to fill."""
     tenth = len(seconds) // 10
     if not tenth:
         return

@@ -35,7 +35,7 @@ class Store:
 
     @staticmethod
     def within(connection: Connection, *, is_dry_run: bool = False) -> "Store":
-        """A store whose transactions are all part of this connection's, and so share its locks."""
+        """Returns a store whose transactions are all part of this connection's, and so share its locks."""
 
         @contextmanager
         def savepoint() -> Iterator[Connection]:
@@ -46,7 +46,7 @@ class Store:
 
     @contextmanager
     def dry_run(self) -> Iterator["Store"]:
-        """A store that works as usual and keeps nothing."""
+        """Yields a store that works as usual and keeps nothing."""
         with self.transaction() as connection, connection.begin_nested() as everything:
             yield Store.within(connection, is_dry_run=True)
             everything.rollback()
@@ -92,12 +92,12 @@ def open_store(settings: Database, home: Home) -> Iterator[Store]:
 def _revive(
     server: EmbeddedServer, _dialect: object, _record: object, _arguments: object, options: dict[str, Any]
 ) -> None:
-    """Before each new connection, so that a process which outlives the embedded server starts it again."""
+    """Starts the embedded server again before a new connection, for a process that has outlived it."""
     options["host"] = server.url().query["host"]
 
 
 def connection_options(url: str) -> dict[str, Any]:
-    """As libpq reads the URL, but for the login: it would cut a password at a slash, and quote it in an error."""
+    """Parses the URL with libpq, but for the login: libpq would cut a password at a slash, and quote it in an error."""
     parts = _URL.fullmatch(url)
     assert parts, "the settings have checked its scheme"
     login = {name: unquote(parts[name]) for name in ("user", "password") if parts[name]}
