@@ -92,7 +92,7 @@ def test_it_dreams_reloads_and_outlives_its_database(tmp_path):
         version.rename(dreamd.home / "postgres/data/PG_VERSION")
         process.send_signal(signal.SIGHUP)
         wait_for(lambda: service.get("/readyz")[0] == 200, "the database to come back")
-    assert "row alone" not in service.log
+    assert [words for words in ("row alone", "Traceback", "error connecting in") if words in service.log] == []
     assert not (dreamd.home / "postgres/data/postmaster.pid").exists()
 
 

@@ -39,6 +39,7 @@ _SECONDS_TO_STOP = 20
 # These would print a traceback for each failed job. dreamd logs the same events itself.
 for _name in ("procrastinate", "psycopg.pool"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
+    logging.getLogger(_name).propagate = False
 
 
 class _JobInterruptedError(Exception):
