@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+from pathlib import Path
 from typing import get_args, get_type_hints
 
 from checks import judge, moment
@@ -12,7 +13,7 @@ from scene import Scene
 from state import rows_of
 from tally import Tally
 
-from dreamd.api import connect
+from dreamd.api import Client, connect
 
 _ANYWHERE, *_AT_COMMIT = get_args(get_type_hints(Cut)["where"])
 
@@ -32,7 +33,7 @@ def run(scenes: list[Scene], chance: random.Random, count: int, tally: Tally) ->
         scene.reset()
         # The server stays up throughout, as an external one does, with whatever the cut left in it.
         with connect(scene.home, scope="me") as client:
-            dream, proxy = _dream_through_proxy(scene, rows_of(client, "SHOW unix_socket_directories")[0][0], cut)
+            dream, proxy = _dream_through_proxy(scene, client, cut)
             left = judge(scene, dream, tally, trial)
         if not proxy.has_cut or not left:
             tally.count("misses, not counted", "dream already finished")
@@ -51,14 +52,16 @@ def run(scenes: list[Scene], chance: random.Random, count: int, tally: Tally) ->
 def _undisturbed(scene: Scene) -> Proxy:
     scene.reset()
     with connect(scene.home, scope="me") as client:
-        dream, proxy = _dream_through_proxy(scene, rows_of(client, "SHOW unix_socket_directories")[0][0], None)
+        dream, proxy = _dream_through_proxy(scene, client, None)
     if dream.status:
         raise RuntimeError(f"the dream through the proxy failed: {dream.last_words}")
     return proxy
 
 
-def _dream_through_proxy(scene: Scene, socket_folder: str, cut: Cut | None) -> tuple[Command, Proxy]:
-    proxy = Proxy(f"{socket_folder}/.s.PGSQL.5432", cut)
+def _dream_through_proxy(scene: Scene, client: Client, cut: Cut | None) -> tuple[Command, Proxy]:
+    # The socket's folder may be relative to the data's.
+    folders = (rows_of(client, f"SHOW {name}")[0][0] for name in ("data_directory", "unix_socket_directories"))
+    proxy = Proxy(str(Path(*folders, ".s.PGSQL.5432")), cut)
     url = f"postgresql://dreamd@127.0.0.1:{proxy.port}/postgres?sslmode=disable&gssencmode=disable"
     dream = scene.dream(lambda: os.environ.update(DREAMD_DATABASE__URL=url))
     with proxy:  # after the fork, which must not hold the connections open
