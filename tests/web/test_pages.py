@@ -8,8 +8,8 @@ from playwright.sync_api import expect
 
 from chromium import chromium
 from doors import served
-from dreamd.web.site.layout import Edge, Node, lay_out
-from dreamd.web.site.session import Signer, sign_in_path
+from dreamd.web.access import Signer, sign_in_path
+from dreamd.web.site.graph import Edge, Node, lay_out
 from dreamd.web.site.wording import word_diff
 from harness import EXECUTABLE, said
 
@@ -130,6 +130,30 @@ def test_every_page_says_what_to_do_when_empty_and_finds_things_when_not(dreamd)
             "/graph?around=%00",
         )
         assert [browser.get(path).status_code for path in wrong] == [404, 404, 400, 400, 422, 404]
+
+
+def test_a_run_shows_each_memory_once_and_whether_it_stands_undone(dreamd):
+    dreamd.dream(said("03-02", "Remember that the port is 7010."))
+    (run,) = dreamd.dream(said("03-09", "Remember that the port is now 7020."), said("03-09", "Remember that I row."))
+    with served(dreamd) as server:
+        browser = server.client()
+        browser.get(sign_in_path(server.secret))
+
+        def shown():
+            return browser.get(f"/runs/{run['id']}").text
+
+        assert re.findall(r"<h3>(.*)</h3>", shown()) == ["Replaced", "Kept"]
+        assert re.findall(r'class="change (\w+)"', shown()) == ["replaced", "new"]
+        undo = dreamd.json("undo", run["id"])
+        assert f'href="/runs/{undo["id"]}">undone<' in shown()
+        dreamd.run("undo", undo["id"])
+        assert ">undone<" not in shown()
+
+
+def test_a_cluster_lies_around_its_centre():
+    nodes = [Node(str(key), "A memory", "fact", "current", key == 4) for key in range(9)]
+    boxes = lay_out(nodes, [Edge("4", str(key), "related") for key in range(9) if key != 4]).boxes
+    assert (boxes[4].node.key, len({box.x for box in boxes}), len({box.y for box in boxes})) == ("4", 3, 3)
 
 
 def test_no_two_labels_of_the_graph_share_a_place():
