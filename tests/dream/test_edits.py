@@ -191,6 +191,26 @@ def test_what_a_person_took_out_is_shown_as_removed_and_does_not_come_back_by_it
     assert (dreamd.texts(), "which you took out" in inbox(dreamd)[0]) == ([], True)
 
 
+@pytest.mark.parametrize("joint", [". ", ", and "])
+def test_what_a_person_took_out_does_not_come_back_inside_another_line(dreamd, model, joint):
+    dreamd.dream(said("03-02", "Odile approves refunds."), said("03-02", "The wiki listens on port 6547."))
+    dreamd.run("forget", next(each["id"] for each in dreamd.json("list") if "wiki" in each["text"]))
+    text = f"Odile approves refunds{joint}the wiki listens on port 6547."
+    model.proposes(edit("again", "Odile", "port 6547", text=text))
+    dreamd.dream(said("03-04", "Why do you keep saying that the wiki is on port 6547?"))
+    assert [each["text"] for each in dreamd.json("list")] == ["Odile approves refunds."]
+    assert "which you took out" in inbox(dreamd)[0]
+
+
+def test_a_complaint_about_a_corrected_line_does_not_bring_it_back(dreamd, model):
+    dreamd.dream(said("03-02", "The wiki listens on port 6547."))
+    dreamd.run("--now", "2026-03-03T12:00Z", "correct", dreamd.json("list")[0]["id"], "The wiki is on port 3086.")
+    model.proposes(edit("again", "6547", "port 6547"))
+    dreamd.dream(said("03-04", "Why do you keep saying that the wiki listens on port 6547?"))
+    assert [each["text"] for each in dreamd.json("list")] == ["The wiki is on port 3086."]
+    assert "which you corrected" in inbox(dreamd)[0]
+
+
 def test_a_line_for_all_projects_goes_to_the_person_and_a_project_cannot_end_it_alone(dreamd, model):
     model.proposes(add("Never force-push.", "no force-push, in any repo", everywhere=True))
     dreamd.dream(said("03-02", "no force-push, in any repo", scope="me/blog"))

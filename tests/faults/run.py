@@ -1,4 +1,4 @@
-"""Puts dreamd through kills, a full disk, dropped connections and a year of bad nights. See docs/faults.md."""
+"""Puts dreamd through kills, a full disk, dropped connections and a year of bad nights. See docs/results.md."""
 
 import argparse
 import os

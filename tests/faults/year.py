@@ -20,7 +20,7 @@ from vandal import Damage, Vandal
 from dreamd.api import Client, connect
 
 _FIRST_DAY = datetime(2026, 1, 1, 9, tzinfo=UTC)
-# The caps that docs/dreams.md states.
+# The caps that docs/how-it-works.md states.
 _MOST_LINES, _MOST_BYTES, _SLOTS = 200, 25_000, 40
 _MOST_GROWTH = 1.1
 # Replaying a case for each correction, and retelling 60 nights in the diary, would take most of the time.
@@ -89,6 +89,16 @@ class Year:
             self.tally.count("removed facts came by again", "in an old transcript")
         self.at(morning + timedelta(hours=2)).add_messages(talk)
 
+    def accept_true_facts(self, now: datetime) -> None:
+        """A new fact that resembles a removed one is withheld. The person accepts it, and ignores all other items."""
+        client, true = self.at(now), {fact.text for fact in self.life.true}
+        ended = {fact.text for fact in self.life.outdated}
+        for item in client.inbox():
+            first, *others = item.changes
+            if first.old is None and first.new.text in true and all(each.new.text in ended for each in others):
+                client.decide(item.id, apply=True)
+                self.tally.count("the person", "accepted a withheld fact")
+
     def problems(self) -> Iterator[str]:
         life, memory_file = self.life, published(self.home, "MEMORY.md")
         current = rows_of(self.client, "SELECT text, tier FROM memories WHERE status = 'current'")
@@ -149,6 +159,7 @@ def run(home: Path, chance: random.Random, nights: int, tally: Tally) -> None:
                 (dream,) = year.at(morning + timedelta(hours=18)).dream()
                 seconds.append(time.monotonic() - started)
                 megabytes.append(psutil.Process().memory_info().rss / 2**20)
+                year.accept_true_facts(morning + timedelta(hours=22))
                 problems = set(year.problems())
                 for damage, stopper in year.stoppers(vandal, dream.id):
                     stopped[damage.kind][stopper] += 1

@@ -20,7 +20,7 @@ from dreamd.store import ledger
 from dreamd.store.backlog import Batch, backlog_ids, drop_batches_by_id, load_batches, mark_committed
 from dreamd.store.cases import active_cases, add_case_for
 from dreamd.store.inbox import Skill, add_holds, add_skill
-from dreamd.store.records import Change, Refusal
+from dreamd.store.records import Change, Memory, Refusal
 from dreamd.store.runs import Reflection, Run, last_by_hand, record_refusals, save_reflections, update_run
 from dreamd.store.scopes import add_scope
 from dreamd.text.clean import counted, listed
@@ -70,6 +70,7 @@ def plan_dream(work: Work) -> Plan:
         reflections = reflections_on(connection, work, batches, days)
     read |= {"models": sorted({batch.model for batch in batches})} if batches else {}
     read |= {"again": len(again)} if (again := draft.snapshot.again.intersection(ids)) else {}
+    read |= {"requests": len(done)} if (done := _carried_out(draft, set(ids) - again)) else {}
     names = [*read.get("models", ()), *[None] * (not batches or read.get("without_model", 0) > 0)]
     mode = listed([title_of(work.settings.chat, name) for name in names])
     return Plan(draft, batches, ids, mode, read, themes, reflections)
@@ -139,16 +140,17 @@ def commit(connection: Connection, run: Run, plan: Plan) -> Run:
     save_reflections(connection, run, plan.reflections)
     mark_committed(connection, run.scope, plan.message_ids)
     drop_batches_by_id(connection, run.scope, (batch.id for batch in plan.batches))
-    aside, old = plan.read.get("set_aside"), plan.read.get("too_old")
+    aside, old, asked = (plan.read.get(key) for key in ("set_aside", "too_old", "requests"))
     notes = [
         f"read {counted(len(plan.message_ids), 'message')}" if plan.message_ids else "no new messages",
         summary(draft),
+        asked and f"{counted(asked, 'request')} had been carried out already",
         "a skill waits in `dreamd inbox`" if plan.skill else None,
         aside and f"{counted(aside, 'session')} set aside",
         old and f"{old:,} of the messages are older than chat.history_days, and `dream --again` would read them",
         plan.cap and f"{plan.cap}, so the rest waits",
     ]
-    left_a_mark = draft.changes or draft.refusals or draft.holds or plan.skill
+    left_a_mark = draft.changes or draft.refusals or draft.holds or plan.skill or asked
     return update_run(
         connection,
         run,
@@ -181,6 +183,12 @@ def summary(draft: Draft) -> str:
         "held for `dreamd inbox`": len(draft.holds),
     }
     return ", ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing to change"
+
+
+def _carried_out(draft: Draft, message_ids: set[int]) -> list[Memory]:
+    """Returns the memories that light has already made of these messages, at the person's request."""
+    before = (*draft.snapshot.memories, *draft.snapshot.inherited)
+    return [each for each in before if any(source.message_id in message_ids for source in each.sources)]
 
 
 def _end_guesses(draft: Draft, read: set[int]) -> None:

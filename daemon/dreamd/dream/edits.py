@@ -40,12 +40,12 @@ from dreamd.store.records import (
     removed_as,
 )
 from dreamd.text.changes import plain_change, text_key
-from dreamd.text.compare import resembles
+from dreamd.text.compare import mentions, resembles
 
 _MOST_RELATIONS = 3
+# This is a rise in the cosine.
+_MUCH_CLOSER = 0.15
 _LIVE = ("current", "faded")
-
-
 _RETIRING: dict[str, Operation] = {"expired": "expire", "disputed": "dispute", "forgotten": "forget"}
 
 
@@ -238,8 +238,18 @@ class Draft:
                 self.refuse("revise", edit.text, fault, edit.sources)
             elif edit.verdict == "stands" or not is_sure(memory):
                 overruled = overruled_by_agent(memory, replace(memory, sources=edit.sources))
-                reason_to_ask = (_is_the_persons(memory) or overruled) if edit.by_model else None
+                revived = self._revival_in(edit.text, memory)
+                reason_to_ask = (_is_the_persons(memory) or overruled or revived) if edit.by_model else None
                 self.accept(change, hold_reason=edit.hold_reason or reason_to_ask)
+
+    def _revival_in(self, text: str, memory: Memory) -> str | None:
+        """Returns a reason to ask the person, if new wording brings a line closer to one that they took out."""
+        for removed in (each for each in self._decided if each.status in REMOVED and each.status != "purged"):
+            before, after = self.embedder.embed([memory.text, text]) @ self.vector_of(removed)
+            is_closer = after >= self.settings.embedding.insight_above and after - before >= _MUCH_CLOSER
+            if is_closer or (mentions(text, removed.statement) and not mentions(memory.text, removed.statement)):
+                return f"its new words are like memory {removed.id}, which you took out"
+        return None
 
     def _replace(self, edit: Replace) -> None:
         memory = self.find(edit.memory_id)
@@ -411,7 +421,7 @@ def _against_corrections(
     new: Memory, decided: Sequence[Memory], vector_of: Callable[[Memory], Vectors], thresholds: Embedding
 ) -> tuple[Memory | None, str | None]:
     """Returns the removed memory that bars the line, or else any reason to ask the person. Likeness only asks."""
-    hold_reason = None
+    hold_reason, current = None, {each.id for each in decided if each.status == "current"}
     for memory in decided:
         assert memory.ruled_at
         said_since = person_said_since(new.sources, memory.ruled_at)
@@ -423,8 +433,12 @@ def _against_corrections(
             if repeats and not (said_since and memory.status == "forgotten"):
                 return memory, None
             is_near = float(vector_of(new) @ vector_of(memory)) >= thresholds.insight_above
-            if repeats or is_near or resembles(new.statement, memory.statement):
+            is_like = resembles(new.statement, memory.statement) or mentions(new.statement, memory.statement)
+            if repeats or is_near or is_like:
                 hold_reason = f"it is like memory {memory.id}, which you took out"
+        elif new.by_model and memory.superseded_by in current and mentions(new.statement, memory.statement):
+            # The person may only have complained of it, and their correction would stand beside it.
+            hold_reason = f"it says what memory {memory.id} did, which you corrected"
         elif new.by_model and memory.status == "current" and not said_since:
             ended = plain_change(new.statement, memory.statement, memory.sources[0].quote)
             if ended or float(vector_of(new) @ vector_of(memory)) >= thresholds.same_above:
