@@ -1,4 +1,4 @@
-# dreamd with a Postgres server of its own. docs/deploy.md has the steps and the variables.
+# dreamd with a Postgres server of its own. docs/running.md has the steps and the variables.
 name: dreamd
 
 services:

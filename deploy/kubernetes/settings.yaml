@@ -1,4 +1,4 @@
-# One shard's settings, for schedulers and workers alike. docs/deploy.md has the steps and the Secret.
+# One shard's settings, for schedulers and workers alike. docs/cluster.md has the steps and the Secret.
 apiVersion: v1
 kind: ConfigMap
 metadata:

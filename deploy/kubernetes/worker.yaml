@@ -1,4 +1,4 @@
-# Each pod does one job at a time. docs/cluster.md says how many are needed.
+# Each pod does one job at a time. docs/results.md says what a night costs.
 apiVersion: apps/v1
 kind: Deployment
 metadata:

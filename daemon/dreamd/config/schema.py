@@ -125,7 +125,7 @@ class Budget(Table):
 
 class Chat(Table):
     """A chat model, reached through your agent, by base_url or by command. Default: none, and memories are people's
-    own sentences. See docs/chat.md."""
+    own sentences. See docs/agents.md."""
 
     agent: AgentChoice | None = Field(None, examples=["same"])
     """With "same", each session is read by the program that recorded it, and other sources by base_url or command.
@@ -142,7 +142,7 @@ class Chat(Table):
     api_key: SecretStr | None = Field(None, examples=["your-key"])
     """Sent to base_url only. OPENAI_API_KEY is never used."""
     command: list[str] = []
-    """Instead of base_url: a program that takes the prompt on stdin and prints the reply. See docs/chat.md."""
+    """Instead of base_url: a program that takes the prompt on stdin and prints the reply. See docs/agents.md."""
     timeout_seconds: float = Field(120, gt=0, le=86_400)
     """The longest wait for one call. Unless you set it, an agent gets 600."""
     context_tokens: int = Field(8192, ge=2048)
@@ -288,7 +288,7 @@ class Tuning(Table):
 
     command: list[str] = Field([], examples=[["my-agent", "--no-tools"]])
     """Your agent, which only `dreamd tune` runs: it gets memory and a case's question on stdin, and prints its answer.
-    See docs/replay.md. Default: the chat model."""
+    See docs/correcting.md. Default: the chat model."""
     timeout_seconds: float = Field(300, gt=0, le=86_400)
     """The longest wait for one run of the command."""
     tries: int = Field(3, ge=2, le=100)
