@@ -11,7 +11,7 @@ import sys
 from pathlib import Path
 
 from dreamd.dream import skeptic
-from dreamd.text.particulars import Wording
+from dreamd.text.analysis import Wording
 
 
 def read(path: Path) -> list[dict]:

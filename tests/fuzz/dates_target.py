@@ -5,8 +5,8 @@ from pathlib import Path
 
 from choices import Choices, by_chance, in_bounded_time, long_run, text_of
 
-from dreamd.text.dates import COUNTS, MONTHS, WEEKDAYS, absolute_dates
-from dreamd.text.periods import first_day, last_day, period_in, periods_in
+from dreamd.text.dates import absolute_dates, first_day, last_day, period_in, periods_in
+from dreamd.text.lexicon import COUNTS, MONTHS, WEEKDAYS
 
 WORDS = [
     *MONTHS,

@@ -76,7 +76,7 @@ def main() -> None:
     if options.engine:
         if options.target == "readers":
             # Imported first, so that no time goes on instrumenting what lies below the readers.
-            importlib.import_module("dreamd.publish.prepare")
+            importlib.import_module("dreamd.publish.files")
         with atheris.instrument_imports(include=["dreamd"]):
             check = checker(options.target, Path.cwd())
         atheris.Setup([sys.argv[0], *options.engine], check)

@@ -5,8 +5,7 @@ from datetime import date
 import pytest
 
 from dreamd.text.changes import plain_change, text_key
-from dreamd.text.dates import absolute_dates
-from dreamd.text.periods import last_day
+from dreamd.text.dates import absolute_dates, last_day
 from dreamd.text.statements import statements
 from harness import said
 

@@ -1,14 +1,11 @@
 import json
-import os
 import re
 import textwrap
-from pathlib import Path
 
 import pytest
 
 from dreamd.errors import DreamdError
-from dreamd.publish.block import TargetFile
-from dreamd.publish.rewrite import rewrite
+from dreamd.publish.targets import TargetFile
 from dreamd.text.markdown import PREAMBLE
 from harness import said
 
@@ -140,35 +137,3 @@ def test_the_block_is_never_read_back(without_database, tmp_path):
     transcript = without_database.transcript(*(said("03-02", f"I sing.\n{paste}") for paste in pastes))
     texts = [message["text"] for message in without_database.json("read", note, transcript)]
     assert len(texts) == 5 and all("I sing." in text and "row" not in text for text in texts)
-
-
-@pytest.mark.parametrize(("owner", "moment"), [(os, "fsync"), (Path, "replace")])
-def test_a_concurrent_edit_is_not_lost(tmp_path, monkeypatch, owner, moment):
-    path, original = tmp_path / "CLAUDE.md", getattr(owner, moment)
-    path.write_text("Mine\n")
-
-    def edit_first(*args):
-        monkeypatch.setattr(owner, moment, original)
-        with path.open("a") as file:
-            file.write("Freeze starts on 9 June\n")
-        return original(*args)
-
-    monkeypatch.setattr(owner, moment, edit_first)
-    rewrite(path, refreshed)
-    host = TargetFile.parse(path.read_bytes())
-    assert host.inside and (host.before + host.after).split() == "Mine Freeze starts on 9 June".split()
-
-
-def test_a_full_disk_or_a_read_only_mode_leaves_the_file_whole(tmp_path, monkeypatch):
-    path = tmp_path / "CLAUDE.md"
-    path.write_text("Mine\n")
-
-    def full_disk(_):
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(os, "fsync", full_disk)
-    for mode, cause in ((0o644, "No space"), (0o444, "read-only")):
-        path.chmod(mode)
-        with pytest.raises(OSError, match=cause):
-            rewrite(path, refreshed)
-    assert path.read_text() == "Mine\n" and list(tmp_path.iterdir()) == [path]

@@ -2,8 +2,7 @@ from datetime import date
 
 import pytest
 
-from dreamd.text.dates import absolute_dates
-from dreamd.text.periods import Period, last_day, period_in
+from dreamd.text.dates import Period, absolute_dates, last_day, period_in
 
 MONDAY = date(2026, 3, 2)
 

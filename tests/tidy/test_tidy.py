@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from dreamd.files import replace_if_unchanged
 from dreamd.tidy import folder as limits
-from dreamd.tidy import in_place, writing
+from dreamd.tidy import in_place
 from harness import said
 from service.test_schedule import RARELY, at, look
 
@@ -88,6 +89,7 @@ def test_an_outdated_rule_with_reasons_is_marked(tidy):
         ("Dev DB port is 5433.", "Test DB port is 5434."),
         ("Worker 1 uses port 80.", "Worker 2 uses port 80."),
         ("Host web-1 listens on port 80.", "Host web-2 listens on port 80."),
+        ("Ines sends the invoices to Tamsin.", "Odile sends the invoices to Tamsin."),
         ("Run tests on push.", "Run slow tests on push."),
         ("Copy data to the archive.", "Copy data from the archive."),
         ("Always run `git push`.", "Never run `git push -f`."),
@@ -170,6 +172,8 @@ def test_what_leaves_openclaws_index_goes_where_it_searches(tidy, cli):
     assert len(new["MEMORY.md"]) <= 20_000 and all(line in "".join(new.values()) for line in lines)
     cli.run("tidy", "old", "--in-place")
     assert read() == new
+    cli.run("tidy", "old", "--undo")
+    assert read() == WORKSPACE | {"MEMORY.md": "\n".join(lines)}
 
 
 def test_what_may_be_a_length_of_time_stays(tidy):
@@ -248,25 +252,26 @@ def test_in_place_is_undone_except_where_the_agent_wrote_since(cli):
     assert read() == MESSY | {"deploy.md": "Newer.\n"}
 
 
-def test_an_edit_at_the_last_moment_is_kept(cli, monkeypatch):
+@pytest.mark.parametrize("edited", ["Newer.\n", MESSY["deploy.md"] + "- Newer.\n"], ids=["rewritten", "appended"])
+def test_an_edit_at_the_last_moment_is_kept(cli, monkeypatch, edited):
     write(MESSY)
-    write_durably = writing.write_durably
+    replace, pending = Path.replace, [edited]
 
-    def while_the_agent_writes(path, data, mode):
-        write_durably(path, data, mode)
-        if b"Nomad" in data:
-            write({"deploy.md": "Newer.\n"})
+    def while_the_agent_writes(temporary, path):
+        if pending and path == Path("old/deploy.md").resolve():
+            write({"deploy.md": pending.pop()})
+        return replace(temporary, path)
 
-    monkeypatch.setattr(writing, "write_durably", while_the_agent_writes)
+    monkeypatch.setattr(Path, "replace", while_the_agent_writes)
     assert "deploy.md was edited" in cli.run("tidy", "old", "--in-place", exits=1).stderr
-    assert read() == MESSY | {"deploy.md": "Newer.\n"}
+    assert read() == MESSY | {"deploy.md": edited}
 
 
 def test_a_pass_that_was_cut_short_can_be_undone(cli, monkeypatch):
     def until_the_disk_is_full(path, *rest):
         if path.name == "deploy.md":
             raise OSError("no space left")
-        return writing.replace_if_unchanged(path, *rest)
+        return replace_if_unchanged(path, *rest)
 
     write(MESSY)
     with monkeypatch.context() as patch:

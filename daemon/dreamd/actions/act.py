@@ -11,8 +11,7 @@ from sqlalchemy import Connection
 from dreamd.app import App
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError, UsageError
-from dreamd.publish.files import publish
-from dreamd.publish.prepare import drop_prepared
+from dreamd.publish.files import drop_prepared, publish
 from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.scopes import person_of
 from dreamd.store import ledger

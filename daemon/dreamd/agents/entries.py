@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from dreamd.errors import DreamdError
-from dreamd.publish.rewrite import real_path
+from dreamd.files import real_path
 
 Document = MutableMapping[str, Any]
 MODULE_ARGS = ("-P", "-m", "dreamd")

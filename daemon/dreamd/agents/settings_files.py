@@ -16,7 +16,7 @@ import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
 from dreamd.agents.entries import Document, Entry, UnsafeEditError
-from dreamd.publish.rewrite import read_if_there, real_path, require_replaceable, rewrite
+from dreamd.files import read_if_there, real_path, require_replaceable, rewrite
 
 
 def snippet(entry: Entry, toml: bool) -> str:

@@ -12,8 +12,8 @@ from dreamd.agents.entries import Entry, Row, UnsafeEditError, as_written
 from dreamd.agents.known import Agent, HookUp, Installation
 from dreamd.config.schema import Source
 from dreamd.errors import DreamdError
+from dreamd.files import real_path, rewrite
 from dreamd.intake.folders import find_files
-from dreamd.publish.rewrite import real_path, rewrite
 from dreamd.publish.targets import is_in_repository
 
 _NEW_CONFIG = b"""\

@@ -24,7 +24,7 @@ def command(cli: Invocation, hook: str | None, scope: str | None, as_json: bool)
         # These take longer to import than a hook may wait, so only a miss pays for them.
         from dreamd.api import views
         from dreamd.cli.output import print_json
-        from dreamd.publish.prepare import prepare_contexts
+        from dreamd.publish.files import prepare_contexts
 
         with cli.open_store() as store:
             scope = cli.scope(store, scope)

@@ -9,7 +9,7 @@ from dreamd.cli.invocation import Invocation, scope_option
 from dreamd.intake.projects import Projects
 from dreamd.interrupts import stop_on_signals
 from dreamd.mcp.tools import mcp_server
-from dreamd.publish.prepare import prepare_contexts
+from dreamd.publish.files import prepare_contexts
 from dreamd.store.tokens import checked_name
 
 

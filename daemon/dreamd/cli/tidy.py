@@ -11,9 +11,8 @@ from dreamd.text.clean import clean, counted, one_line
 from dreamd.tidy.draft import Edit
 from dreamd.tidy.folder import read_folder
 from dreamd.tidy.in_place import tidy_in_place, undo
-from dreamd.tidy.plan import Plan, plan
+from dreamd.tidy.plan import Plan, plan, require_usable, write_copy
 from dreamd.tidy.sessions import Sessions
-from dreamd.tidy.writing import require_usable, write_copy
 
 
 @click.command()

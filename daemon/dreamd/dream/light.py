@@ -13,9 +13,8 @@ from dreamd.store.affect import BY_A_CORRECTION, frustrate
 from dreamd.store.backlog import advance, at_stage
 from dreamd.store.database import Store
 from dreamd.store.evidence import MessageRow, load_messages, replies_to, turns_before
-from dreamd.text.objections import objects
 from dreamd.text.pasted import own_words
-from dreamd.text.requests import off_the_record
+from dreamd.text.requests import objects, off_the_record
 
 _AT_ONCE = 1000
 

@@ -14,9 +14,9 @@ from dreamd.store.evidence import source_of
 from dreamd.store.memories import new_memory_id, one_for_each_message
 from dreamd.store.records import FIRM_WORTH, NOTED_WORTH, SURE_WORTH, Memory, Operation, Refusal, Source, attributed
 from dreamd.store.runs import Reflection
+from dreamd.text.analysis import Wording
 from dreamd.text.clean import one_line
 from dreamd.text.dates import dated_if_known
-from dreamd.text.particulars import Wording
 from dreamd.text.words import passages_of
 
 _OPERATIONS: dict[str, Operation] = {

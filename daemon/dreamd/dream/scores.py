@@ -10,7 +10,7 @@ from dreamd.store.records import FIX, SURE_WORTH, Change, Memory, Operation, Use
 from dreamd.text.changes import text_key
 from dreamd.text.clean import counted
 from dreamd.text.compare import content_terms
-from dreamd.text.periods import last_day
+from dreamd.text.dates import last_day
 from dreamd.text.words import sentences
 
 USE_SCORE, USE_RECALLS, USE_QUERIES = 0.75, 3, 3

@@ -3,26 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from dreamd.text.analysis import Wording, particulars_of
 from dreamd.text.clean import one_line
-from dreamd.text.particulars import Wording, particulars_of
+from dreamd.text.lexicon import NEGATION_IN_ANY_LANGUAGE
 from dreamd.text.pasted import without_quotations
 from dreamd.text.redact import REDACTED
-from dreamd.text.words import UNSPACED, search_terms
+from dreamd.text.words import SPACED_WORD, UNSPACED, search_terms
 
 LONGEST_LINE = 300
 LONGEST_QUOTE = 400
 _SHORT_QUOTE = 8
 _CLAUSE = re.compile(r"[^,;:()，；：。]+")
-_TOKEN = re.compile(rf"[{UNSPACED}]|[^\W_{UNSPACED}]+")
+_TOKEN = re.compile(rf"[{UNSPACED}]|{SPACED_WORD}")
 _TYPOGRAPHY = str.maketrans("‘’“”–—", "''\"\"--")
-# In a language that is missing here, only the second reading notices a flipped negation.
-_NEGATION = re.compile(
-    r"n['’]t\b|\bn['’]|\b(?:not?|never|nor|dont|cannot|avoid|without|stop|instead of|rather than|"
-    r"nicht|nie|niemals|kein\w*|ohne|ne|jamais|sans|nunca|sin|não|sem|non|mai|senza|niet|nooit|geen|inte|ikke|aldrig|"
-    r"nigdy|bez|не|нет|ні|никогда|нельзя|без|asla|değil|jangan|tidak|không|đừng|لا)\b"
-    r"|[不没沒别別勿禁]|ない|ません|않|말[고것]|하지 ?마|ไม่|อย่า|ห้าม|नहीं",
-    re.I,
-)
 
 
 def find_quote(quote: str, text: str) -> str | None:
@@ -99,14 +92,14 @@ def _flips(was: str, now: str) -> bool:
     if _denies(was) == _denies(now):
         return False
     denial, other = (was, now) if _denies(was) else (now, was)
-    denied = search_terms(_NEGATION.split(denial, maxsplit=1)[-1])[:2]
+    denied = search_terms(NEGATION_IN_ANY_LANGUAGE.split(denial, maxsplit=1)[-1])[:2]
     return not denied or not set(denied).isdisjoint(search_terms(other))
 
 
 def _matching_clauses(old: str, new: str) -> Iterator[tuple[str, str]]:
     """Each clause of the old text with the clause of the new one that has most of its words, if one does."""
     for was in _CLAUSE.findall(old):
-        terms = set(search_terms(_NEGATION.sub(" ", was)))
+        terms = set(search_terms(NEGATION_IN_ANY_LANGUAGE.sub(" ", was)))
         shared, _, now = max(
             (len(terms.intersection(search_terms(each))), _denies(each) == _denies(was), each)
             for each in _CLAUSE.findall(new) or [""]
@@ -116,4 +109,5 @@ def _matching_clauses(old: str, new: str) -> Iterator[tuple[str, str]]:
 
 
 def _denies(text: str) -> bool:
-    return bool(_NEGATION.search(text))
+    # In a language that the lexicon lacks, only the second reading notices a flipped negation.
+    return bool(NEGATION_IN_ANY_LANGUAGE.search(text))

@@ -28,7 +28,7 @@ from dreamd.intake.revisions import withdraw_file, withdraw_left_out
 from dreamd.intake.rules import NO_RULES, Rulebook, Rules
 from dreamd.intake.storing import Reading, store_messages
 from dreamd.logs import progress
-from dreamd.publish.prepare import prepare_contexts
+from dreamd.publish.files import prepare_contexts
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.store import tables
 from dreamd.store.database import Store

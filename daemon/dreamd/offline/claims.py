@@ -11,9 +11,10 @@ from dreamd.store.evidence import MessageRow, source_of
 from dreamd.store.records import FIX, NOTED_WORTH, SURE_WORTH, Kind, Source, attributed, is_evidence
 from dreamd.text.clean import one_line
 from dreamd.text.dates import dated_if_known
-from dreamd.text.objections import denies, directs, forgettings, objects, turns_down
+from dreamd.text.lexicon import FROM_NOW_ON
 from dreamd.text.pasted import own_words
-from dreamd.text.standing import FROM_NOW_ON, is_order, is_settled, kind_of
+from dreamd.text.requests import denies, directs, forgettings, objects, turns_down
+from dreamd.text.standing import is_order, is_settled, kind_of
 from dreamd.text.statements import Statement, statements
 from dreamd.text.words import sentences
 

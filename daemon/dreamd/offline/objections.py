@@ -9,8 +9,9 @@ from dreamd.checks import about_the_same_person
 from dreamd.offline.claims import Claim
 from dreamd.store.edits import Retire
 from dreamd.store.records import BARRED, Memory
+from dreamd.text.analysis import analyse
 from dreamd.text.changes import text_key
-from dreamd.text.compare import content_terms, mentions, parse_statement, resembles, same_polarity
+from dreamd.text.compare import content_terms, mentions, resembles, same_polarity
 from dreamd.text.words import sentences, stem, words
 
 _MOST_AT_ONCE, _MOST_ASKED = 3, 20
@@ -42,7 +43,7 @@ def _disputes(claim: Claim, memories: list[Memory]) -> Iterator[Retire]:
         text = memory.statement
         if any(mentions(part, text) and same_polarity(part, text) for part in sentences(claim.statement)):
             # "You keep bees." says nothing but "I keep bees."
-            is_all = parse_statement(claim.statement).terms == parse_statement(text).terms
+            is_all = analyse(claim.statement).terms == analyse(text).terms
             hold_reason = None if is_all else "a reply that was called wrong said this, among other things"
             yield Retire(memory.id, "disputed", "it was called wrong", claim.sources, hold_reason=hold_reason)
 

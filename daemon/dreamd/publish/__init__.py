@@ -1,1 +1,1 @@
-"""The files that people and agents read. They are views of the store."""
+"""Writes the files that people and agents read, which are views of the store."""

@@ -1,4 +1,4 @@
-"""The few lines that go into every prompt. MEMORY.md and `dreamd context` both show them."""
+"""Chooses the few lines that go into every prompt. MEMORY.md and `dreamd context` both show them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -19,7 +19,7 @@ from dreamd.text.markdown import PREAMBLE, plain
 _MOST_BYTES, _MOST_LINES = 24_000, 180
 # Claude Code cuts what a start hook prints at 10,000 characters, and Codex at about 10,000 bytes.
 _MOST_HOOK_BYTES = 9_500
-# What core may grow to, so that with its dates it fits what a hook prints.
+# Core may grow to this size, so that with its dates it fits what a hook prints.
 CORE_BYTES, CORE_LINES = 6_000, 100
 HEADINGS = {
     "core": "Core",
@@ -32,8 +32,6 @@ HEADINGS = {
     "event": "Events",
 }
 _HALF_LIFE_DAYS = 30
-
-
 KIND_OF_SECTION: dict[str, Kind] = {kind: kind for kind in get_args(Kind) if kind != "insight"}
 _Strength = tuple[float, float, float, str]
 
@@ -41,7 +39,7 @@ _Strength = tuple[float, float, float, str]
 @dataclass(frozen=True)
 class Context:
     memories: list[Memory]
-    """In the order shown."""
+    """They are in the order shown."""
     more: int
     text: str
 
@@ -62,8 +60,9 @@ def context_for(
     shared_only: bool = False,
     fits: Callable[[str], bool] | None = None,
 ) -> Context:
-    """Depends on memory alone, never on the time or on recalls, so that a prompt cache stays warm.
+    """Returns the scope's MEMORY.md.
 
+    It depends on memory alone, never on the time or on recalls, so that a prompt cache stays warm.
     With `shared_only`, nothing else is shown or counted. `fits` is a further limit on the text.
     """
     candidates = _candidates(connection, scope, shared_only)
@@ -73,7 +72,7 @@ def context_for(
 
 
 def prompt_for(connection: Connection, settings: Settings, scope: str) -> Context:
-    """What an agent is given: the lines of MEMORY.md that a start hook has room for, in dreamd's tags."""
+    """Returns what an agent is given: the lines of MEMORY.md that a start hook has room for, in dreamd's tags."""
     context = context_for(connection, settings, scope)
     if not _fits_a_hook(context.text):
         total = len(context.memories) + context.more
@@ -99,8 +98,8 @@ def _chosen(candidates: Sequence[Memory], settings: Settings, fits: Callable[[li
     shown: list[_Line] = []
     room = _MOST_BYTES
     strengths = {memory.id: _strength(memory, settings) for memory in candidates}
-    ranked = sorted(candidates, key=lambda memory: _claim_to_a_slot(memory, strengths[memory.id]), reverse=True)
-    for memory, reserved in _with_a_slot(ranked, settings):
+    ranked = sorted(candidates, key=lambda memory: _priority(memory, strengths[memory.id]), reverse=True)
+    for memory, reserved in _reserved_first(ranked, settings):
         if len(shown) == _MOST_LINES or (len(shown) >= settings.memory.slots and not reserved):
             break
         dated = next((source.time for source in memory.sources if source.time), None)
@@ -112,8 +111,8 @@ def _chosen(candidates: Sequence[Memory], settings: Settings, fits: Callable[[li
     return shown
 
 
-def _claim_to_a_slot(memory: Memory, strength: _Strength) -> tuple[bool, float, _Strength]:
-    """A wish that the agent follows is not said again, so a firm one counts as said three times."""
+def _priority(memory: Memory, strength: _Strength) -> tuple[bool, float, _Strength]:
+    """Ranks a memory for a slot. A wish that the agent follows is not said again, so a firm one counts three times."""
     is_firm = memory.by_model and memory.worth >= FIRM_WORTH
     return memory.explicit, strength[0] + (math.log2(3) if is_firm else 0), strength
 
@@ -122,8 +121,8 @@ def _strength(memory: Memory, settings: Settings) -> _Strength:
     return salience(memory, settings.zone), memory.worth, memory.said_at.timestamp(), memory.id
 
 
-def _with_a_slot(ranked: Sequence[Memory], settings: Settings) -> list[tuple[Memory, bool]]:
-    """By their right to one, each with whether it has one even when the slots are used up."""
+def _reserved_first(ranked: Sequence[Memory], settings: Settings) -> list[tuple[Memory, bool]]:
+    """Returns the memories in the order in which they get slots, each with whether a slot is reserved for it."""
     core = [memory for memory in ranked if memory.tier == "core"]
     rules = [memory for memory in ranked if memory.kind == "rule" and memory.tier != "core"]
     reserved = {each.id: each for each in (*core, *rules[: min(settings.memory.rule_slots, settings.memory.slots)])}
@@ -153,7 +152,7 @@ def _laid_out(scope: str, shown: Sequence[_Line], total: int) -> Context:
 
 
 def salience(memory: Memory, zone: tzinfo) -> float:
-    """The logarithm of a sum over its sessions, in which each counts half as much for every 30 days of its age.
+    """Returns the logarithm of a sum over its sessions, each counting half as much for every 30 days of age.
 
     The day from which ages are measured scales every memory's sum alike, so the order needs no clock. As a logarithm,
     no sum underflows however far apart the dates are.
@@ -165,5 +164,5 @@ def salience(memory: Memory, zone: tzinfo) -> float:
         last_day[source.session] = max(day, last_day.get(source.session, day))
     newest = max(last_day.values())
     weight = math.fsum(0.5 ** ((newest - day) / _HALF_LIFE_DAYS) for day in last_day.values())
-    # Rounded, so that equal sums tie.
+    # It is rounded, so that equal sums tie.
     return round(newest / _HALF_LIFE_DAYS + math.log2(weight), 6)

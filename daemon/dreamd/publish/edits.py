@@ -33,11 +33,11 @@ def line_digest(text: str) -> str:
 
 
 def queue_edits(connection: Connection, scope: str, content: str, written: Mapping[str, str], now: datetime) -> None:
-    """`written` has the id of the memory for the digest of each line that dreamd wrote."""
+    """Puts each edit in the inbox. `written` maps the digest of each line that dreamd wrote to its memory's id."""
     erased = load_erasures(connection, person_of(scope))
     lines = {text: (section, dated) for text, section, dated in _lines(content)}
     if not lines and (len(written) > 1 or not content.strip()):
-        return  # an emptied file is an accident, not a wish to forget everything
+        return  # An emptied file is an accident, not a wish to forget everything.
     present = set(map(line_digest, lines))
     missing = [key for digest, key in written.items() if digest not in present]
     gone = memories_by_id(connection, scope, missing)
@@ -64,7 +64,7 @@ def queue_edits(connection: Connection, scope: str, content: str, written: Mappi
 
 
 def _lines(content: str) -> Iterator[tuple[str, str | None, bool]]:
-    """Each statement with its section, and whether it still has the date that dreamd put after it."""
+    """Yields each statement with its section, and whether it still has the date that dreamd put after it."""
     section = None
     content = _PREAMBLE.sub("", re.sub(r"(?<!\\)<!--.*?(?:-->|\Z)", "", content, flags=re.S))
     # An editor may have wrapped a long line.
@@ -79,7 +79,10 @@ def _lines(content: str) -> Iterator[tuple[str, str | None, bool]]:
 
 
 def _rewordings(gone: list[Memory], added: Mapping[str, bool]) -> dict[str, str]:
-    """The likest pairs first. A line that has kept its date was written over an old one, however unlike it is."""
+    """Maps the id of each reworded memory to its new line, pairing the likest first.
+
+    A line that has kept its date was written over an old one, however unlike it is.
+    """
     pairs = [
         (SequenceMatcher(None, words(memory.text.lower()), words(text.lower())).ratio() + dated / 2, memory.id, text)
         for memory in gone

@@ -1,31 +1,34 @@
-"""Writes MEMORY.md and DREAMS.md, whole or not at all, and only when they are out of date."""
+"""Writes dreamd's own files when they are out of date: MEMORY.md, DREAMS.md, skills and the prepared answers."""
 
 import hashlib
 import json
-import os
-from collections.abc import Callable, Collection, Iterator
+import shutil
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import astuple, dataclass
 from datetime import datetime, tzinfo
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
+from pydantic import TypeAdapter
 
 from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
-from dreamd.publish.context import context_for
+from dreamd.files import read_if_there, remove_unfinished, replace_if_unchanged, write_file
+from dreamd.publish.context import context_for, prompt_for
 from dreamd.publish.diary import diary_text
 from dreamd.publish.edits import line_digest, queue_edits
-from dreamd.publish.prepare import prepare_contexts
+from dreamd.publish.prepared import file_of, prepared_folder
 from dreamd.publish.targets import places_of, write_targets
-from dreamd.scopes import lineage, person_of
+from dreamd.scopes import DEFAULT_SCOPE, lineage, person_of
 from dreamd.store.database import Store
 from dreamd.store.inbox import Skill, items_in
+from dreamd.store.renames import renamed_scopes
 from dreamd.store.runs import diary_runs
-from dreamd.store.scopes import scopes_from
+from dreamd.store.scopes import known_checkouts, known_scopes, scopes_from
 from dreamd.text.markdown import plain
 
 _MEMORY, _PREVIOUS, _WRITTEN = "MEMORY.md", "MEMORY.md.previous", ".written.json"
@@ -33,8 +36,20 @@ _LARGEST_EDITED = 200_000
 MARK = 'written-by: "dreamd"'
 
 
+@dataclass(frozen=True)
+class _Version:
+    """A MEMORY.md that dreamd wrote."""
+
+    digest: str
+    lines: dict[str, str]
+    """This maps the digest of each line to the id of its memory."""
+
+
+_VERSIONS = TypeAdapter(list[_Version])
+
+
 def publish(app: App, scope: str) -> list[str]:
-    """The scope's files, and the MEMORY.md and targets of each scope below it, which show its memories too.
+    """Writes the scope's files, and the MEMORY.md and targets of each scope below it, which show its memories too.
 
     Returns what went wrong with targets. They are other programs' files, and must hold up nothing of dreamd's.
     A file of dreamd's own that cannot be written is an error, once all the others are written.
@@ -55,7 +70,7 @@ def publish(app: App, scope: str) -> list[str]:
                 step()
             except DreamdError as error:
                 failures.append(str(error))
-        # One in a repository may still hold the block of a project that dreamd no longer knows.
+        # A target in a repository may still hold the block of a project that dreamd no longer knows.
         due = [place for place in places if scope in lineage(place.scope) or place.shared_only]
         unwritten = write_targets(store, settings, home, due)
     if failures:
@@ -64,8 +79,9 @@ def publish(app: App, scope: str) -> list[str]:
 
 
 def was_edited(home: Home, scope: str) -> bool:
+    """Tells whether somebody has changed the scope's MEMORY.md since dreamd wrote it."""
     folder = home.scope_folder(scope)
-    return any(version["digest"] != _digest(_read(folder / _MEMORY) or b"") for version in _versions(folder)[:1])
+    return any(version.digest != _digest(read_if_there(folder / _MEMORY) or b"") for version in _versions(folder)[:1])
 
 
 def drop_kept_copies(home: Home, scope: str) -> None:
@@ -73,16 +89,56 @@ def drop_kept_copies(home: Home, scope: str) -> None:
 
 
 def unpublish(home: Home, scope: str) -> None:
+    """Deletes the scope's files."""
     folder = home.scope_folder(scope)
     for name in (_MEMORY, _PREVIOUS, _WRITTEN, "DREAMS.md", ".last-dream"):
         (folder / name).unlink(missing_ok=True)
+    remove_unfinished(folder)
     _drop_skills(home, scope)
     if folder.exists() and not any(folder.iterdir()):
         folder.rmdir()
 
 
+def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str | None = None) -> None:
+    """Prepares the answers to `dreamd context` that are missing, and those of the changed scope and below it."""
+    if settings.database.url or store.is_dry_run:
+        return
+    folder = prepared_folder(home, settings.fingerprint)
+    with FileLock(home.private_folder("locks") / "prepare.lock"), store.transaction() as connection:
+        for other in folder.parent.glob("*"):
+            if other != folder:
+                shutil.rmtree(other)
+        overrides = {str(project.path): project.scope for project in settings.project}
+        stored = known_checkouts(connection)
+        scopes = (DEFAULT_SCOPE, *known_scopes(connection), *overrides.values(), *stored.values())
+        wanted = {file_of(scope): scope for scope in scopes}
+        # Old answers go first, so that a failure further on leaves a slow answer and not a stale one.
+        for path in folder.glob("*"):
+            if path.name not in wanted or changed in lineage(wanted[path.name]):
+                path.unlink(missing_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, scope in wanted.items():
+            if not (folder / name).exists():
+                write_file(folder / name, prompt_for(connection, settings, scope).text.encode())
+        names = {
+            "checkouts": [(astuple(checkout), scope) for checkout, scope in stored.items()],
+            "overrides": overrides,
+            "renamed": renamed_scopes(connection),
+        }
+        write_file(folder / "scopes.json", json.dumps(names).encode())
+
+
+def drop_prepared(home: Home, scopes: Iterable[str]) -> None:
+    """Deletes the prepared answers of the scopes and those below them. Call it before a commit that outdates them."""
+    for name in map(file_of, scopes):
+        for pattern in (name, name.removesuffix(".txt") + "+*"):
+            for path in prepared_folder(home, "").glob(f"*/{pattern}"):
+                path.unlink(missing_ok=True)
+
+
 def _publish_scope(store: Store, settings: Settings, home: Home, scope: str, now: datetime) -> None:
     with _writing(home, scope, _MEMORY) as path:
+        remove_unfinished(path.parent)
         _publish_skills(store, settings, home, scope)
         _publish_memory(store, settings, path, scope, now)
 
@@ -94,48 +150,49 @@ def _publish_diary(store: Store, settings: Settings, home: Home, scope: str) -> 
         diary = diary_text(connection, scope, runs[:most], settings.zone)
         diary += "\n`dreamd diary` has the older entries.\n" if runs[most:] else ""
     with _writing(home, scope, "DREAMS.md") as path:
-        if _read(path) != diary.encode():
-            _replace(path, diary.encode())
+        _write_if_changed(path, diary.encode())
 
 
 def _publish_memory(store: Store, settings: Settings, path: Path, scope: str, now: datetime) -> None:
-    """An edit is in the inbox before the file that holds it is replaced."""
+    """Writes MEMORY.md. Somebody's edit is in the inbox before the file that holds it is replaced."""
+    record = path.with_name(_WRITTEN)
     while True:
-        found, versions = _read(path), _versions(path.parent)
+        found, versions = read_if_there(path), _versions(path.parent)
         with store.transaction() as connection:
             context = context_for(connection, settings, scope)
             content = context.text.encode()
-            if found and versions and _digest(found) not in [version["digest"] for version in versions]:
-                queue_edits(connection, scope, _edited_text(path, found), versions[-1]["lines"], now)
-        version = {"digest": _digest(content), "lines": {line_digest(each.text): each.id for each in context.memories}}
+            if found and versions and _digest(found) not in [version.digest for version in versions]:
+                queue_edits(connection, scope, _edited_text(path, found), versions[-1].lines, now)
+        version = _Version(_digest(content), {line_digest(each.text): each.id for each in context.memories})
         if found == content and versions == [version]:
             return
         if found and found != content:
-            _replace(path.with_name(_PREVIOUS), found)
+            write_file(path.with_name(_PREVIOUS), found)
         # Both versions count until the file is replaced, so that a crash in between does not look like an edit.
-        _replace(path.with_name(_WRITTEN), json.dumps([version, *versions[-1:]]).encode())
-        done = found == content or _replace(path, content, unless=lambda: _read(path) != found)  # noqa: B023
-        _replace(path.with_name(_WRITTEN), json.dumps([version] if done else versions).encode())
+        write_file(record, _VERSIONS.dump_json([version, *versions[-1:]]))
+        done = replace_if_unchanged(path, found, content)
+        write_file(record, _VERSIONS.dump_json([version] if done else versions))
         if done:
             return
 
 
 def _publish_skills(store: Store, settings: Settings, home: Home, scope: str) -> None:
-    """Of two with one name the later wins."""
+    """Writes the accepted skills. If two have one name, the later wins."""
     with store.transaction() as connection:
         applied = items_in(connection, scope, status="applied")
     texts = {item.skill.name: skill_text(item.skill, settings.zone).encode() for item in applied if item.skill}
     _drop_skills(home, scope, keep=texts)
     for name, content in texts.items():
         path = home.private_folder("skills", home.skills_folder(scope).name, name) / "SKILL.md"
-        if _read(path) != content:
-            _replace(path, content)
+        remove_unfinished(path.parent)
+        _write_if_changed(path, content)
 
 
 def _drop_skills(home: Home, scope: str, keep: Collection[str] = ()) -> None:
     for path in home.skills_folder(scope).glob("*/SKILL.md"):
         if path.parent.name not in keep and MARK.encode() in path.read_bytes():
             path.unlink()
+            remove_unfinished(path.parent)
             if not any(path.parent.iterdir()):
                 path.parent.rmdir()
 
@@ -149,20 +206,16 @@ def _edited_text(path: Path, content: bytes) -> str:
         raise DreamdError(f"{path} is not UTF-8, so it was left as it is; save it as that, or delete it") from None
 
 
-def _versions(folder: Path) -> list[dict[str, Any]]:
-    """Digests of what dreamd wrote, and of its lines. Without them no edit can be told."""
+def _versions(folder: Path) -> list[_Version]:
+    """Returns the record of what dreamd wrote, newest first. Without it no edit can be told."""
     try:
-        return list(json.loads(_read(folder / _WRITTEN) or "[]"))
+        return _VERSIONS.validate_json(read_if_there(folder / _WRITTEN) or b"[]")
     except ValueError:
         return []
 
 
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
-
-
-def _read(path: Path) -> bytes | None:
-    return path.read_bytes() if path.exists() else None
 
 
 @contextmanager
@@ -175,48 +228,41 @@ def _writing(home: Home, scope: str, name: str) -> Iterator[Path]:
         raise DreamdError(f"could not write {path}: {error.strerror}") from error
 
 
-def _replace(path: Path, content: bytes, unless: Callable[[], bool] = bool) -> bool:
-    """`unless` is asked at the last moment, after the slow part."""
-    temporary = path.with_name(f".{path.name}.new")
-    try:
-        with temporary.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        return not unless() and bool(temporary.replace(path))
-    finally:
-        temporary.unlink(missing_ok=True)
+def _write_if_changed(path: Path, content: bytes) -> None:
+    if read_if_there(path) != content:
+        write_file(path, content)
 
 
 def skill_text(skill: Skill, zone: tzinfo) -> str:
+    """Returns the SKILL.md of a skill."""
     confirmations = [source for source in skill.sources if source.origin == "person"]
     lines = [
         "---",
-        f"name: {_quoted(skill.name)}",
-        f"description: {_quoted(skill.description)}",
+        f"name: {_yaml_string(skill.name)}",
+        f"description: {_yaml_string(skill.description)}",
         "metadata:",
         f"  {MARK}",
     ]
     lines += [
-        f"  sessions: {_quoted(', '.join(source.session for source in confirmations))}",
+        f"  sessions: {_yaml_string(', '.join(source.session for source in confirmations))}",
         "---",
         "",
         f"# {skill.name}",
         "",
     ]
-    lines += [f"{number}. {_inert(plain(step))}" for number, step in enumerate(skill.steps, 1)]
+    lines += [f"{number}. {_without_commands(plain(step))}" for number, step in enumerate(skill.steps, 1)]
     lines += ["", "## Sources", ""]
     for source in confirmations:
         place = f"{source.speaker}, {source.said_at.astimezone(zone).date()}, session {source.session}"
-        lines.append(f"- “{_inert(plain(source.quote))}” ({_inert(plain(place))})")
+        lines.append(f"- “{_without_commands(plain(source.quote))}” ({_without_commands(plain(place))})")
     return "\n".join(lines) + "\n"
 
 
-def _quoted(text: str) -> str:
-    """JSON is YAML. The reference parser ends the front matter at any three hyphens, even inside a string."""
+def _yaml_string(text: str) -> str:
+    """Quotes text for front matter, which the reference parser ends at any three hyphens, even inside a string."""
     return json.dumps(text, ensure_ascii=False).replace("---", "--\\u002d")
 
 
-def _inert(line: str) -> str:
-    """Claude Code runs a command in backticks after an exclamation mark as it loads the skill."""
+def _without_commands(line: str) -> str:
+    """Parts "!" from a backtick, since Claude Code runs such a command as it loads the skill."""
     return line.replace("!`", "! `")

@@ -1,6 +1,6 @@
-"""Answers to `dreamd context` that lie ready, since a hook cannot wait for Postgres to start.
+"""Reads the prepared answers to `dreamd context`, since a hook cannot wait for Postgres to start.
 
-Only the embedded store has them: nobody on another host can change it. This module imports nothing heavy.
+Only the embedded store has them, as nobody on another host can change it. This module must import nothing heavy.
 """
 
 import hashlib
@@ -17,7 +17,7 @@ from dreamd.scopes import flat_name
 
 
 def tagged(text: str) -> str:
-    """By these tags dreamd knows its own words when they come back in a transcript."""
+    """Wraps text in the tags by which dreamd knows its own words when they come back in a transcript."""
     return f"<dreamd-memory>\n{text}</dreamd-memory>"
 
 
@@ -30,7 +30,7 @@ def file_of(scope: str) -> str:
 
 
 def prepared_context(home: Home, fingerprint: str, scope: str | None) -> str | None:
-    """None if nothing lies ready for this scope under these settings."""
+    """Returns the answer that is prepared for this scope under these settings, if there is one."""
     folder = prepared_folder(home, fingerprint)
     try:
         names = json.loads((folder / "scopes.json").read_bytes())
@@ -44,7 +44,7 @@ def prepared_context(home: Home, fingerprint: str, scope: str | None) -> str | N
 
 
 def noted_checkouts(home: Home) -> Iterator[tuple[Path, Checkout]]:
-    """Those that only a hook has seen, each with the file that says so."""
+    """Yields the checkouts that only a hook has seen, each with the file that records it."""
     for note in sorted(_notes_folder(home).glob("*.json")):
         with suppress(OSError, ValueError):
             yield note, Checkout(*json.loads(note.read_bytes()))

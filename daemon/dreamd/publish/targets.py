@@ -1,7 +1,14 @@
-"""Keeps one block of memory in each agent's file that the config names."""
+"""Keeps one marked block of memory in each agent's file that the config names.
 
+The block's first line holds a short digest of each memory line. So a line that somebody typed can be told from dreamd's
+with no record kept elsewhere, even in an old version that git has checked out.
+"""
+
+import base64
+import hashlib
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,17 +20,32 @@ from dreamd.config.schema import Settings
 from dreamd.config.targets import Target
 from dreamd.directories import ProjectMap, project_root
 from dreamd.errors import DreamdError
-from dreamd.publish.block import TargetFile
-from dreamd.publish.context import context_for
-from dreamd.publish.rewrite import real_path, rewrite
+from dreamd.files import real_path, rewrite
+from dreamd.publish.context import HEADINGS, context_for
 from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.store.database import Store
 from dreamd.store.renames import present_name
 from dreamd.store.scopes import known_checkouts
+from dreamd.text.clean import one_line
+from dreamd.text.markdown import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END, unescaped
+
+_BOM = "\ufeff"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
+_NEWLINE = re.compile(r"\r\n?|\n")
+_DIGESTS = re.compile(r" lines=(\S*)")
+_FRAME = re.compile(
+    rf"</?dreamd-memory>|# Memory of \S+|{ANY_PREAMBLE}|## (?:{'|'.join(HEADINGS.values())})"
+    r"|`dreamd recall` can find (?:[\d,]+ more memor(?:y|ies), and )?what was said in past conversations\."
+)
+# These are escaped in inline code too, where Gemini CLI follows an import if the code is in a list.
+_ACTIVE = re.compile(r"(?<=\s)@|(?<=<)(?:!(?=--)|/(?=dreamd-memory))")
+_MOST_WRAPPED_LINES = 30
 
 
 @dataclass(frozen=True)
 class Cap:
+    """The most of a file that an agent reads."""
+
     most_bytes: int | None = None
     most_characters: int | None = None
     most_lines: int | None = None
@@ -49,11 +71,13 @@ _BY_NAME = {
 
 @dataclass(frozen=True)
 class Place:
+    """A file that one or more targets name, with the memories that belong in it."""
+
     path: Path
     scope: str
     shared_only: bool
     caps: tuple[Cap, ...]
-    """One for each name of the file, since CLAUDE.md is often a link to AGENTS.md."""
+    """Each name of the file has one, since CLAUDE.md is often a link to AGENTS.md."""
     contested: bool
     """Another target names the same file, and wants other memories in it."""
 
@@ -62,7 +86,7 @@ class Place:
 
 
 def places_of(connection: Connection, settings: Settings) -> list[Place]:
-    """One for each file, however many targets name it."""
+    """Returns one place for each file, however many targets name it."""
     if not settings.target:
         return []
     projects = ProjectMap(known_checkouts(connection), {str(each.path): each.scope for each in settings.project})
@@ -84,7 +108,7 @@ def places_of(connection: Connection, settings: Settings) -> list[Place]:
 
 
 def is_in_repository(path: Path) -> bool:
-    """By its name or by its real place. A repository of dotfiles counts, since it is pushed like any other."""
+    """Tells whether the path, or the file that it leads to, is in a repository. One of dotfiles counts too."""
     folders = {*path.parents, *real_path(path.parent).parents, real_path(path.parent), *real_path(path).parents}
     return any(os.path.lexists(folder / ".git") for folder in folders)
 
@@ -96,7 +120,7 @@ def _default_scope(path: Path, projects: ProjectMap) -> str:
     folders = [path.parent, real.parent]
     named_root, real_root = (real_path(Path(project_root(str(folder)))) for folder in folders)
     if named_root != real_root and is_in_repository(real):
-        folders = [real.parent]  # a link must not carry one project's memories into another's repository
+        folders = [real.parent]  # A link must not carry one project's memories into another's repository.
     scopes = (projects.scope_of(str(folder)) or DEFAULT_SCOPE for folder in folders)
     return next((scope for scope in scopes if scope != DEFAULT_SCOPE), DEFAULT_SCOPE)
 
@@ -121,11 +145,11 @@ class Draft:
     content: bytes
     shown: int
     crowded_out: int
-    """How many more it would show without the cap."""
+    """It would show this many more memories without the cap."""
 
 
 def write_targets(store: Store, settings: Settings, home: Home, places: Iterable[Place]) -> list[str]:
-    """Tries them all, and gives what went wrong."""
+    """Tries to write every target, and returns what went wrong."""
     problems = []
     for place in places:
         try:
@@ -141,6 +165,7 @@ def cause_of(error: DreamdError | OSError) -> str:
 
 
 def require_usable(home: Home, place: Place) -> None:
+    """Refuses a target that is contested, is a file of dreamd's own, or has no folder."""
     real = real_path(place.path)
     if place.contested:
         raise DreamdError("two [[target]] tables name this file, with different scopes or `personal`")
@@ -153,7 +178,7 @@ def require_usable(home: Home, place: Place) -> None:
 
 
 def draft(store: Store, settings: Settings, place: Place, found: bytes) -> Draft:
-    """What the file should hold, given what it holds."""
+    """Returns what the file should hold, given what it holds."""
     file = TargetFile.parse(found)
     with store.transaction() as connection:
         whole = context_for(connection, settings, place.scope, shared_only=place.shared_only)
@@ -184,3 +209,88 @@ def _write(store: Store, settings: Settings, home: Home, place: Place) -> None:
 
     require_usable(home, place)
     rewrite(place.path, change)
+
+
+@dataclass(frozen=True)
+class TargetFile:
+    """A file, taken apart around its block."""
+
+    before: str
+    inside: tuple[str, ...]
+    """These are the block's lines with its markers, if the file has a block."""
+    after: str
+    newline: str
+
+    @classmethod
+    def parse(cls, content: bytes) -> "TargetFile":
+        if b"\0" in content:
+            raise DreamdError("it is not UTF-8; save it in that encoding")
+        text = content.decode(errors="surrogateescape")
+        bom = _BOM if text.startswith(_BOM) else ""
+        lines = _LINE.findall(text.removeprefix(bom))
+        newline = found[0] if (found := _NEWLINE.search(text)) else "\n"
+        begins = [place for place, line in enumerate(lines) if line.lstrip().startswith(BLOCK_BEGIN)]
+        ends = [place for place, line in enumerate(lines) if line.strip() == BLOCK_END]
+        if not begins and not ends:
+            return cls(text, (), "", newline)
+        if len(begins) != 1 or len(ends) != 1 or ends < begins:
+            raise DreamdError(
+                f"it needs one `{BLOCK_BEGIN} -->` line and then one `{BLOCK_END}` line, but has "
+                f"{_located('begin', begins)} and {_located('end', ends)}; mend them, or delete the whole block"
+            )
+        first, beyond = begins[0], ends[0] + 1
+        return cls(bom + "".join(lines[:first]), tuple(lines[first:beyond]), "".join(lines[beyond:]), newline)
+
+    def with_typed_lines_outside(self, memory: str) -> "TargetFile":
+        """Moves the lines that somebody typed in the block to just below it. `memory` is all that it might show."""
+        if not self.inside:
+            return self
+        marker, _, beside = self.inside[0].partition("-->")
+        written = {*re.findall("....", "".join(_DIGESTS.findall(marker))), *map(_digest, _escaped_lines(memory))}
+        typed = "".join(_typed_lines([beside, *self.inside[1:-1]], written))
+        return TargetFile(self.before, self.inside, typed + self.after, self.newline)
+
+    def holding(self, memory: str | None) -> bytes:
+        """Returns the file with this text in its block, or with no block."""
+        if memory is None:
+            return (self.before + self.after).encode(errors="surrogateescape")
+        lines = _escaped_lines(memory)
+        digests = "".join(_digest(line) for line in lines if line.startswith("- "))
+        # The tags still mark the text where an agent drops the comments as it loads the file.
+        lines = ["<dreamd-memory>", *lines, "</dreamd-memory>"] if lines else []
+        block = self.newline.join([f"{BLOCK_BEGIN} (generated; write outside) lines={digests} -->", *lines, BLOCK_END])
+        text = self.before + self._gap() + block + self.newline + self.after
+        return text.encode(errors="surrogateescape")
+
+    def _gap(self) -> str:
+        if self.inside or self.before in ("", _BOM) or self.before.endswith(self.newline * 2):
+            return ""
+        return self.newline * (1 if self.before.endswith(("\r", "\n")) else 2)
+
+
+def _escaped_lines(memory: str) -> list[str]:
+    return _ACTIVE.sub(r"\\\g<0>", memory).splitlines()
+
+
+def _typed_lines(lines: list[str], written: set[str]) -> Iterator[str]:
+    """Yields the lines that dreamd did not write."""
+    place = 0
+    while place < len(lines):
+        # A formatter may have wrapped one of dreamd's lines.
+        for length in range(1, _MOST_WRAPPED_LINES):
+            joined = one_line(" ".join(lines[place : place + length]))
+            if not joined or _FRAME.fullmatch(joined) or _digest(joined) in written:
+                place += length
+                break
+        else:
+            yield lines[place]
+            place += 1
+
+
+def _digest(line: str) -> str:
+    words = one_line(unescaped(line)).lstrip("-*+ ")
+    return base64.b64encode(hashlib.sha256(words.encode(errors="surrogateescape")).digest()[:3]).decode()
+
+
+def _located(marker: str, places: list[int]) -> str:
+    return f"{marker} on line {', '.join(str(place + 1) for place in places[:5])}" if places else f"no {marker}"

@@ -9,7 +9,7 @@ from sqlalchemy.dialects.postgresql import ARRAY
 
 from dreamd.scopes import lineage, person_of
 from dreamd.store.tables import first_name, messages
-from dreamd.text.periods import Period, period_in
+from dreamd.text.dates import Period, period_in
 from dreamd.text.words import STOP_WORDS, other_forms, search_terms, words
 
 _ASKS_WHEN = re.compile(r"\W*(?:when|how long|since when|(?:in |on )?(?:what|which) (?:year|month|day|date))\b", re.I)

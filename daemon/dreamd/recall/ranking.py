@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from dreamd.recall.candidates import DAYS_AFTER, DAYS_BEFORE, Hit, Search
 from dreamd.recall.question import Question
-from dreamd.text.dates import WEEKDAYS
+from dreamd.text.lexicon import WEEKDAYS
 
 # The share of a turn's match that goes to the turns around it, and besides to the answer if it asks something.
 _TO_NEIGHBOUR, _TO_ANSWER = {-2: 0.15, -1: 0.25, 1: 0.15, 2: 0.1}, 0.3

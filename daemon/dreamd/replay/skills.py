@@ -17,9 +17,9 @@ from dreamd.store.database import Store
 from dreamd.store.evidence import source_of, spoken_matching, turns_before
 from dreamd.store.inbox import Skill, items_in
 from dreamd.store.records import Refusal, Source
+from dreamd.text.analysis import Wording, particulars_of
 from dreamd.text.clean import one_line
 from dreamd.text.compare import content_terms
-from dreamd.text.particulars import Wording, particulars_of
 
 _WORKED = (
     r"(that|this|it|all|everything) (\w+ )?(worked|works|did it|did the trick|fixed it|went through)|works now|^worked"

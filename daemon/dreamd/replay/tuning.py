@@ -21,7 +21,7 @@ from dreamd.publish.context import prompt_for
 from dreamd.store.cases import Case, Trial, active_cases, record_trials, reword_cases
 from dreamd.store.evidence import outline_of
 from dreamd.store.records import Change, Memory, Source, attributed
-from dreamd.text import particulars
+from dreamd.text import analysis
 from dreamd.text.clean import clean
 from dreamd.text.compare import content_terms, mentions
 from dreamd.text.redact import redact
@@ -163,7 +163,7 @@ def _prepare(
     if chat and given is None:
         said = [rule.statement, *(source.quote for source in _readable(app, rule)[:_QUOTES_SHOWN])]
         wording = chat.ask(REWORD, "\n".join(json.dumps(each, ensure_ascii=False) for each in said), fresh=True).text
-        if invented := particulars.Wording(*said).lacks(particulars.particulars_of(wording)):
+        if invented := analysis.Wording(*said).lacks(analysis.particulars_of(wording)):
             doubt = f"it has {invented[0]}, which nobody said"
     if not content_terms(wording) & content_terms(rule.statement) or len(wording) > LONGEST_MEMORY:
         doubt = "it is too long, or about something else"

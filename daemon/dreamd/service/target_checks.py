@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
-from dreamd.publish.rewrite import read_if_there, real_path, require_replaceable
+from dreamd.files import read_if_there, real_path, require_replaceable
 from dreamd.publish.targets import Place, cause_of, draft, places_of, require_usable
 from dreamd.service.finding import Finding
 from dreamd.store.database import Store

@@ -1,1 +1,1 @@
-"""Pure functions on text."""
+"""Reads, compares and cleans text, with no model and no store."""

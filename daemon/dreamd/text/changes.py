@@ -1,4 +1,4 @@
-"""The two things that words alone can prove: that two texts are the same, and that one plainly ends the other.
+"""Decides the two things that words alone can prove: that two texts are the same, and that one ends the other.
 
 Nothing else may merge or retire a memory without a person or a chat model.
 """
@@ -9,28 +9,34 @@ from itertools import takewhile
 from typing import Literal
 
 from dreamd.caches import cached
-from dreamd.text.dates import COUNTS, MONTHS, WEEKDAYS
-from dreamd.text.standing import FROM_NOW_ON, is_order
+from dreamd.text.lexicon import (
+    ARTICLES,
+    CHANGE,
+    COUNTS,
+    FROM_NOW_ON,
+    INSTEAD_OF,
+    MONTHS,
+    PLAIN_NEGATION,
+    TYPOGRAPHY,
+    WEEKDAYS,
+    any_of,
+)
+from dreamd.text.standing import is_order
 from dreamd.text.words import STOP_WORDS, stem
 
 Verdict = Literal["surely", "perhaps"]
+_Sort = Literal["time", "number", "name"]
 
-_TYPOGRAPHY = str.maketrans("‘’“”", "''\"\"")
-_INSTEAD_OF = re.compile(r"\b(?:instead of|rather than)\b", re.I)
-_REJECTED = re.compile(r"(?:, not|,? instead of|,? rather than) (?P<value>.*)", re.I)
+_INSTEAD_OF = any_of(INSTEAD_OF)
+_REJECTED = re.compile(rf"(?:, not|,? (?:{INSTEAD_OF})) (?P<value>.*)", re.I)
 _REASON = re.compile(r",? (?:because|so that|, since|, so) .*", re.I)
-_CHANGE = r"now(?:adays)?|these days|any ?more|instead|actually"
-_ANNOUNCES = re.compile(rf"\b(?:{_CHANGE}|no longer)\b", re.I)
-_FILLER = re.compile(rf"\b(?:{FROM_NOW_ON}|{_CHANGE}|always|please)\b", re.I)
+_ANNOUNCES = any_of(CHANGE, "no longer")
+_FILLER = any_of(FROM_NOW_ON, CHANGE, "always|please")
 _ADDS = re.compile(r"(?<=\w )also\b|\b(?:too(?=\W*$|,)|as well|another|a second|additionally)\b", re.I)
-_NEGATION = re.compile(
-    r"\b(?:do(?:es)?(?: not|n'?t)|not|never|no longer|no|nicht|kein\w*|ne|pas|niet|geen|não|не)\b|n't\b|[不没]", re.I
-)
-_ARTICLES = {"a", "an", "the"}
 _PLACES = {"in", "on", "to"}
 _PREPOSITIONS = {*_PLACES, "at", "with", "through", "via", "by", "as", "from"}
 _SMALL_WORDS = STOP_WORDS | _PREPOSITIONS | {"every", "each", "before", "after", "per", "only", "all"}
-_COPULAS = {"is", "are", "am"}
+_IS = {"is", "are", "am"}
 _TIME = re.compile(rf"(?:{'|'.join([*WEEKDAYS, *MONTHS])})s?|\d+(?::\d\d)?[ap]m|[ap]m|\d+:\d\d|\d{{4}}-\d\d.*", re.I)
 _LONGEST_VALUE = 3
 
@@ -69,7 +75,7 @@ def plain_change(older: str, newer: str, as_said: str, *, corrects: bool = False
 @dataclass(frozen=True)
 class _Sentence:
     tokens: tuple[str, ...]
-    """They are in their own letter case, without negations, a reason, or words such as "now"."""
+    """These are in their own letter case, without negations, a reason, or words such as "now"."""
     negations: int
     rejected: tuple[str, ...]
     """These follow a closing "not" or "instead of"."""
@@ -78,17 +84,17 @@ class _Sentence:
 
 @dataclass(frozen=True)
 class _Swap:
-    """Two sentences that differ in one run of words, which is not part of their subject."""
+    """The one run of words in which two sentences differ, which is not part of their subject."""
 
     before: tuple[str, ...]
     was: tuple[str, ...]
     after: tuple[str, ...]
-    sort: str | None
-    """It is "time", "number" or "name" if both values are."""
+    sort: _Sort | None
+    """It is set if both values are of one sort."""
 
 
 def _tokens(text: str) -> list[str]:
-    stripped = (each.rstrip(".,;:!。！।").strip('"()') for each in text.translate(_TYPOGRAPHY).split())
+    stripped = (each.rstrip(".,;:!。！।").strip('"()') for each in text.translate(TYPOGRAPHY).split())
     return list(filter(None, stripped))
 
 
@@ -98,15 +104,15 @@ def _lower(tokens: tuple[str, ...] | list[str]) -> tuple[str, ...]:
 
 @cached(20_000)
 def _parse(text: str) -> _Sentence:
-    main = _REASON.sub("", text.translate(_TYPOGRAPHY))
+    main = _REASON.sub("", text.translate(TYPOGRAPHY))
     rejected = _REJECTED.search(main)
-    affirmed, negations = _NEGATION.subn("", _FILLER.sub("", _REJECTED.sub("", main)))
+    affirmed, negations = PLAIN_NEGATION.subn("", _FILLER.sub("", _REJECTED.sub("", main)))
     named = _lower(_tokens(rejected["value"])) if rejected else ()
     return _Sentence(tuple(_tokens(affirmed)), negations, named, is_order(text))
 
 
 def _denies(old: _Sentence, new: _Sentence, announced: bool) -> bool:
-    """An announced denial also covers the same statement with a circumstance, such as "every morning"."""
+    """Tells whether one denies the other. An announced denial also covers a circumstance such as "every morning"."""
     was, now = ([stem(token) for token in each.tokens] for each in (old, new))
     if was == now:
         return old.negations + new.negations == 1
@@ -122,7 +128,7 @@ def _swap(old: _Sentence, new: _Sentence) -> _Swap | None:
     before, after = first[:start], first[len(first) - end :]
     if not (before and was and became) or max(len(was), len(became)) > _LONGEST_VALUE:
         return None
-    if (_SMALL_WORDS - _ARTICLES) & {*_lower(was), *_lower(became)}:
+    if (_SMALL_WORDS - ARTICLES) & {*_lower(was), *_lower(became)}:
         return None
     # The parts of a name, a date or an amount belong to the value, even where they are the same.
     while start > 1 and _sort_of(old.tokens[start - 1 : start]) in ("name", "time") and _sort_of(was):
@@ -130,8 +136,8 @@ def _swap(old: _Sentence, new: _Sentence) -> _Swap | None:
         was, became, before = (old.tokens[start], *was), (new.tokens[start], *became), first[:start]
     was_whole, became_whole = ((*value, *filter(_TIME.fullmatch, after[:1])) for value in (was, became))
     sort = _sort_of(was_whole) if _sort_of(was_whole) == _sort_of(became_whole) else None
-    subject_is_over = old.is_order or before[0] in ("i", "we", "you") or _COPULAS & {*before} or not after
-    is_amount = sort == "number" and len(before) > 2 and not _COPULAS & {*after} and _has_a_unit(after)
+    subject_is_over = old.is_order or before[0] in ("i", "we", "you") or _IS & {*before} or not after
+    is_amount = sort == "number" and len(before) > 2 and not _IS & {*after} and _has_a_unit(after)
     return _Swap(before, _lower(was), after, sort) if subject_is_over or is_amount else None
 
 
@@ -139,7 +145,7 @@ def _alike_at_the_start(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], zip(first, second, strict=False))))
 
 
-def _sort_of(value: tuple[str, ...]) -> str | None:
+def _sort_of(value: tuple[str, ...]) -> _Sort | None:
     if any(map(_TIME.fullmatch, value)):
         return "time"
     if any(re.match(r"\W?\d", token) or token in COUNTS for token in value):
@@ -154,7 +160,7 @@ def _has_a_unit(after: tuple[str, ...]) -> bool:
 def _defines(swap: _Swap) -> bool:
     """Tells whether the sentence says what its subject is, as in "the port is 80" and "the retro is on Mondays"."""
     rest = swap.before[:-1] if swap.before[-1] in ("at", "on", "in", "called", "named") else swap.before
-    return bool(swap.sort and rest and rest[-1] in _COPULAS)
+    return bool(swap.sort and rest and rest[-1] in _IS)
 
 
 def _holds_once(swap: _Swap) -> bool:
@@ -168,18 +174,18 @@ def _holds_once(swap: _Swap) -> bool:
 
 
 def _is_past(swap: _Swap) -> bool:
-    return any(word.endswith("ed") for word in swap.before) and not _COPULAS & {*swap.before}
+    return any(word.endswith("ed") for word in swap.before) and not _IS & {*swap.before}
 
 
 def _moves(swap: _Swap, announced: bool) -> bool:
     """Tells whether the value is a place, a means or a definition. What one likes, has or runs can be many."""
-    before = tuple(word for word in swap.before if word not in _ARTICLES)
-    if not before or _defines(swap) or swap.sort in ("time", "number") or before[-1] in _COPULAS:
+    before = tuple(word for word in swap.before if word not in ARTICLES)
+    if not before or _defines(swap) or swap.sort in ("time", "number") or before[-1] in _IS:
         return bool(swap.sort)
     if before[-1] == "use":
         return swap.after[:1] in (("for",), ("as",), ("to",))
     # After "use tabs", a preposition opens a condition. After "am allergic", it opens a list.
-    is_adjective = len(before) > 2 and before[-3] in _COPULAS and not before[-2].endswith("ed")
+    is_adjective = len(before) > 2 and before[-3] in _IS and not before[-2].endswith("ed")
     if before[-1] not in _PREPOSITIONS or {"use", "can"} & {*before} or is_adjective:
         return False
     return announced or before[-1] not in _PLACES or swap.sort == "name"

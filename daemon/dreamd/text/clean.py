@@ -1,3 +1,5 @@
+"""Makes text fit to store and to show."""
+
 import re
 import unicodedata
 
@@ -12,15 +14,16 @@ _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\t\n"
 
 
 def clean(text: str) -> str:
+    """Returns the text in NFC, with plain line ends and without control codes or hidden characters."""
     if _is_plain(text):
         return text.strip()
     text = _UNWANTED.sub("", _TERMINAL_CODES.sub("", text))
-    # In pieces, because normalising a long run of combining marks takes quadratic time.
+    # It goes piece by piece, because normalising a long run of combining marks takes quadratic time.
     return _PIECE.sub(lambda piece: unicodedata.normalize("NFC", piece[0]), _LINE_END.sub("\n", text)).strip()
 
 
 def _is_plain(text: str) -> bool:
-    """Most text has nothing to clean, which its few characters beyond plain ASCII show at little cost."""
+    """Tells whether there is nothing to clean, by a quick look at the characters beyond plain ASCII."""
     others = text.encode(errors="surrogatepass").translate(None, _PLAIN_ASCII)
     if not others:
         return True
@@ -36,8 +39,10 @@ def one_line(text: str) -> str:
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
+    """Returns a count with its noun, such as "1 memory" or "2 memories"."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listed(parts: list[str]) -> str:
+    """Joins the parts as "a, b and c"."""
     return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"

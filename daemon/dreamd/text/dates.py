@@ -1,12 +1,16 @@
-"""Relative dates become absolute. Only whole, known phrases are touched: "we may" and "8080" are no dates."""
+"""Makes relative dates absolute, and finds the days that a text names.
 
+Only whole, known phrases count: "we may" and "8080" are no dates.
+"""
+
+import calendar
 import re
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
 
-WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
-MONTHS = "january february march april may june july august september october november december".split()
-_UP_TO_TWELVE = "one two three four five six seven eight nine ten eleven twelve".split()
-COUNTS = {word: count for count, word in enumerate(_UP_TO_TWELVE, 1)} | {"fifteen": 15, "twenty": 20, "thirty": 30}
+from dreamd.text.lexicon import COUNTS, MONTHS, WEEKDAYS
+
 _DAYS_AWAY = {
     "the day before yesterday": -2,
     "the day after tomorrow": 2,
@@ -47,23 +51,65 @@ _HABIT = re.compile(r"^(?:always|never|whenever|each|every)\b", re.I)
 _AFTER_A_WORD = re.compile(r"(?<=\w )|(?<=\w \n)")
 _LOOKALIKES = str.maketrans("İıſ", "iis")
 _FROM_OR_UNTIL = ("from ", "since ", "starting ", "until ", "till ", "after ", "before ")
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_NAMED = re.compile(
+    rf"""(?<![\w/.-])(?:
+      (?P<span>week|weekend)\sof\s(?P<start>\d{{4}}-\d\d-\d\d)
+     |(?P<iso>(?:19|20)\d\d-\d\d(?:-\d\d)?)
+     |(?P<day>{_DAY})\s(?:of\s)?(?P<month>{_MONTH})(?:,?\s(?P<year>\d{{4}}))?
+     |(?P<month_first>{_MONTH})\s(?P<day_second>{_DAY})(?:,?\s(?P<year_last>\d{{4}}))?
+     |(?P<whole_month>{_MONTH}),?\s(?P<its_year>\d{{4}})
+     |(?:in|during|of|since|until|by|last|this|next|early|late|mid)[\s-](?P<bare_month>{_MONTH})(?!,?\s\d)
+     |(?:in|during|of)\s(?P<whole_year>(?:19|20)\d\d)
+    )(?![\w/-])""",
+    re.X | re.I,
+)
+_BEGINS_OR_RECURS = re.compile(
+    r"\b(?:since|starting|beginning|as of|effective|onwards?|every|each|always|annually|yearly)\b"
+    r"|\b(?:birthday|anniversary)\b(?! (?:party|dinner|lunch))"
+    rf"|\b(?:from|after) (?:the week of )?(?:\d{{4}}|(?:\d\d?\w* )?(?:{_MONTH}))"
+    r"(?!.* (?:to|until|till|through) \d)",
+    re.I,
+)
+_PAST = re.compile(
+    r"\b(?:was|were|had|went|decided|agreed|chose|said|met|got|(?:I|we) (?!booked|scheduled|need)\w+ed)\b", re.I
+)
+_APPOINTMENT = re.compile(
+    r"\b(?:appointment|flight|interview|exam|deadline|meeting|wedding|surgery|trip|booked|scheduled|until)\b", re.I
+)
+# "The team meeting is on Monday" may be so every week.
+_ROUTINE = re.compile(r"\b(?:meeting|deadline|weekly|usually)\b", re.I)
+_WEEKDAY = re.compile(rf"\b(?:on|by|until|till) (?P<day>{'|'.join(WEEKDAYS)})\b", re.I)
 
 
-def is_plan(text: str) -> bool:
-    return bool(_PLAN.search(text))
+@dataclass(frozen=True)
+class Period:
+    """A span of days, with both ends included."""
+
+    first: date
+    last: date
+    year_known: bool = True
+
+    def in_year(self, year: int) -> "Period":
+        """Moves a period whose year was not named into the given year."""
+        first = self.first + (date(year, self.first.month, 1) - self.first.replace(day=1))
+        # It is one day or a whole month, and February's length depends on the year.
+        last = first if self.first == self.last else first.replace(day=calendar.monthrange(year, first.month)[1])
+        return Period(first, last, year_known=False)
 
 
-def groups_of(match: re.Match[str]) -> dict[str, str]:
-    """In lower case. A pattern that ignores case also takes the two Turkish forms of i, and the long s."""
-    return {name: value.translate(_LOOKALIKES).lower() for name, value in match.groupdict().items() if value}
+def is_relative(text: str) -> bool:
+    """Tells whether the text has a date whose meaning depends on the day on which it was said."""
+    return absolute_dates(text, date(2001, 1, 1)) != absolute_dates(text, date(2011, 6, 15))
 
 
 def may_be_a_duration(text: str) -> bool:
-    """Whether a date would be made of a bare "in two weeks", which is never sure to be one."""
+    """Tells whether a date would be made of a bare "in two weeks", which is never sure to be one."""
     return any(match["ahead"] and not match["from_now"] and _is_intended(match) for match in _PHRASE.finditer(text))
 
 
 def absolute_dates(text: str, said_on: date) -> str:
+    """Returns the text with its dates as YYYY-MM-DD. Code, quotations, titles and habits are left alone."""
     habitual, shouted = bool(_HABIT.search(text)), text.isupper()
 
     def replace(match: re.Match[str]) -> str:
@@ -76,10 +122,10 @@ def absolute_dates(text: str, said_on: date) -> str:
             and _AFTER_A_WORD.match(text, match.start() + len(match["lead"] or ""))
             and not shouted
         ):
-            return match[0]  # a title, such as USA Today
+            return match[0]  # It is part of a title, such as USA Today.
         try:
             resolved = _resolve(match, said_on)
-        except (ValueError, OverflowError):  # 30 February
+        except (ValueError, OverflowError):  # There is no 30 February.
             return match[0]
         if resolved is None:
             return match[0]
@@ -91,13 +137,13 @@ def absolute_dates(text: str, said_on: date) -> str:
 
 
 def dated_if_known(text: str, said_at: datetime | None, zone: tzinfo) -> str:
-    """Without a time, nobody knows which day "yesterday" was."""
+    """Makes the dates absolute, if it is known when the text was said."""
     return absolute_dates(text, said_at.astimezone(zone).date()) if said_at else text
 
 
 def _resolve(match: re.Match[str], today: date) -> tuple[str, str] | None:
-    """The preposition that the date needs, and the date."""
-    found = groups_of(match)
+    """Returns the preposition that the date needs, and the date."""
+    found = _groups(match)
     if "named" in found:
         day = today + timedelta(days=_DAYS_AWAY[found["named"]])
         return "on", f"the {found['part']} of {day}" if "part" in found else str(day)
@@ -119,7 +165,7 @@ def _resolve(match: re.Match[str], today: date) -> tuple[str, str] | None:
 
 
 def _is_intended(match: re.Match[str]) -> bool:
-    """By the clause that the phrase ends, or else by the one that it opens."""
+    """Tells whether the clause that the phrase ends, or else the one that it opens, states an intention."""
     before = match.string[max(0, match.start() - _LONGEST_CLAUSE) : match.start()]
     after = match.string[match.end() : match.end() + _LONGEST_CLAUSE].lstrip(", ")
     return bool(_INTENTION.search(_CLAUSE_END.split(before)[-1].strip() or _CLAUSE_END.split(after)[0]))
@@ -130,7 +176,7 @@ def _count(word: str) -> int:
 
 
 def _shift(today: date, count: int, unit: str) -> tuple[str, str]:
-    """No more exact than the words were: "next month" names no day."""
+    """Returns a preposition and a date that is no more exact than the unit: "next month" names no day."""
     monday = today + timedelta(days=-today.weekday(), weeks=count)
     year, month = divmod(today.year * 12 + today.month - 1 + count, 12)
     return {
@@ -140,3 +186,68 @@ def _shift(today: date, count: int, unit: str) -> tuple[str, str]:
         "month": ("in", f"{year}-{month + 1:02}"),
         "year": ("in", str(today.year + count)),
     }[unit]
+
+
+def periods_in(text: str, today: date) -> list[Period]:
+    """Returns each period that the text names. One without a year is put in this year."""
+    found = []
+    for match in _NAMED.finditer(absolute_dates(text, today)):
+        with suppress(ValueError, OverflowError):  # There is no 30 February, and no 2026-40.
+            found.append(_period(_groups(match), today))
+    return [period for period in found if 1900 < period.first.year < 3000]
+
+
+def period_in(text: str, today: date) -> Period | None:
+    """Returns the span from the first day named to the last. A date without a year is the latest that has begun."""
+    found = [
+        each.in_year(today.year - 1) if not each.year_known and each.first > today else each
+        for each in periods_in(text, today)
+    ]
+    if not found:
+        return None
+    return Period(
+        min(each.first for each in found), max(each.last for each in found), all(each.year_known for each in found)
+    )
+
+
+def _period(found: dict[str, str], today: date) -> Period:
+    if "span" in found:
+        first = date.fromisoformat(found["start"])
+        return Period(first, first + timedelta(days=6 if found["span"] == "week" else 1))
+    if "whole_year" in found:
+        return Period(date(int(found["whole_year"]), 1, 1), date(int(found["whole_year"]), 12, 31))
+    if "iso" in found:
+        year, month, day = [*map(int, found["iso"].split("-")), 0][:3]
+    else:
+        year = int(found.get("year") or found.get("year_last") or found.get("its_year") or 0)
+        month = MONTHS.index(next(value for name, value in found.items() if "month" in name)) + 1
+        day = int((found.get("day") or found.get("day_second") or "0").rstrip("stndrh"))
+    first = date(year or today.year, month, day or 1)
+    return Period(first, first if day else first.replace(day=calendar.monthrange(first.year, month)[1]), bool(year))
+
+
+def last_day(statement: str, said_on: date) -> date | None:
+    """Returns the last day of a plan, or of any other statement that looked ahead to a date."""
+    if _BEGINS_OR_RECURS.search(statement):
+        return None
+    planned = _PLAN.search(statement) or (_APPOINTMENT.search(statement) and not _PAST.search(statement))
+    ends = []
+    for period in periods_in(statement, said_on):
+        if period.year_known and (period.first > said_on or (planned and period.last >= said_on)):
+            ends.append(period.last)
+        elif planned and not period.year_known:  # "rent is due on 1 March" might be of any year, so a plan is needed.
+            ends.append(period.last if period.last >= said_on else period.in_year(said_on.year + 1).last)
+    if not ends and planned and not _ROUTINE.search(statement) and (weekday := _WEEKDAY.search(statement)):
+        return said_on + timedelta(days=(WEEKDAYS.index(_groups(weekday)["day"]) - said_on.weekday() - 1) % 7 + 1)
+    return max(ends, default=None)
+
+
+def first_day(statement: str, said_on: date) -> date | None:
+    """Returns the day since which the statement says it holds, or a day in it that had already come."""
+    named = [period.first for period in periods_in(statement, said_on) if period.year_known]
+    return min(named) if named and (min(named) <= said_on or not last_day(statement, said_on)) else None
+
+
+def _groups(match: re.Match[str]) -> dict[str, str]:
+    """Returns the named groups in lower case. Patterns that ignore case also match the Turkish i and the long s."""
+    return {name: value.translate(_LOOKALIKES).lower() for name, value in match.groupdict().items() if value}

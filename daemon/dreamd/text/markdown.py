@@ -1,4 +1,4 @@
-"""The marks by which dreamd knows its own and OpenClaw's blocks in a file, and Claude Code's name for a project."""
+"""Escapes text for Markdown, and holds the markers of what dreamd and OpenClaw write into a file."""
 
 import re
 
@@ -14,7 +14,7 @@ BLOCK_BEGIN, BLOCK_END = "<!-- dreamd:begin", "<!-- dreamd:end -->"
 PREAMBLE = (
     'Notes that dreamd keeps from the user\'s earlier sessions ("I" is the user). What the user says now outranks them.'
 )
-# By its words alone, since a formatter may wrap the line or curl its quotes.
+# This matches by the words alone, since a formatter may wrap the line or curl its quotes.
 ANY_PREAMBLE = r"\W+".join(re.findall(r"\w+", PREAMBLE)) + r"\."
 OPENCLAW_DREAM = re.compile(
     r"(?:^## (?:Light|REM|Deep) Sleep\s*)?<!-- openclaw:dreaming:\w+:start -->"
@@ -24,15 +24,16 @@ OPENCLAW_DREAM = re.compile(
 
 
 def plain(text: str) -> str:
-    """One line of Markdown that shows the text as it is. Only inline code keeps its meaning."""
+    """Returns one line of Markdown that shows the text as it is. Only inline code keeps its meaning."""
     escaped = _MARKUP.sub(lambda match: match["code"] or f"\\{match[0]}", one_line(text))
     return _LIST_NUMBER.sub(r"\1\\\2", escaped)
 
 
 def unescaped(line: str) -> str:
-    """The text of which `plain` made this line."""
+    """Returns the text of which `plain` made this line."""
     return re.sub(r"(?<![`\\])(`[^`]+`)(?!`)|\\([!-/:-@\[-`{-~])", lambda match: match[1] or match[2], line)
 
 
 def slug_of(directory: str) -> str:
+    """Returns the name under which Claude Code files a project's sessions and notes."""
     return re.sub(r"[^A-Za-z0-9-]", "-", directory)

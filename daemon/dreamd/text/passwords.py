@@ -37,23 +37,23 @@ _TECHNICAL = re.compile(
 
 
 def passwords_after(name: re.Match[str], end: int) -> Iterator[tuple[int, int]]:
-    """Gives the spans of the words up to `end` that are the password. The match has a group called `name`."""
+    """Yields the spans of the words up to `end` that are the password. The match has a group called `name`."""
     text, start = name.string, name.end("name")
     for found in _WORD.finditer(text, start, end):
-        word = bare(found[0].lstrip("*_(:"))
+        word = _bare(found[0].lstrip("*_(:"))
         place = text.index(word, found.start())
-        if looks_like_one(word) and (_is_unmistakable(word) or _is_announced(name, text[start:place], word)):
+        if looks_like_a_password(word) and (_is_unmistakable(word) or _is_announced(name, text[start:place], word)):
             yield place, place + len(word)
 
 
-def bare(word: str) -> str:
+def _bare(word: str) -> str:
     """Leaves off the punctuation and emphasis that follow a word."""
     word = word.rstrip(".,;:").removesuffix("**")
     return word.removesuffix(")") if "(" not in word else word
 
 
-def looks_like_one(word: str) -> bool:
-    """It has a digit or a symbol inside it, and is no path, version, ticket or algorithm."""
+def looks_like_a_password(word: str) -> bool:
+    """Tells whether the word has a digit or a symbol inside it, and is no path, version, ticket or algorithm."""
     return 6 <= len(word) <= 100 and bool(re.search(r"\d|\w[!@#$%^&*]+\w", word)) and not _TECHNICAL.fullmatch(word)
 
 

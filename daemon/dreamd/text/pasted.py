@@ -4,7 +4,7 @@ import re
 
 _FENCED = re.compile(r"^[ \t]*```[^`\n]+```|^[ \t]*(```|~~~).*?(?:^[ \t]*\1[^\n]*|\Z)|```.*?```", re.S | re.M)
 _QUOTED_LINE = re.compile(r"^[ \t]*>.*", re.M)
-# Headings, bold, tables, rules, shell prompts, log stamps, indentation and places in code.
+# Programs write headings, bold, tables, rules, shell prompts, log stamps, indentation and places in code.
 _PROGRAM_MARK = re.compile(
     r"^(?:#{1,6} |\||-{3,}|={3,}|[❯$⏺●•⎿] |\[[\w:. -]{1,40}\]|[ \t\xa0]{2,}\S)|\*\*|\w\.\w{1,4}:\d|\d\d:\d\d:\d\d|—|→",
     re.M,
@@ -29,11 +29,12 @@ _LONGEST_OPENING = 120
 
 
 def without_quotations(text: str) -> str:
+    """Returns the text without code fences and block quotations."""
     return _QUOTED_LINE.sub("", _FENCED.sub("", text))
 
 
 def own_words(text: str) -> str:
-    """People type a few plain lines. Around a paste, they type at most an opening and a closing remark."""
+    """Returns what the person typed. Around a paste, that is at most an opening and a closing remark."""
     text = without_quotations(text).strip()
     first_line = text.partition("\n")[0].rstrip()
     if first_line.endswith(":") and _INTRODUCES_OWN_LIST.search(first_line):
@@ -62,7 +63,7 @@ def _paragraphs(text: str) -> list[str]:
 
 
 def _is_aside(paragraph: str) -> bool:
-    """One plain line, or two."""
+    """Tells whether the paragraph is one or two plain lines."""
     return (
         len(paragraph) <= _LONGEST_ASIDE and paragraph.strip().count("\n") < 2 and not _PROGRAM_MARK.search(paragraph)
     )

@@ -1,4 +1,4 @@
-"""Secrets and private text are replaced before a message is stored, embedded or shown."""
+"""Replaces secrets and private text before a message is stored, embedded or shown."""
 
 import re
 from bisect import bisect_left
@@ -96,7 +96,7 @@ _NAMED_AFTERWARDS = re.compile(
 _CARD = re.compile(r"(?<![\w.-])(?:4\d{3}|5[1-5]\d\d|2[2-7]\d\d|3[47]\d\d|6011)(?:[ -]?\d){11,12}(?![\w-])")
 _CARD_STARTS = "4|51|52|53|54|55|22|23|24|25|26|27|34|37|6011"
 
-# What follows "the password is" when the sentence is about a password and does not give it.
+# One of these follows "the password is" when the sentence is about a password and does not give it.
 _DESCRIPTION = re.compile(
     r"""a|an|the|in|on|at|to|not|no|too|my|our|your|kept|sent|set|reset|wrong|right|empty|blank|
     weak|strong|long|short|same|different|correct|incorrect|valid|invalid|optional|never|always|only|also|still|now|
@@ -120,16 +120,18 @@ _SENTENCE_ENDS = ".!?。！？\n"
 
 @dataclass(frozen=True)
 class _Rule:
+    """A pattern for one form of secret."""
+
     pattern: re.Pattern[str]
     starts: str
     """Every match begins with one of these, in lower case, between bars. A leading # stands for any character."""
     hide: Callable[[re.Match[str]], str | None]
-    """None if the value is no secret."""
+    """It returns what takes the match's place, or None if the value is no secret."""
     begins_earlier: bool = False
     """A match only holds one of the starts, so it has to be searched for."""
 
     def apply(self, text: str, places: list[int] | None = None) -> str:
-        """`places` are all those where a match may begin, if they are known."""
+        """Hides each match. `places` lists everywhere that a match may begin, if that is known."""
         parts, copied, position = [], 0, 0
         places = None if self.begins_earlier else places
         while match := self.pattern.search(text, position) if places is None else self._match(text, position, places):
@@ -152,12 +154,12 @@ class _Rule:
 
 
 def redact(text: str) -> str:
-    """Gives a text in which a second call changes nothing."""
+    """Returns the text without secrets and private parts. A second call changes nothing."""
     return _until_settled(_apply_where_found, text)
 
 
 def redact_by_search(text: str) -> str:
-    """Gives the same as `redact`."""
+    """Returns the same as `redact` without its index, so that the index can be checked."""
     return _until_settled(_apply_everywhere, text)
 
 
@@ -168,7 +170,7 @@ def _until_settled(apply: Callable[[str], str], text: str) -> str:
 
 
 def _apply_where_found(text: str) -> str:
-    """Patterns are tried only where one of their starts stands, which is many times faster than searching."""
+    """Tries the patterns only where one of their starts stands, which is many times faster than searching."""
     if len(text) > _LONGEST_INDEXED:
         return _apply_everywhere(text)
     pending = _places(text, 0)
@@ -186,7 +188,7 @@ def _apply_everywhere(text: str) -> str:
 
 
 def _places(text: str, first_rule: int) -> dict[int, list[int]]:
-    """By the rule's number."""
+    """Maps the number of each rule, from `first_rule` on, to the places where one of its starts stands."""
     if not text.isascii():
         # Patterns that ignore case take these for i and s. Lone surrogates cannot be searched. The length must stay.
         text = text.replace("İ", "i").replace("ı", "i").replace("ſ", "s").encode(errors="replace").decode()
@@ -199,7 +201,7 @@ def _places(text: str, first_rule: int) -> dict[int, list[int]]:
 
 
 def _announced_by(hidden: re.Match[str]) -> re.Match[str] | None:
-    """In "password: token: ...", the first value is a name. Once it is hidden, nothing would point to the second."""
+    """Matches a second secret whose name was hidden as the first one's value, as in "password: token: ..."."""
     if "secret" in hidden.re.groupindex:
         for place in range(max(hidden.start("secret"), hidden.end() - _LONGEST_NAME), hidden.end()):
             for rule in _BY_NAME:
@@ -210,7 +212,7 @@ def _announced_by(hidden: re.Match[str]) -> re.Match[str] | None:
 
 
 def _crosses_another(match: re.Match[str], start: int) -> bool:
-    """Its value may be yet another name, as "PIN:", or the start of a card number. Those are left to their rules."""
+    """Tells whether the value starts another rule's match, as "PIN:" or the first digits of a card do."""
     others = (rule.pattern.match(match.string, place) for place in range(start, match.end()) for rule in _EXACT)
     return any(other and other.end() != match.end() for other in others)
 
@@ -235,7 +237,7 @@ def _hide_spoken(match: re.Match[str]) -> str | None:
 
 
 def _hide_phrase(match: re.Match[str]) -> str | None:
-    """A passphrase may have any words. A password of several has none that a sentence would need."""
+    """Hides a passphrase of any words, or a password of several words of which a sentence would need none."""
     first, *rest = match["secret"].split()
     are_plain = len(rest) >= 2 and all(map(_is_no_description, rest))
     if match[0].lower().startswith("password"):
@@ -258,7 +260,7 @@ def _hide_named_afterwards(match: re.Match[str]) -> str:
     if match["key"]:
         is_secret = len(value) >= 16 and _looks_random(value)
     else:
-        is_secret = value.isdigit() if match["pin"] else passwords.looks_like_one(value)
+        is_secret = value.isdigit() if match["pin"] else passwords.looks_like_a_password(value)
     return _hide(match) if is_secret else match[0]
 
 
@@ -314,7 +316,7 @@ _FINDER = AhoCorasick([start for _, _, start in _STARTS], implementation=Impleme
 
 
 def safe_line(text: str) -> str:
-    """Text from outside as it may be stored: clean, on one line and without secrets."""
+    """Returns outside text as it may be stored: clean, on one line and without secrets."""
     return redact(one_line(clean(text)))
 
 
@@ -323,7 +325,7 @@ def has_private(text: str) -> bool:
 
 
 def without_private(text: str, mark: str) -> str:
-    """Whole sentences go without a trace. Within a sentence, the mark shows that something is missing."""
+    """Removes the private parts. Whole sentences go without a trace, and a part of one leaves the mark."""
     parts, copied = [], 0
     for start, end in _spans(text):
         before, after = text[copied:start], text[end : end + 20].lstrip(" \t")
@@ -335,7 +337,7 @@ def without_private(text: str, mark: str) -> str:
 
 
 def _spans(text: str) -> Iterator[tuple[int, int]]:
-    """Tags nest. Where one of a pair is missing, the private part reaches to that end of the text."""
+    """Yields the private parts. Tags nest, and where one of a pair is missing, the part reaches the text's end."""
     tags = list(_TAG.finditer(text))
     if len(tags) == 1 and _is_code(tags[0]):
         return
@@ -352,5 +354,5 @@ def _spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _is_code(tag: re.Match[str]) -> bool:
-    """A lone tag in backticks is talk about the tag."""
+    """Tells whether the tag stands in backticks, where it is only talked about."""
     return tag.string.endswith("`", 0, tag.start()) and tag.string.startswith("`", tag.end())

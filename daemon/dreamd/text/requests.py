@@ -1,7 +1,14 @@
-"""How people ask for something to be remembered, everywhere or not at all."""
+"""Recognises what people ask of a memory: "remember…", "forget…", "off the record" and "that's wrong"."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Literal
+
+from dreamd.text.analysis import analyse
+from dreamd.text.clean import one_line
+from dreamd.text.lexicon import FOR_NOW, any_of
+from dreamd.text.words import search_terms, sentences
 
 _ALL_PROJECTS = (
     r"(?:for|in|across|on) (?:all|every|each|any)(?: of)?(?: my| our)?(?: other| future)? "
@@ -20,7 +27,7 @@ _IN_ENGLISH = (
     r"(?:\s*[:,.!–—-]+\s*(?:that )?| that |$| (?!(?:to|when|what|how|why|where|who|if|me)\b))"
 )
 _PLEASE = r"(?:bitte|por favor|s['’]il (?:te|vous) pla[îi]t|per favore|пожалуйста|будь ласка|proszę|lütfen|tolong|hãy)"
-# For each language: the verbs, and its "that".
+# Each language has its verbs, and its word for "that".
 _VERBS = (
     (r"merke? dir|merken sie sich|denke? (?:daran|dran)|vergiss nicht|merken", "dass"),
     (r"retiens|retenez|souviens-toi|souvenez-vous|rappelle-toi|rappelez-vous|n['’]oubliez? pas", "que |qu['’]"),
@@ -74,6 +81,49 @@ _OFF_THE_RECORD = re.compile(
     re.I,
 )
 
+DENIAL = (
+    r"(?:(?:that|this|it)(?:['’]?s| is| was)|you(?:['’]?re| are| got (?:that|it)| have (?:that|it))) "
+    r"(?:all |just )?(?:wrong|incorrect|mistaken|outdated|out of date|not (?:quite )?(?:right|true|correct|it)|"
+    r"no longer (?:true|right|correct))|(?:that|this) isn['’]?t (?:right|true|correct)|wrong|incorrect|correction"
+    r"|not (?:true|quite)"
+)
+_LEAD = r"(?:(?:oh|ah|hm+|ugh|um|wait|sorry|actually|and|but|also|ok(?:ay)?|please|pls)\b[\s,:;.!-]*)*"
+_DENIES = re.compile(rf"{_LEAD}(?:(?:no+|nope)\b[\s,.!–—-]*)*(?:{DENIAL})\s*(?:[,.:;!–—-]|$)", re.I)
+_OBJECTS = re.compile(
+    rf"{_LEAD}(?:(?:no+|nope|nah|again|stop|not like that)\s*[,.:;!–—-]|no+ (?=use|don|do not|please)|stop \w+ing\b"
+    r"|(?:(?:as|like) )?I(?:['’]ve| have)? (?:already |just )?(?:said|told you|asked you)\b|how many times\b)",
+    re.I,
+)
+_DIRECTS = re.compile(
+    r"\b(?:us(?:e|ing)|not|don['’]?t|never|always|stop|instead|rather|only|before|after|first|without|should|must)\b",
+    re.I,
+)
+_RETORT = re.compile(
+    r"^not \w+(?: \w+)?[.,!]|, not\b|\binstead\b|\brather than\b|^(?:please )?don['’]?t [^,.]+[,.;] ", re.I
+)
+_LONGEST_RETORT, _LONGEST_TARGET, _WORDS_OF_THANKS = 150, 1000, 3
+_FORGET = re.compile(
+    rf"{_LEAD}(?:(?:can|could|would|will) you (?:please )?|you can |I (?:want|need|['’]d like) you to |just )?"
+    r"(?:forget|stop remembering|(?:do not|don['’]?t) remember(?= that\b))"
+    r"(?: (?P<subject>(?:what(?:ever)?|everything|anything|all)"
+    r"(?: (?:that )?(?:I|we|you)(?:['’]ve| have)? \w+(?: you)?)?"
+    r" about|(?=(?:my|our|where) ))| (?P<loose>about|the)\b| (?:the fact )?that\b| what I (?:just )?said\b|:)"
+    r"\s*(?:I (?:ever )?(?:said|told you|mentioned)(?: that)? ?)?(?P<target>(?:[^,;?!–—]|,(?=\d))*)",
+    re.I,
+)
+_FOR_NOW = any_of(FOR_NOW, "yet")
+
+
+@dataclass(frozen=True)
+class Forgetting:
+    """A request to forget."""
+
+    quote: str
+    target: str
+    """It is empty for a bare "forget that", which means what was just said."""
+    intent: Literal["forget", "forget-subject", "drop-subject"]
+    """The target is a statement, a whole subject, or the X of "forget about X", which often only ends a task."""
+
 
 def off_the_record(message: str) -> Literal["this", "previous", "next"] | None:
     """Tells which of their turns a person asks not to have saved, besides the one in which they ask."""
@@ -82,3 +132,42 @@ def off_the_record(message: str) -> Literal["this", "previous", "next"] | None:
     if len(message.split()) - len(found[0].split()) > 3:
         return "previous" if not found.start() and re.search(r"\b(?:that|just)\b", found[0]) else "this"
     return "next" if "about to" in found[0] or message.endswith(":") else "previous"
+
+
+def denies(message: str) -> bool:
+    """Tells whether the message opens by calling something wrong."""
+    return bool(_DENIES.match(message.lstrip()))
+
+
+def objects(message: str) -> bool:
+    """Tells whether the message opens with a denial or a protest, such as "no, …" or "I told you"."""
+    return denies(message) or bool(_OBJECTS.match(message.lstrip()))
+
+
+def turns_down(message: str, reply: str) -> bool:
+    """Tells whether the message is a short "not that, this" about something in the assistant's last reply."""
+    if len(message) > _LONGEST_RETORT or not _RETORT.search(message) or _FOR_NOW.search(message):
+        return False
+    return bool(analyse(message).denied.intersection(search_terms(reply[-2000:])))
+
+
+def directs(statement: str) -> bool:
+    """Tells whether a correction says how things are to be done, and not merely what to do next."""
+    return bool(_DIRECTS.search(statement))
+
+
+def asks_to_forget(sentence: str) -> bool:
+    return bool(_FORGET.match(sentence))
+
+
+def forgettings(message: str) -> Iterator[Forgetting]:
+    """Yields the message's requests to forget, except those that are only for now."""
+    for sentence in sentences(message) if re.search("forget|remember", message, re.I) else ():
+        if (match := _FORGET.match(one_line(sentence))) and not _FOR_NOW.search(sentence):
+            target = match["target"][:_LONGEST_TARGET].rstrip(" .。").removesuffix(" please")
+            # "Forget our deploy script, just run it by hand" goes on to the real request.
+            goes_on = len(one_line(sentence)[match.end() :].split()) > _WORDS_OF_THANKS
+            if match["loose"] or (match["subject"] == "" and goes_on):
+                yield Forgetting(sentence, target, "drop-subject")
+            else:
+                yield Forgetting(sentence, target, "forget" if match["subject"] is None else "forget-subject")

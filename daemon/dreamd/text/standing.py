@@ -3,11 +3,9 @@
 import re
 from typing import Literal
 
+from dreamd.text.lexicon import FOR_NOW, FROM_NOW_ON, MAYBE, SUPPOSING, any_of
 from dreamd.text.words import STOP_WORDS, is_past_form, words
 
-FROM_NOW_ON = (
-    r"from now on|from here on(?: out)?|going forward|as a rule|(?<!\w )in (?:the )?future(?=,| always| never| please)"
-)
 _PROJECT = r"(?:repo\w*|project|code ?base|package|app|team)\b"
 _DONT = r"(?:do not|don['’]?t)"
 _CONDITION = r"(?:(?:in|for|on|when(?:ever)?|before|after|if|while|with)\b[^,:]{1,80}[,:] (?:[^,]{1,80}, and )?)?"
@@ -41,15 +39,12 @@ _DECIDED = re.compile(
     re.I,
 )
 _BINDS = re.compile(r"\b(?:because|since|so that|instead of|rather than|over|always|never)\b", re.I)
-_FOR_THIS_TALK = (
-    r"\b(?:for (?:now|today|the (?:moment|time being))|(?:just )?this (?:time|once)"
-    r"|(?:in|for|during|within|of) (?:just )?this (?:one|conversation|chat|session|thread|task|pr|pull request|branch"
-    r"|change|run|step|case|ticket|job))\b"
+_FOR_THIS_TALK = any_of(
+    FOR_NOW,
+    "(?:in|for|during|within|of) (?:just )?this (?:one|conversation|chat|session|thread|task|pr|pull request|branch"
+    "|change|run|step|case|ticket|job)",
 )
-_FOR_NOW = re.compile(rf"{_FOR_THIS_TALK}|\b(?:right now|today|tonight|yet)\b", re.I)
-_UNSETTLED = re.compile(
-    r"\b(?:might|maybe|perhaps|suppose|imagine|pretend|would|we (?:can|could)|I (?:think|guess|wonder))\b", re.I
-)
+_UNSETTLED = any_of(MAYBE, SUPPOSING, "we (?:can|could)|I (?:think|guess|wonder)", "right now|today|tonight|yet")
 _POINTS_ELSEWHERE = re.compile(
     rf"\b(?:this|these|those)\b(?! (?:{_PROJECT}|is|was))|\boption \w\b|\bthe (?:other|same|first|second|last) one\b"
     r"|\b(?:above|below)\W*$",
@@ -67,7 +62,7 @@ _NO_VERBS = frozenset("mind again good nice happy true false null empty".split()
 
 
 def is_standing(sentence: str) -> bool:
-    """Tells whether it is worded as a rule or a decision, and can be followed without its conversation."""
+    """Tells whether the sentence is worded as a rule or a decision, and can be followed without its conversation."""
     if not is_settled(sentence):
         return False
     if found := _WHENEVER.match(sentence):
@@ -83,7 +78,7 @@ def is_standing(sentence: str) -> bool:
 
 
 def is_habit(sentence: str) -> bool:
-    """Tells whether it names a way of working that may be for this task only, until it is said in another session."""
+    """Tells whether the sentence names a way of working, which lasts only if it is said in another session."""
     if not is_settled(sentence):
         return False
     if found := _HABIT.match(sentence):
@@ -92,11 +87,12 @@ def is_habit(sentence: str) -> bool:
 
 
 def is_settled(sentence: str) -> bool:
-    """Tells whether it is neither a guess, nor for now, nor in need of its conversation."""
-    return not (_FOR_NOW.search(sentence) or _UNSETTLED.search(sentence) or leans_on_context(sentence))
+    """Tells whether the sentence is neither a guess, nor for now, nor in need of its conversation."""
+    return not (is_for_now(sentence) or _UNSETTLED.search(sentence) or leans_on_context(sentence))
 
 
 def is_order(sentence: str) -> bool:
+    """Tells whether the sentence opens with a verb in the imperative."""
     first, second, *_ = [*words(sentence.lower()), "", ""]
     if second in ("is", "are", "was", "has", "have", "must", "should"):
         return False
@@ -105,11 +101,11 @@ def is_order(sentence: str) -> bool:
 
 def is_for_now(text: str) -> bool:
     """Tells whether the speaker limits it to the present conversation."""
-    return bool(re.search(_FOR_THIS_TALK, text, re.I))
+    return bool(_FOR_THIS_TALK.search(text))
 
 
 def leans_on_context(sentence: str) -> bool:
-    """Tells whether it has a word such as "it" that stands for something outside the sentence."""
+    """Tells whether the sentence has a word such as "it" that stands for something outside it."""
     pronoun = re.search(r"\b(?:it|they|them|(?<!sure )(?<!decided )(?<!agreed )that)\b", sentence, re.I)
     before = words(sentence[: pronoun.start()].lower()) if pronoun else []
     named = [word for word in before if word not in STOP_WORDS | {"always", "never", "ever", "don't", "not"}]
@@ -126,7 +122,7 @@ def kind_of(sentence: str) -> Literal["decision", "preference", "rule", "fact"]:
 
 
 def _is_verb(word: str) -> bool:
-    """Tells whether it can be a verb's plain form, as "push" can and "pushed", "fails" and "the" cannot."""
+    """Tells whether the word can be a verb's plain form, as "push" can and "pushed", "fails" and "the" cannot."""
     word = word.lower()
     if word in ("be", "do", "have"):
         return True

@@ -7,16 +7,18 @@ from typing import Literal
 
 from dreamd.text.clean import one_line
 from dreamd.text.compare import content_terms
-from dreamd.text.objections import DENIAL, asks_to_forget
+from dreamd.text.lexicon import FROM_NOW_ON
 from dreamd.text.pasted import own_words, without_quotations
 from dreamd.text.requests import (
     CLOSING_REQUEST,
+    DENIAL,
     FOR_ALL_PROJECTS_FIRST,
     FOR_ALL_PROJECTS_LAST,
     OPENING_REQUEST,
     REMINDER,
+    asks_to_forget,
 )
-from dreamd.text.standing import FROM_NOW_ON, is_for_now, is_habit, is_order, is_settled, is_standing, leans_on_context
+from dreamd.text.standing import is_for_now, is_habit, is_order, is_settled, is_standing, leans_on_context
 from dreamd.text.words import sentence_spans, sentences, words
 
 _BULLET = r"[ \t]*(?:[-*•+]|\d{1,2}[.)])[ \t]+(?:\[[ x]\][ \t]+)?"

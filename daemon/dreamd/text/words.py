@@ -1,8 +1,9 @@
-"""Words as search and matching see them."""
+"""Splits text into words, stems, sentences and passages."""
 
 import itertools
 import re
 import threading
+import unicodedata
 from collections.abc import Iterator
 from functools import cache
 
@@ -11,8 +12,17 @@ import snowballstemmer
 
 from dreamd.caches import cached
 
-UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|\d+(?:[.:-]\d+)+|[^\W_{UNSPACED}]+(?:'[a-z]+|\+\+|#)?")
+# Spaces do not mark off the words of Thai, Lao, Burmese, Khmer, Japanese, Chinese and Korean.
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af"
+# `\w` leaves out combining marks, such as the vowel signs of Hindi. These ranges hold the scripts that spell with them.
+_MARKS = "".join(
+    mark
+    for mark in map(chr, itertools.chain(range(0x300, 0x1E00), range(0xA800, 0xAC00), range(0x11000, 0x12000)))
+    if unicodedata.category(mark).startswith("M")
+)
+_LETTER = rf"[^\W_{UNSPACED}]"
+SPACED_WORD = rf"{_LETTER}+(?:[{_MARKS}]{_LETTER}*)*"
+_WORD = re.compile(rf"(?P<unspaced>[{UNSPACED}]+)|\d+(?:[.:-]\d+)+|{SPACED_WORD}(?:'[a-z]+|\+\+|#)?")
 _LONGEST_WORD = 80
 _STEMMER, _STEMMER_LOCK = snowballstemmer.stemmer("english"), threading.Lock()
 
@@ -30,16 +40,16 @@ _IRREGULAR = """become/became begin/began/begun break/broke/broken bring/brought
     person/people ride/rode run/ran say/said see/saw/seen sell/sold send/sent sing/sang/sung sleep/slept
     speak/spoke/spoken spend/spent swim/swam take/took/taken teach/taught tell/told think/thought wear/wore/worn win/won
     write/wrote/written"""
-# About as much as the local embedder reads.
+# The local embedder reads about this many characters.
 PASSAGE_LENGTH = 900
 _WRAPPED_LINE = re.compile(r"(?<=[\w,])\n(?=[a-z])")
-_WRAP_WIDTH = 60
+WRAP_WIDTH = 60
 _WINDOW = 4000
 _INSIDE_A_WORD = re.compile(r"[.?!][/\\a-z0-9_=]")
 
 
 def words(text: str) -> list[str]:
-    """In their own letter case. Scripts without spaces give overlapping pairs of characters."""
+    """Returns the words in their own letter case. Scripts without spaces give overlapping pairs of characters."""
     found = []
     for match in _WORD.finditer(text.replace("’", "'")):
         if run := match["unspaced"]:
@@ -51,8 +61,12 @@ def words(text: str) -> list[str]:
 
 @cached(50_000)
 def stem(word: str) -> str:
-    with _STEMMER_LOCK:  # it keeps state
+    with _STEMMER_LOCK:  # The stemmer keeps state.
         return str(_STEMMER.stemWord(word.casefold()))
+
+
+def stems(text: str) -> frozenset[str]:
+    return frozenset(map(stem, words(text)))
 
 
 def search_terms(text: str) -> list[str]:
@@ -60,17 +74,17 @@ def search_terms(text: str) -> list[str]:
 
 
 def index_terms(text: str) -> list[str]:
-    """A Chinese character can be a word by itself."""
+    """Returns the search terms and each Chinese character, which can be a word by itself."""
     return search_terms(text) + re.findall("[\u3400-\u4dbf\u4e00-\u9fff]", text)
 
 
 def other_forms(term: str) -> frozenset[str]:
-    """What no stemmer joins to it: "Where did she go?" is answered with "went"."""
+    """Returns the term's irregular forms, such as "went" for "go", which no stemmer finds."""
     return _irregular().get(term, frozenset())
 
 
 def is_past_form(word: str) -> bool:
-    """Tells whether it is an irregular one, such as "went"."""
+    """Tells whether the word is an irregular past form, such as "went"."""
     return bool(re.search(rf"/{re.escape(word)}\b", _IRREGULAR))
 
 
@@ -81,12 +95,12 @@ def _irregular() -> dict[str, frozenset[str]]:
 
 
 def sentences(text: str) -> list[str]:
-    """Each one is a verbatim part of the text."""
+    """Returns the sentences, each a verbatim part of the text."""
     return [text[start:end] for start, end in sentence_spans(text)]
 
 
 def passages_of(text: str) -> list[str]:
-    """Runs of whole sentences, each short enough for one vector unless a single sentence is longer."""
+    """Returns runs of whole sentences, each short enough for one vector unless a single sentence is longer."""
     if len(text) <= PASSAGE_LENGTH:
         return [text]
     runs: list[tuple[int, int]] = []
@@ -111,7 +125,7 @@ def sentence_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _ends(line: str) -> Iterator[int]:
-    """A window at a time: sentencex takes quadratic time on a line full of quotation marks, such as minified code."""
+    """Yields where sentences end. It reads in windows, as sentencex takes quadratic time on minified code."""
     start = 0
     while start < len(line):
         ends = [found["end_index"] for found in sentencex.get_sentence_boundaries("en", line[start : start + _WINDOW])]
@@ -121,6 +135,6 @@ def _ends(line: str) -> Iterator[int]:
 
 
 def _unwrap(line_end: re.Match[str]) -> str:
-    """A long line that stops in mid-sentence was wrapped. A short one is a line of its own."""
-    before = line_end.string[max(0, line_end.start() - _WRAP_WIDTH) : line_end.start()]
-    return " " if len(before) == _WRAP_WIDTH and "\n" not in before else "\n"
+    """Returns a space for the end of a long line that stops in mid-sentence, since that line was wrapped."""
+    before = line_end.string[max(0, line_end.start() - WRAP_WIDTH) : line_end.start()]
+    return " " if len(before) == WRAP_WIDTH and "\n" not in before else "\n"

@@ -9,16 +9,13 @@ from pathlib import Path
 
 from dreamd.errors import UsageError
 from dreamd.models.cross_encoder import Entailment
+from dreamd.text.analysis import analyse
 from dreamd.text.clean import clean
-from dreamd.text.dates import absolute_dates
+from dreamd.text.dates import absolute_dates, is_relative
 from dreamd.text.markdown import ANY_PREAMBLE
 from dreamd.text.words import sentences
-from dreamd.tidy.features import features
-from dreamd.tidy.notes.dates import is_relative, modified_on, unstamped
-from dreamd.tidy.notes.lines import OUTDATED, SIGNPOST, is_file_name, is_title, plain
-from dreamd.tidy.notes.lookalikes import Lookalikes
-from dreamd.tidy.notes.parsing import Note, Statement
-from dreamd.tidy.notes.redundancy import absorbs, outdates
+from dreamd.tidy.notes import OUTDATED, SIGNPOST, Note, Statement, is_file_name, is_title, modified_on, plain, unstamped
+from dreamd.tidy.redundancy import Lookalikes, absorbs, outdates
 from dreamd.tidy.rewrites import damage
 
 _NOT_CONTENT = re.compile(
@@ -36,12 +33,12 @@ class Comparison:
     reasons: list[str]
 
 
-class _Memory:
-    """One of the two folders."""
+class _Version:
+    """The sentences and titles of one of the two folders."""
 
     def __init__(self, notes: list[Note]) -> None:
         self.said: dict[str, list[Statement]] = {}
-        """Each sentence with its places. One in code, a table or a quotation has none."""
+        """This maps each sentence to its places. One in code, a table or a quotation has none."""
         self.titles: set[str] = set()
         for note in notes:
             self.titles |= set(map(_key, (note.stem, note.field("name"), *note.headings)))
@@ -51,13 +48,14 @@ class _Memory:
                     self.said.setdefault(_wording(statement.text), []).append(statement)
             for sentence in sentences(_BULLET.sub("", _NOT_CONTENT.sub("", clean(_outside_prose(note)) + "\n"))):
                 self.said.setdefault(plain(sentence), [])
-        self.said = {text: places for text, places in self.said.items() if features(text).terms}
+        self.said = {text: places for text, places in self.said.items() if analyse(text).concepts}
 
     @cached_property
     def lookalikes(self) -> Lookalikes:
         return Lookalikes(self.said, _REACH)
 
     def keeper_of(self, text: str) -> str | None:
+        """Returns a sentence of this folder that says all that the text does."""
         if text in self.said:
             return text
         claim = unstamped(text)
@@ -67,12 +65,13 @@ class _Memory:
         return next(keepers, None)
 
     def closest(self, text: str) -> str | None:
-        terms = set(features(text).terms)
+        """Returns the likest sentence, if it has a third of the text's words."""
+        terms = set(analyse(text).concepts)
         best = next(iter(self.lookalikes.like(text)), None)
-        return best if best and 3 * len(terms & set(features(best).terms)) >= len(terms) else None
+        return best if best and 3 * len(terms & set(analyse(best).concepts)) >= len(terms) else None
 
     def readings(self, text: str) -> list[str]:
-        """As it stands, and with the dates that its place gives it."""
+        """Returns the sentence as it stands, and with the dates that each of its places gives it."""
         dated = (
             _wording(absolute_dates(each.text, day))
             for each in self.said[text]
@@ -81,7 +80,7 @@ class _Memory:
         return [text, *dated]
 
     def parts_of_pointer(self, text: str) -> list[str] | None:
-        """What a line of the index says besides naming a topic."""
+        """Returns what a line of the index says besides naming a topic, or None for any other sentence."""
         if not (places := self.said[text]) or not all(each.block.pointer for each in places):
             return None
         pointer = places[0].block.pointer
@@ -95,8 +94,8 @@ class _Memory:
 
 
 def compare_folders(old: Path, new: Path, entails: Entailment | None) -> Iterator[Comparison]:
-    """Sentence by sentence, so moving text between files is no damage. Unchanged sentences are left out."""
-    before, after = _Memory(_notes(old, new)), _Memory(_notes(new, old))
+    """Yields each changed sentence with its damage, if any. Moving text between files is no change."""
+    before, after = _Version(_notes(old, new)), _Version(_notes(new, old))
     gone = [text for text in before.said if text not in after.said]
     excused = {
         text: successor
@@ -129,8 +128,8 @@ def compare_folders(old: Path, new: Path, entails: Entailment | None) -> Iterato
             yield Comparison("", text, ["nothing in the old memory says it"])
 
 
-def _keeper(text: str, before: _Memory, after: _Memory) -> str | None:
-    """The same with its dates made absolute, or a sentence that said it all already."""
+def _keeper(text: str, before: _Version, after: _Version) -> str | None:
+    """Returns the same sentence with its dates made absolute, or one that said it all already."""
     for reading in before.readings(text):
         if reading in after.said:
             return reading
@@ -139,8 +138,8 @@ def _keeper(text: str, before: _Memory, after: _Memory) -> str | None:
     return None
 
 
-def _successor(text: str, before: _Memory, after: _Memory) -> str | None:
-    """A sentence that the old folder dates later, that ends this one wherever it stood, and that is still there."""
+def _successor(text: str, before: _Version, after: _Version) -> str | None:
+    """Returns a later sentence of the old folder that ends this one wherever it stood, and that is still there."""
     for other in before.lookalikes.like(text) if before.said[text] else ():
         if all(any(outdates(newer, older) for newer in before.said[other]) for older in before.said[text]) and (
             keeper := _keeper(other, before, after)
@@ -149,7 +148,8 @@ def _successor(text: str, before: _Memory, after: _Memory) -> str | None:
     return None
 
 
-def _has_a_source(text: str, before: _Memory, after: _Memory, dated: set[str]) -> bool:
+def _has_a_source(text: str, before: _Version, after: _Version, dated: set[str]) -> bool:
+    """Tells whether a new sentence only points to a note, or says nothing that the old folder did not."""
     if any(
         (signpost := SIGNPOST.fullmatch(each.text)) and is_file_name(signpost["label"]) for each in after.said[text]
     ):
@@ -158,7 +158,7 @@ def _has_a_source(text: str, before: _Memory, after: _Memory, dated: set[str]) -
     if parts is not None and all(part in dated or before.holds(part) for part in parts):
         return True
     source = before.closest(text)
-    return source is not None and set(features(text).terms) <= set(features(source).terms)
+    return source is not None and set(analyse(text).concepts) <= set(analyse(source).concepts)
 
 
 def _wording(text: str) -> str:

@@ -1,4 +1,4 @@
-"""The folder as it would be after the edits so far. It writes nothing."""
+"""Holds the folder as it would be after the edits so far, and writes nothing."""
 
 import bisect
 import hashlib
@@ -9,14 +9,16 @@ from datetime import date
 from typing import Literal, NamedTuple
 
 from dreamd.text.clean import one_line
-from dreamd.tidy.folder import INDEX, Folder
-from dreamd.tidy.notes.parsing import Block, Note, Statement
+from dreamd.tidy.folder import Folder
+from dreamd.tidy.notes import INDEX, Block, Note, Statement
 
 Operation = Literal["merge", "supersede", "revise", "relink", "unlink", "point", "move", "skip"]
 
 
 @dataclass(frozen=True)
 class Edit:
+    """A change as the report tells it."""
+
     operation: Operation
     file: str
     old: str
@@ -25,12 +27,14 @@ class Edit:
 
     @property
     def key(self) -> str:
-        """The same when a later pass proposes it again, though the lines around it have changed."""
+        """Returns an id that stays the same when a later pass proposes the edit again among other lines."""
         subject = "" if self.operation == "move" else one_line(self.old or self.new.partition(")")[0].split("(")[-1])
         return hashlib.sha256(f"{self.operation} {self.file} {subject}".encode(errors="replace")).hexdigest()[:16]
 
 
 class Splice(NamedTuple):
+    """A span of a note's text, and what takes its place."""
+
     note: Note
     start: int
     end: int
@@ -43,11 +47,11 @@ class Draft:
         self.edits: list[Edit] = []
         self.refusals: dict[Edit, None] = {}
         self.removals = 0
-        """Of statements whose words then stand nowhere."""
+        """This counts the statements whose words then stand nowhere."""
         self.receivers: set[str] = set()
-        """The files that text was moved to."""
+        """Text was moved to these files."""
         self.signposts: dict[str, str] = {}
-        """For each file that lost a statement, a link to where its subject is now."""
+        """This maps each file that lost a statement to a link to where its subject is now."""
         self._declined = declined
         self._splices: dict[str, list[Splice]] = defaultdict(list)
 
@@ -59,7 +63,10 @@ class Draft:
         self.refusals[Edit(edit.operation, edit.file, edit.old, edit.new, reason)] = None
 
     def make(self, edit: Edit, *splices: Splice, doubt: str | None = None) -> bool:
-        """It takes effect with `settle`. An edit that touches another's text waits for the next round."""
+        """Records the edit for `settle`, or refuses it, and tells whether it was recorded.
+
+        An edit that touches the text of another waits for the next round.
+        """
         if doubt := doubt or ("you undid it" if edit.key in self._declined else None):
             self.refuse(edit, doubt)
             return False
@@ -74,6 +81,7 @@ class Draft:
         return True
 
     def settle(self) -> None:
+        """Applies the recorded splices to the notes."""
         for name, splices in self._splices.items():
             if splices:
                 note = splices[0].note
@@ -94,7 +102,7 @@ def newline(note: Note) -> str:
 
 
 def insertion(note: Note, place: int, text: str, *, apart: bool = False) -> Splice:
-    """Whole lines, with the note's own line ends. `apart` puts an empty line before them."""
+    """Inserts whole lines, with the note's own line ends. `apart` puts an empty line before them."""
     above = note.text[max(0, place - 4) : place].replace("\r", "")
     gap = "" if not above else "\n" * max(0, 1 + apart - (len(above) - len(above.rstrip("\n"))))
     lines = gap + text.replace("\r\n", "\n").rstrip("\n") + "\n"
@@ -106,7 +114,7 @@ def replacement(statement: Statement, text: str) -> Splice:
 
 
 def removal(statement: Statement) -> Splice:
-    """With the sentences that lean on it, and its whole line if nothing else is there."""
+    """Removes the statement with the sentences that lean on it, and its whole line if nothing else is there."""
     block, last = statement.block, [statement, *statement.followers][-1]
     place, after = block.statements.index(statement), block.statements.index(last) + 1
     if after < len(block.statements):

@@ -7,15 +7,12 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from dreamd.errors import UsageError
-from dreamd.tidy.notes.dates import modified_on
-from dreamd.tidy.notes.parsing import Note
+from dreamd.tidy.notes import INDEX, Note, modified_on
 
-INDEX = "MEMORY.md"
 MOST_FILES, MOST_BYTES, MOST_STATEMENTS, LONGEST_LINE = 5_000, 2 * 2**20, 20_000, 20_000
 _NOT_MEMORY = (
     "agents claude gemini soul identity tools heartbeat bootstrap skill readme license changelog dreams".split()
 )
-_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 @dataclass
@@ -23,32 +20,30 @@ class Folder:
     path: Path
     notes: dict[str, Note] = field(default_factory=dict)
     data: dict[str, bytes] = field(default_factory=dict)
-    """Each note as it was read."""
+    """This holds the bytes of each note as it was read."""
     names: set[str] = field(default_factory=set)
-    """Of every file, folder and symlink."""
+    """Every file, folder and symlink is named here."""
     symlinks: set[str] = field(default_factory=set)
     unread: dict[str, str] = field(default_factory=dict)
-    """Markdown that is left alone, with the reason."""
+    """This maps each Markdown file that is left alone to the reason."""
 
     @property
     def is_workspace(self) -> bool:
-        """OpenClaw's, where only MEMORY.md and memory/ are memory."""
+        """Tells whether it is OpenClaw's workspace, where only MEMORY.md and memory/ are memory."""
         return {"SOUL.md", "AGENTS.md"} <= self.names
 
     def has(self, name: str) -> bool:
+        """Tells whether the name exists, or may exist behind a symlink."""
         return name in self.names or any(str(up) in self.symlinks for up in PurePosixPath(name).parents)
 
     def encoded(self, note: Note) -> bytes:
+        """Returns the note's bytes, with a byte order mark if its file had one."""
         bom = codecs.BOM_UTF8 if self.data.get(note.name, b"").startswith(codecs.BOM_UTF8) else b""
         return bom + note.text.encode()
 
 
-def is_journal(note: Note) -> bool:
-    """A day's page is a record of that day, so nothing in it is a repeat or out of date."""
-    return bool(_DAY.fullmatch(note.stem))
-
-
 def read_folder(path: Path) -> Folder:
+    """Reads the notes of a folder, and refuses one that is too large."""
     if not path.is_dir():
         raise UsageError(f"{path}: no such folder")
     folder = Folder(path.resolve())
@@ -86,7 +81,7 @@ def _read(folder: Folder, name: str) -> None:
         folder.unread[name] = f"it has a line of more than {LONGEST_LINE:,} characters"
     elif re.match(r"# Memory of \S+\r?\n", text) and (folder.path / name).with_name(".last-dream").exists():
         folder.unread[name] = "dreamd publishes it"
-    elif not (_DAY.match(PurePosixPath(name).name) and text.lstrip().startswith("# Session:")):
+    elif not (re.match(r"\d{4}-\d\d-\d\d", PurePosixPath(name).name) and text.lstrip().startswith("# Session:")):
         folder.data[name], folder.notes[name] = data, Note(name, text, modified_on(folder.path / name))
 
 

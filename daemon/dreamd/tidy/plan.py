@@ -1,19 +1,21 @@
-"""Works out one pass over a folder, without writing."""
+"""Works out one pass over a folder, and gives the result as a diff or as a copy."""
 
 import difflib
+import os
 import re
+import shutil
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
-from dreamd.tidy.corrections import apply_corrections
-from dreamd.tidy.dates import make_dates_absolute
+from dreamd.errors import UsageError
+from dreamd.files import real_path, write_file
 from dreamd.tidy.draft import Draft, Edit
 from dreamd.tidy.folder import Folder
-from dreamd.tidy.links import mend_links
+from dreamd.tidy.links import add_pointers, drop_repeated_pointers, mend_links
 from dreamd.tidy.overflow import shorten_index
-from dreamd.tidy.pointers import add_pointers, drop_repeated_pointers
-from dreamd.tidy.sessions import Sessions
+from dreamd.tidy.sessions import Sessions, apply_corrections, make_dates_absolute
 from dreamd.tidy.statements import merge, supersede
 
 _LEAST_CAP = 10
@@ -24,7 +26,7 @@ _MOST_ROUNDS = 30
 class Plan:
     folder: Folder
     files: dict[str, bytes]
-    """Those that change, in an order in which text is in its new place before it leaves the old."""
+    """These files change. They are in an order in which text is in its new place before it leaves the old."""
     receivers: set[str]
     edits: list[Edit]
     refusals: list[Edit]
@@ -41,12 +43,13 @@ class Plan:
 
 
 def plan(folder: Folder, sessions: Sessions, max_removals: int | None = None, declined: Collection[str] = ()) -> Plan:
+    """Plans a pass. `declined` holds the keys of edits that a person has undone."""
     if max_removals is None:
         distinct = {each.claim for note in folder.notes.values() for each in note.statements}
         max_removals = max(_LEAST_CAP, len(distinct) // 4)
     draft = _tidied(Draft(folder, declined, may_remove=True), sessions)
     if draft.removals > max_removals:
-        # None of them, or pass after pass would remove it all just the same.
+        # None is removed, or else pass after pass would remove it all just the same.
         draft = _tidied(Draft(folder, declined, may_remove=False), sessions)
     names = sorted(draft.notes, key=lambda name: name not in draft.receivers)
     files = {name: data for name in names if (data := folder.encoded(draft.notes[name])) != folder.data.get(name)}
@@ -55,7 +58,7 @@ def plan(folder: Folder, sessions: Sessions, max_removals: int | None = None, de
 
 
 def _tidied(draft: Draft, sessions: Sessions) -> Draft:
-    """One edit can make way for another, so it goes on until a round finds none. A second pass then finds none."""
+    """Repeats the steps until a round finds no edit, since one edit can make way for another."""
     steps: list[Callable[[Draft], None]] = [
         partial(make_dates_absolute, sessions=sessions),
         mend_links,
@@ -72,8 +75,41 @@ def _tidied(draft: Draft, sessions: Sessions) -> Draft:
             step(draft)
             draft.settle()
         if len(draft.edits) == made:
-            # Last, so that nothing is moved which was about to go.
+            # This comes last, so that nothing is moved which was about to go.
             shorten_index(draft)
         if len(draft.edits) == made:
             break
     return draft
+
+
+def require_usable(out: Path, folder: Path) -> None:
+    """Refuses a place for the copy that is inside the folder, or not empty."""
+    if out.resolve().is_relative_to(folder.resolve()):
+        raise UsageError(f"--out {out} is inside {folder}; choose another place, or --in-place")
+    if os.path.lexists(out) and not (out.is_dir() and not any(out.iterdir())):
+        raise UsageError(f"--out {out} exists and is not an empty folder")
+
+
+def write_copy(plan: Plan, out: Path) -> None:
+    """Copies the whole folder to `out`, with the planned changes."""
+    source = plan.folder.path
+
+    def copy(old: str, new: str) -> None:
+        name = Path(old).relative_to(source).as_posix()
+        if name in plan.files:
+            write_file(Path(new), plan.files[name])
+            shutil.copymode(old, new)
+        elif Path(old).is_file():
+            shutil.copy2(old, new)
+
+    out.mkdir(parents=True, exist_ok=True)
+    for name in plan.files.keys() - plan.folder.data.keys():
+        (out / name).parent.mkdir(exist_ok=True)
+        (out / name).write_bytes(plan.files[name])
+    shutil.copytree(source, out, symlinks=True, copy_function=copy, dirs_exist_ok=True)
+    for name in plan.folder.symlinks:
+        # A relative link that leaves the folder would lead nowhere from the copy.
+        target = real_path(source / name)
+        if not (source / name).readlink().is_absolute() and not target.is_relative_to(source):
+            (out / name).unlink()
+            (out / name).symlink_to(target)

@@ -6,23 +6,20 @@ from collections.abc import Iterator
 from datetime import date
 
 from dreamd.text.compare import content_terms
-from dreamd.tidy import ratify
+from dreamd.text.dates import is_relative
 from dreamd.tidy.draft import Draft, Edit, Splice, insertion, removal, replacement
-from dreamd.tidy.folder import INDEX, is_journal
 from dreamd.tidy.links import link_to, target_of
-from dreamd.tidy.notes.dates import is_relative, unstamped
-from dreamd.tidy.notes.lines import LEANS, LINK, OUTDATED, RULE, plain
-from dreamd.tidy.notes.lookalikes import Lookalikes
-from dreamd.tidy.notes.parsing import Block, Statement
-from dreamd.tidy.notes.redundancy import absorbs, contradicts, is_event, outdates, share_a_subject
+from dreamd.tidy.notes import INDEX, LEANS, LINK, OUTDATED, RULE, Block, Statement, plain, unstamped
+from dreamd.tidy.redundancy import Lookalikes, absorbs, contradicts, is_event, outdates, share_a_subject
 
 _REACH = 8
-_HELD = "the pass would remove more than its cap; look at these, then raise --max-removals"
+_OVER_THE_CAP = "the pass would remove more than its cap; look at these, then raise --max-removals"
 # Steps and tasks mean something by their place.
 _STEP = re.compile(r"\s*(?:\d+[.)]|[-*+]\s+\[.\])\s")
 
 
 def claims(draft: Draft) -> Iterator[Statement]:
+    """Yields the statements that stand alone, and so can be merged or replaced."""
     for block in draft.blocks():
         if not block.pointer and not _STEP.match(block.marker + block.text) and not _is_outdated(block):
             for each in block.statements:
@@ -32,10 +29,11 @@ def claims(draft: Draft) -> Iterator[Statement]:
 
 
 def supersede(draft: Draft) -> None:
+    """Retires each statement that a newer one ends, and reports the disagreements that it cannot order."""
     found = sorted(claims(draft), key=lambda each: each.written.last, reverse=True)
     peers, ended = _Peers(found), set()
     for older in found:
-        if is_journal(older.block.note):
+        if older.block.note.is_journal:
             continue
         others = [each for each in peers.of(older) if each not in ended]
         if newer := next((each for each in others if outdates(each, older)), None):
@@ -61,14 +59,14 @@ def _report_a_disagreement(draft: Draft, one: Statement, others: list[Statement]
 
 
 def retire(draft: Draft, older: Statement, claim: str, day: date, reason: str, where: str = "", new: str = "") -> None:
-    """`new` takes its place. It is marked instead where reasons or details rest on it, as they may still matter."""
+    """Removes the statement or puts `new` in its place. If reasons or details rest on it, it is marked instead."""
     block = older.block
     if older.followers or older.is_relied_on:
         mark = f"Outdated since {day} (see {where}): " if where else f"Outdated since {day}: "
         splice = replacement(older, (f"{new} " if new else "") + mark + older.text)
     else:
         splice = replacement(older, new) if new else removal(older)
-    doubt = ratify.superseding(older.written.last, day) if draft.may_remove else _HELD
+    doubt = None if draft.may_remove else _OVER_THE_CAP
     if draft.make(Edit("supersede", block.note.name, older.text, claim, reason), splice, doubt=doubt):
         draft.removals += 1
         draft.signposts[block.note.name] = where
@@ -76,7 +74,8 @@ def retire(draft: Draft, older: Statement, claim: str, day: date, reason: str, w
 
 
 def merge(draft: Draft) -> None:
-    found = sorted((each for each in claims(draft) if not is_journal(each.block.note)), key=_rank)
+    """Removes each statement that another one says in full."""
+    found = sorted((each for each in claims(draft) if not each.block.note.is_journal), key=_rank)
     peers, places = _Peers(found), {each: place for place, each in enumerate(found)}
     merged: set[Statement] = set()
     trimmed: set[Block] = set()
@@ -95,10 +94,11 @@ def merge(draft: Draft) -> None:
 
 
 def _merge(draft: Draft, keeper: Statement, other: Statement) -> bool:
+    """Removes `other`, moves its reasons to the keeper, and tells whether that was done."""
     block, home = other.block, keeper.block
     edit = Edit("merge", block.note.name, other.text, keeper.text, f"{home.note.name} says the same")
     exact = keeper.claim.rstrip(".") == other.claim.rstrip(".")
-    doubt = None if exact or draft.may_remove else _HELD
+    doubt = None if exact or draft.may_remove else _OVER_THE_CAP
     splices = [removal(other)]
     if other.is_relied_on:
         if _can_move_reasons(other, keeper):
@@ -111,7 +111,7 @@ def _merge(draft: Draft, keeper: Statement, other: Statement) -> bool:
             doubt = "the lines that follow it depend on it"
     if block.note.name == INDEX != home.note.name and RULE.search(other.claim):
         doubt = "a rule stays in the index, which is always loaded"
-    if not draft.make(edit, *splices, doubt=doubt or ratify.merging(keeper.claim, other.claim)):
+    if not draft.make(edit, *splices, doubt=doubt):
         return False
     draft.removals += not exact
     draft.receivers |= {splice.note.name for splice in splices if splice.text}
@@ -149,7 +149,7 @@ def _can_move_reasons(other: Statement, keeper: Statement) -> bool:
 
 
 def _rank(statement: Statement) -> tuple[object, ...]:
-    """The fullest wording stays, in a topic file, where most rests on it, under the latest date."""
+    """Sorts first the copy that should stay: the fullest, in a topic file, most relied on, and latest."""
     block = statement.block
     fullness = len(content_terms(statement.claim)) + len(statement.followers)
     rests = bool(block.leads or block.attached)
@@ -157,7 +157,7 @@ def _rank(statement: Statement) -> tuple[object, ...]:
 
 
 def _update_summaries(draft: Draft, older: Statement, claim: str, reason: str) -> None:
-    """The index is what the agent reads first, so its hint must not go on saying the old thing."""
+    """Updates the note's hint in the index, which the agent reads first."""
     note = older.block.note
     if contradicts(description := note.field("description"), claim):
         draft.refuse(Edit("supersede", note.name, description, claim, ""), "front matter is never edited")
@@ -175,6 +175,8 @@ def _is_outdated(block: Block) -> bool:
 
 
 class _Peers:
+    """Finds the statements that are worded most like a given one."""
+
     def __init__(self, statements: list[Statement]) -> None:
         self._places = defaultdict(list)
         for statement in statements:

@@ -1,17 +1,19 @@
-"""When a folder of notes can do without a statement: another says it all, or a newer one ends it."""
+"""Decides when a folder of notes can do without a statement: another says it all, or a newer one ends it."""
 
+import itertools
 import re
+from collections import defaultdict
+from collections.abc import Iterable
 
 from dreamd.caches import cached
+from dreamd.text.analysis import analyse
 from dreamd.text.changes import announces_a_change, plain_change
-from dreamd.text.compare import content_terms, same_polarity, says_the_same
+from dreamd.text.compare import content_terms, says_the_same
 from dreamd.text.words import words
-from dreamd.tidy.features import features
-from dreamd.tidy.notes.lines import ATTACHED, LEANS, plain
-from dreamd.tidy.notes.parsing import Block, Statement
+from dreamd.tidy.notes import ATTACHED, LEANS, Block, Statement, plain
 from dreamd.tidy.rewrites import damage
 
-# Code, flags, paths and signs, of which the words alone tell too little.
+# Code, flags, paths and signs must match exactly, since their words tell too little.
 _LITERAL = re.compile(r"`([^`]+)`|((?<!\w)--?\w[\w-]*|\w+(?:[/_.@]\w+)+|[<>=≤≥≠→✅❌]+)")
 _GENERIC = content_terms(
     "memory index note feedback project reference user misc miscellaneous general other fact update log session "
@@ -28,36 +30,51 @@ _EVENT = re.compile(
 _NO_SUBJECT = re.compile(
     r"(?:is|has|lives|works|uses|runs|likes|prefers|owns|needs|listens|wants)\b|[\w ]{1,20}:", re.I
 )
-# Small words that matching passes over, and that yet turn the sense.
+# Matching passes over these small words, and yet they turn the sense.
 _PIVOTS = [set(each.split()) for each in ("to from", "and or", "will should can could", "he she they", "all some any")]
+
+
+class Lookalikes:
+    """Finds texts by their rarest words, so that a search costs the same however many there are."""
+
+    def __init__(self, texts: Iterable[str], reach: int) -> None:
+        self._reach = reach
+        self._terms = {text: frozenset(analyse(text).concepts) for text in texts}
+        self._holders: dict[str, list[str]] = defaultdict(list)
+        for text, terms in self._terms.items():
+            for term in terms:
+                self._holders[term].append(text)
+
+    def like(self, text: str) -> list[str]:
+        """Returns the texts that share most words with this one, those with the fewest other words first."""
+        terms = frozenset(analyse(text).concepts)
+        rarest = sorted(terms & self._holders.keys(), key=lambda term: (len(self._holders[term]), term))
+        holders = itertools.chain.from_iterable(self._holders[term] for term in rarest)
+        found = dict.fromkeys(itertools.islice(holders, 20 * self._reach))
+        ranked = sorted(found, key=lambda other: (-len(terms & self._terms[other]), len(self._terms[other])))
+        return ranked[: self._reach]
 
 
 @cached(100_000)
 def absorbs(keeper: str, other: str) -> bool:
-    """Whether the keeper says all that the other does, and narrows none of it."""
+    """Tells whether the keeper says all that the other does, and narrows none of it."""
     if keeper.rstrip(".") == other.rstrip("."):
         return True
     if keeper.startswith(start := other.rstrip(".")) and re.match(r",? (?:because|so that) ", keeper[len(start) :]):
         return True
     # One word more may narrow it, as "slow" does "run tests".
-    if content_terms(keeper) != content_terms(other) or features(keeper).markers != features(other).markers:
+    if not says_the_same(keeper, other) or analyse(keeper).qualifiers != analyse(other).qualifiers:
         return False
-    if not _literals(other) <= _literals(keeper) or not same_polarity(keeper, other) or _pivots_differ(keeper, other):
+    if not _literals(other) <= _literals(keeper) or _pivots_differ(keeper, other):
         return False
     if is_event(keeper) != is_event(other) or keeper.endswith("?") != other.endswith("?"):
         return False
-    keeper, other = plainly_denied(keeper), plainly_denied(other)
-    return says_the_same(keeper, other, close=True) and not damage(other, keeper, [keeper], replacing=False)
-
-
-def plainly_denied(claim: str) -> str:
-    """The rewrite checks count negations, and know none in "instead of"."""
-    return re.sub(r",? (?:instead of|rather than) ", ", not ", claim)
+    return not damage(other, keeper, [keeper], replacing=False)
 
 
 @cached(100_000)
 def contradicts(older: str, newer: str) -> bool:
-    """What happened stays true, whatever happens next. A guess or a question ends nothing."""
+    """Tells whether the newer claim plainly ends the older. An event stays true, whatever happens next."""
     if is_event(older) or (content_terms(older) ^ content_terms(newer)) & _VARIANTS:
         return False
     return plain_change(older, newer, newer) == "surely"
@@ -68,6 +85,7 @@ def is_event(claim: str) -> bool:
 
 
 def outdates(newer: Statement, older: Statement) -> bool:
+    """Tells whether the newer statement was surely written later, and ends the older one."""
     return (
         older.written.last < newer.written.first
         and share_a_subject(older, newer)
@@ -76,9 +94,9 @@ def outdates(newer: Statement, older: Statement) -> bool:
 
 
 def share_a_subject(one: Statement, other: Statement, *, alike: bool = False) -> bool:
-    """The same words under "Staging" and under "Production" are two facts. `one` is the one that would go.
+    """Tells whether the two are about one thing, which the same words under "Staging" and "Production" are not.
 
-    Less is asked where the two are `alike`, since a wrong merge loses no words.
+    `one` is the statement that would go. Less is asked if they are `alike`, since a wrong merge loses no words.
     """
     if _under(one.block) != _under(other.block):
         return False
@@ -92,18 +110,18 @@ def share_a_subject(one: Statement, other: Statement, *, alike: bool = False) ->
         return False
     apart = bool(here - there and there - here)
     if apart and one.block.note is other.block.note:
-        return False  # the writer set the two sections apart
+        return False  # The writer set the two sections apart.
     if _speaks_for_itself(one) or (there and _speaks_for_itself(other)) or (there and not apart):
         return True
-    if alike and (len(content_terms(one.claim)) > 3 or features(one.claim).names or _literals(one.claim)):
-        return True  # too particular to have been written twice of two things
+    if alike and (len(content_terms(one.claim)) > 3 or analyse(one.claim).names or _literals(one.claim)):
+        return True  # It is too particular to have been written twice of two things.
     # Claude Code's typed notes are all about one project. Other files may each be about a thing of their own.
     one_project = all(each.block.note.field("type") in ("project", "reference") for each in (one, other))
     return (one_project or not apart) and (alike or announces_a_change(other.claim))
 
 
 def names_its_subject(statement: Statement, *, announced: bool) -> bool:
-    """Whether words from outside the folder, which stand under nothing, can be about the same."""
+    """Tells whether the statement is clear enough without its headings to be compared with words from a session."""
     if statement.block.parent or _has_no_subject(statement):
         return False
     unsaid = _topic(statement.block) - content_terms(statement.claim)
@@ -116,7 +134,7 @@ def _has_no_subject(statement: Statement) -> bool:
 
 
 def _speaks_for_itself(statement: Statement) -> bool:
-    """It names its topic, or is in a note on the user, which holds everywhere."""
+    """Tells whether the statement names its topic, or is in a note on the user, which holds everywhere."""
     note, topic = statement.block.note, _topic(statement.block)
     if not topic or note.field("type") in ("user", "feedback"):
         return True
@@ -124,10 +142,12 @@ def _speaks_for_itself(statement: Statement) -> bool:
 
 
 def _under(block: Block) -> tuple[str, ...]:
+    """Returns the texts of the items that the block stands under."""
     return (*_under(block.parent), plain(block.parent.text)) if block.parent else ()
 
 
 def _topic(block: Block) -> frozenset[str]:
+    """Returns the terms of the block's file name and headings."""
     return _terms_of_titles((block.note.name.removesuffix(".md"), *block.headings))
 
 

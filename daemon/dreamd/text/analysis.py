@@ -1,0 +1,258 @@
+"""The sentence analyser. It reads a text's content words, negations, numbers, names and qualifiers."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from dreamd.caches import cached
+from dreamd.text import lexicon
+from dreamd.text.lexicon import NUMBER_WORDS, UNITS, Qualifier, Voice
+from dreamd.text.words import SPACED_WORD, STOP_WORDS, UNSPACED, sentences, stem, stems, words
+
+_CLAUSE_END = re.compile(r"[,;，]| but | because ")
+_PREFERRED_OVER = re.compile(r"(\b(?:prefer|favou?r|cho+se)\w* [^,]{1,80}) over ", re.I)
+_CALENDAR = {*lexicon.WEEKDAYS, *lexicon.MONTHS} - {"may"}
+_CALENDAR_TERMS = frozenset(map(stem, _CALENDAR))
+_NUMBER_WORD = lexicon.any_of(*NUMBER_WORDS)
+_COMPOUND_NUMBER = re.compile(
+    rf"\b({'|'.join(NUMBER_WORDS)})(?: (hundred|thousand)|(?<=ty)[ -]({'|'.join(lexicon.COUNTS)}))\b", re.I
+)
+_AMOUNT = re.compile(r"([$€£])?\d[\d.,:]*[ -]?([a-z]+|[%€])?", re.I)
+_THOUSANDS = re.compile(r"(?<=\d)[,.' ](?=\d{3}(?!\d))")
+_DIGITS = re.compile(r"\d+")
+_DATE = re.compile(r"(?<!\d)\d{4}-\d\d(?:-\d\d)?(?!\d)")
+_UNSPACED = re.compile(f"[{UNSPACED}]+")
+_WORD = re.compile(SPACED_WORD)
+_LITERAL_OR_WORD = re.compile(r"(?P<code>`[^`]+`)|(?P<path>(?<!\w)(?:~|\.\.?|\w+:/)?/[\w./-]*\w)|\w+(?:\.\w\w+)*")
+_OPENS_A_SENTENCE = re.compile(r"(?:^|[.!?:;。！？：；¿¡(\"“„«‘—–])[\s\"'“„«(]*$")
+_GERMAN = re.compile(
+    r"\b(?:der|das|dem|und|oder|nicht|nie|immer|nur|für|vor|nach|bei|beim|zum|zur|im|vom|von|auf|aus|mit|ohne|statt|"
+    r"ist|sind|wird|werden|wenn|bevor|ich|wir|k?eine?[mnrs]?|(?:mein|unser|jede|alle)e?[mnrs]?)\b|\b[Dd]ie [A-ZÄÖÜ]"
+)
+_SPELT_ALIKE = 0.8
+
+
+class _Token(NamedTuple):
+    word: str
+    is_negation: bool
+    is_denied: bool
+    opens_a_sentence: bool
+
+    @property
+    def term(self) -> str | None:
+        """Returns the word's stem or digits, or None if it is no content word."""
+        lower = self.word.lower()
+        if self.is_negation and lower not in lexicon.NEGATIVE_WORDS:
+            return None
+        if lower in STOP_WORDS or lower in lexicon.COPULAS or stem(self.word) in lexicon.LIGHT_WORDS:
+            return None
+        return lexicon.NUMBER_TERMS.get(lower) or stem(self.word)
+
+    @property
+    def number(self) -> str | None:
+        """Returns the word in digits, if it is a number or holds a digit."""
+        lower = self.word.lower()
+        if lower in NUMBER_WORDS:
+            return str(NUMBER_WORDS[lower])
+        return re.sub(r"(?<=\d)(?:st|nd|rd|th|:00)$", "", lower) if _DIGITS.search(lower) else None
+
+    @property
+    def concept(self) -> str | None:
+        """Returns what the word shares with its synonyms, or None if a rewrite may leave it out."""
+        root = stem(self.word)
+        if self.is_negation or self.word.lower() in STOP_WORDS or root in lexicon.FILLERS:
+            return None
+        return self.number or UNITS.get(root) or lexicon.SYNONYMS.get(root, root)
+
+    @property
+    def is_name(self) -> bool:
+        lower = self.word.lower()
+        if self.is_negation or lower in STOP_WORDS or self.number:
+            return False
+        return lower.removesuffix("s") in _CALENDAR or _has_a_telling_capital(self.word, self.opens_a_sentence)
+
+
+class Analysis:
+    """What a text says, as far as its words tell. Each part is worked out when it is first asked for."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self._tokens = list(_tokens(text))
+        self.terms = tuple(filter(None, (token.term for token in self._tokens)))
+        """These are the content words in order, by which statements are matched."""
+        self.negations = sum(token.is_negation for token in self._tokens)
+
+    @cached_property
+    def denied(self) -> frozenset[str]:
+        """Returns the terms that follow a negation in their clause."""
+        return frozenset(filter(None, (token.term for token in self._tokens if token.is_denied)))
+
+    @cached_property
+    def subject(self) -> frozenset[str]:
+        """Returns the terms before the first "is" or "are"."""
+        end = next((place for place, token in enumerate(self._tokens) if token.word.lower() in lexicon.COPULAS), 0)
+        return frozenset(filter(None, (token.term for token in self._tokens[:end])))
+
+    @cached_property
+    def values(self) -> tuple[str, ...]:
+        """Returns the terms that are numbers, days or months."""
+        return tuple(term for term in self.terms if term in _CALENDAR_TERMS or _DIGITS.search(term))
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Maps the stem of each name, weekday and month to its spelling."""
+        return {stem(token.word): token.word for token in self._tokens if token.is_name}
+
+    @cached_property
+    def likely_names(self) -> tuple[str, ...]:
+        """Returns the terms that are names, and an opening word that a verb such as "reports" follows."""
+        openers = {stem(word) for word in re.findall(r"(?:^|[.!?] )(\w+) \w+s\b", self.text) if word != word.lower()}
+        return tuple(term for term in self.terms if (term in self.names or term in openers) and term not in self.values)
+
+    @cached_property
+    def stems(self) -> frozenset[str]:
+        return stems(self._normalised)
+
+    @cached_property
+    def concepts(self) -> tuple[str, ...]:
+        """Returns the words that a rewrite must keep, in order, with synonyms made one."""
+        return tuple(filter(None, (token.concept for token in self._normalised_tokens)))
+
+    @cached_property
+    def denied_concepts(self) -> frozenset[str]:
+        return frozenset(filter(None, (token.concept for token in self._normalised_tokens if token.is_denied)))
+
+    @cached_property
+    def numbers(self) -> frozenset[str]:
+        """Returns the numbers in digits, however they are written."""
+        return frozenset(filter(None, (token.number for token in self._normalised_tokens)))
+
+    @cached_property
+    def units(self) -> frozenset[str]:
+        """Returns the units and currencies that stand beside a number."""
+        beside = (stem(unit) for amount in _AMOUNT.findall(self._with_digits) for unit in amount)
+        return frozenset(UNITS[unit] for unit in beside if unit in UNITS)
+
+    @cached_property
+    def quotations(self) -> frozenset[str]:
+        quoted = re.findall(r'["“]([^"“”]+)["”]', self._normalised)
+        return frozenset(" ".join(words(each.lower())) for each in quoted)
+
+    @cached_property
+    def qualifiers(self) -> frozenset[Qualifier]:
+        return frozenset(kind for kind, pattern in lexicon.QUALIFIERS.items() if pattern.search(self._with_digits))
+
+    @cached_property
+    def voices(self) -> frozenset[Voice]:
+        return frozenset(voice for voice, pattern in lexicon.VOICES.items() if pattern.search(self.text))
+
+    @cached_property
+    def _normalised(self) -> str:
+        """Returns the text without filler phrases, and with "1,000" and "twenty-five" as one word each."""
+        text = re.sub(r"(?<=\d),(?=\d{3}\b)", "", self.text.replace("’", "'"))
+        return _COMPOUND_NUMBER.sub(_compound_in_digits, lexicon.FILLER_PHRASE.sub("", text))
+
+    @cached_property
+    def _normalised_tokens(self) -> list[_Token]:
+        return self._tokens if self._normalised == self.text else list(_tokens(self._normalised))
+
+    @cached_property
+    def _with_digits(self) -> str:
+        """Returns the text with a digit in the place of each number word."""
+        return _NUMBER_WORD.sub("1", self._normalised)
+
+
+@cached(20_000)
+def analyse(text: str) -> Analysis:
+    return Analysis(text)
+
+
+def _tokens(text: str) -> Iterator[_Token]:
+    """Yields the words. A negation denies the rest of its clause, and "instead of" and the like count as "not"."""
+    text = lexicon.CONTRAST.sub(", not", _PREFERRED_OVER.sub(r"\1, not ", text))
+    for sentence in sentences(_CLAUSE_END.sub(", ", text)):
+        is_first = True
+        for clause in sentence.split(","):
+            is_denied = False
+            for word in words(clause):
+                is_negation = _is_negation(word.lower())
+                yield _Token(word, is_negation, is_denied, is_first)
+                is_denied, is_first = is_denied or is_negation, False
+
+
+def _is_negation(word: str) -> bool:
+    is_listed = word in lexicon.NEGATIONS or word in lexicon.NEGATIVE_WORDS
+    return is_listed or word.endswith("n't") or word[0] in lexicon.CHINESE_NEGATIONS
+
+
+def _has_a_telling_capital(word: str, opens_a_sentence: bool) -> bool:
+    """Tells whether a capital marks the word as a name, which the first letter of a sentence does not."""
+    letters = word[1:] if opens_a_sentence else word
+    return letters != letters.lower()
+
+
+def _compound_in_digits(match: re.Match[str]) -> str:
+    first, scale, ones = (NUMBER_WORDS.get((part or "").lower(), 0) for part in match.groups())
+    return f"{first * scale if scale else first + ones:g}"
+
+
+def particulars_of(text: str) -> list[str]:
+    """Returns the numbers, paths, code and names as they are spelt, which their form shows in any language.
+
+    Dates are left out, because a writer works them out from words such as "yesterday".
+    """
+    text = _UNSPACED.sub(" _ ", _DATE.sub(" ", unicodedata.normalize("NFKC", text)))
+    found = _DIGITS.findall(_THOUSANDS.sub("", text))
+    # German gives every noun a capital, so there a first capital shows no more than it does at a sentence's start.
+    is_german = bool(_GERMAN.search(text))
+    for match in _LITERAL_OR_WORD.finditer(text):
+        token = match[0]
+        if match["code"]:
+            found += [word for word in _WORD.findall(token) if not word.isdigit()]
+        elif len(token) > 1 and not token[0].isdigit():
+            is_first = token[0].isupper() and (is_german or bool(_OPENS_A_SENTENCE.search(text[: match.start()])))
+            if match["path"] or re.search(r"\w[._]\w", token) or _has_a_telling_capital(token, is_first):
+                found.append(token)
+    return list(dict.fromkeys(found))
+
+
+class Wording:
+    """Looks up particulars in some texts, allowing for other endings, abbreviations and typing errors."""
+
+    def __init__(self, *texts: str) -> None:
+        self._text = unicodedata.normalize("NFKC", "\n".join(texts)).casefold()
+
+    def lacks(self, particulars: list[str]) -> list[str]:
+        """Returns the particulars that none of the texts holds."""
+        return [each for each in particulars if not self._holds(each)]
+
+    def _holds(self, particular: str) -> bool:
+        wanted = particular.casefold()
+        if wanted.isdecimal():
+            return str(int(wanted)) in self._numbers
+        if not wanted.isalnum():
+            # People say "the readme" for README.md.
+            name, dot, _ = wanted.rpartition(".")
+            return wanted in self._text or bool(dot and "/" not in wanted and name in self._words)
+        if particular.removesuffix("s").isupper() and self._abbreviates(particular.removesuffix("s").casefold()):
+            return True
+        # A name may have another ending, or have been mistyped.
+        if wanted in self._words or (len(wanted) > 4 and wanted[: max(4, len(wanted) - 2)] in self._text):
+            return True
+        return bool(difflib.get_close_matches(wanted, self._words, 1, _SPELT_ALIKE))
+
+    def _abbreviates(self, letters: str) -> bool:
+        return bool(re.search(r"\b" + r"\w{2,}[ -]".join(map(re.escape, letters)) + r"\w{2,}", self._text))
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(_WORD.findall(_UNSPACED.sub(" ", self._text)))
+
+    @cached_property
+    def _numbers(self) -> set[str]:
+        written = _DIGITS.findall(f"{self._text} {_THOUSANDS.sub('', self._text)}")
+        spelt = (str(count) for word, count in lexicon.CARDINALS.items() if word in self._words)
+        return {*(str(int(each[:100])) for each in written), *spelt}
