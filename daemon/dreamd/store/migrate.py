@@ -44,11 +44,13 @@ def migrate(connection: Connection, revision: str = HEAD) -> None:
     config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
     command.upgrade(config, revision)
     if current and revision == HEAD:
-        from dreamd.store.texts import rewrite_texts
+        from dreamd.store.texts import refresh_terms, rewrite_texts
         from dreamd.text.redact import redact
 
         # An older version knew fewer forms of secrets.
         rewrite_texts(connection, None, redact)
+        # It also split words at combining marks.
+        refresh_terms(connection)
 
 
 def _require_unicode(connection: Connection) -> None:

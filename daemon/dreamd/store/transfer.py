@@ -3,10 +3,8 @@
 import gzip
 import itertools
 import json
-import os
 import re
 import secrets
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -18,9 +16,10 @@ from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.home import Home
 from dreamd.errors import DreamdError
+from dreamd.files import atomic_write
 from dreamd.store.database import Store
 from dreamd.store.migrate import HEAD, migrate, require_known
-from dreamd.store.tables import memories, messages, metadata, surveys, tokens
+from dreamd.store.tables import binary_indexes, memories, messages, metadata, tokens
 from dreamd.store.tokens import Token, load_tokens
 
 _BATCH = 500
@@ -28,12 +27,12 @@ _PATTERN = "dreamd-*.jsonl.gz"
 
 
 def export_lines(connection: Connection) -> Iterator[str]:
-    """Must be the first use of its transaction, which it makes a snapshot."""
+    """Yields the whole store. It must be the first use of its transaction, which it makes a snapshot."""
     connection.execute(text("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"))
     connection.execute(text("SET LOCAL timezone = 'UTC'"))
     yield json.dumps({"dreamd_export": HEAD})
     count = 0
-    for table in (each for each in metadata.sorted_tables if each is not surveys):
+    for table in (each for each in metadata.sorted_tables if each is not binary_indexes):
         order = ", ".join(column.name for column in table.primary_key)
         query = text(f"SELECT CAST(to_jsonb(t) AS text) FROM {table.name} t ORDER BY {order}")
         for row in connection.scalars(query.execution_options(yield_per=_BATCH)):
@@ -43,7 +42,7 @@ def export_lines(connection: Connection) -> Iterator[str]:
 
 
 def import_lines(connection: Connection, lines: Iterable[str], *, replace: bool = False) -> int:
-    """The rows go into the schema that they came from, which is then migrated."""
+    """Loads the rows into the schema that they came from, and then migrates it."""
     records = _parse(lines)
     revision = next(records, {}).get("dreamd_export")
     if not isinstance(revision, str) or not re.fullmatch(r"(?!0000)\d{4}", revision):
@@ -105,23 +104,20 @@ def new_backup_path(home: Home, now: datetime) -> Path:
 
 
 def write_backup(store: Store, path: Path) -> None:
-    """The file appears whole or not at all, readable by its owner only."""
+    """Writes a gzipped export, which appears whole or not at all and is readable by its owner only."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".dreamd-") as folder:
-            unfinished = Path(folder, path.name)
-            unfinished.touch(mode=0o600)
-            with unfinished.open("wb") as file, store.transaction() as connection:
-                with gzip.open(file, "wt", compresslevel=4, encoding="utf-8") as text:
-                    text.writelines(f"{line}\n" for line in export_lines(connection))
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(path)
+        with (
+            atomic_write(path) as file,
+            store.transaction() as connection,
+            gzip.GzipFile(path, "wb", compresslevel=4, fileobj=file) as packed,
+        ):
+            packed.writelines(f"{line}\n".encode() for line in export_lines(connection))
     except OSError as error:
         raise DreamdError(f"could not write {path}: {error.strerror}") from error
 
 
 def kept_backups(home: Home) -> list[Path]:
-    """With those that a restore has made."""
+    """Returns the backups in the home, including those that a restore has made."""
     return sorted(home.private_folder("backups").glob(f"*{_PATTERN}"))
 
 
@@ -131,7 +127,7 @@ def prune_backups(home: Home, keep: int) -> None:
 
 
 def restore_backup(store: Store, path: Path, *, with_tokens: bool) -> tuple[int, list[Token]]:
-    """The store's own tokens stay. Returns the number of rows, and the tokens that only the backup has."""
+    """Restores all but the store's own tokens. Returns the number of rows, and the tokens that only the backup has."""
     try:
         with gzip.open(path, "rt", encoding="utf-8") as lines, store.transaction() as connection:
             own = connection.execute(select(tokens)).all()
