@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -65,6 +66,14 @@ def test_a_file_that_is_edited_at_the_last_moment_is_put_back(path, monkeypatch,
     assert path.read_bytes() == b"Mine\nLate\n"
     assert replace_if_unchanged(path, b"Mine\nLate\n", content)
     assert read_if_there(path) == content
+
+
+def test_an_editor_that_has_emptied_the_file_is_given_time_to_save(path, monkeypatch):
+    with path.open("r+b", buffering=0) as editor:
+        steps = [editor.truncate, lambda: editor.write(b"Saved\n")]
+        monkeypatch.setattr(time, "sleep", lambda _: steps and steps.pop(0)())
+        assert not replace_if_unchanged(path, b"Mine\n", b"Ours\n")
+    assert path.read_bytes() == b"Saved\n"
 
 
 def test_a_full_disk_or_a_read_only_mode_leaves_the_file_whole(path, monkeypatch):

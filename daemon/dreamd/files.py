@@ -14,7 +14,7 @@ from typing import BinaryIO
 PRIVATE = 0o600
 _PREFIX, _SUFFIX = ".dreamd-", ".tmp"
 _MOST_TRIES = 10
-_GRACE_SECONDS = 0.02
+_GRACE_SECONDS, _SAVING_SECONDS = 0.02, 1
 
 
 class _ChangedError(Exception):
@@ -160,6 +160,8 @@ def _swap(path: Path, expected: bytes | None, content: bytes | None, mode: int) 
             return None
         # Whoever opened the file just before the rename writes to the old one, which is still open here.
         time.sleep(_GRACE_SECONDS)
+        if expected and not os.fstat(old.fileno()).st_size:
+            time.sleep(_SAVING_SECONDS)  # An editor has emptied it, and is about to write the new text.
         return old.read()
 
 

@@ -1,4 +1,4 @@
-"""The sentence analyser. It reads a text's content words, negations, numbers, names and qualifiers."""
+"""Analyses sentences: it reads a text's content words, negations, numbers, names and qualifiers."""
 
 import difflib
 import re

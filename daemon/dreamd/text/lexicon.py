@@ -1,4 +1,4 @@
-"""The word lists by which sentences are read: numbers, negations, hedges, words of change, synonyms and opposites."""
+"""Lists the words by which sentences are read: numbers, negations, hedges, words of change, synonyms, opposites."""
 
 import re
 from enum import Enum, auto
