@@ -63,6 +63,10 @@ def upgrade() -> None:
     )
     op.execute("UPDATE inbox SET edit = edit || '{\"is_suspect\": false}' WHERE edit ->> 'agent' IS NOT NULL")
     op.execute("UPDATE runs SET read = read || jsonb_build_object('item', read -> 'skill') WHERE read ? 'skill'")
+    op.execute(
+        "UPDATE runs SET read = read || jsonb_build_object('undid', CAST(split_part(reason, ' ', 3) AS bigint)) "
+        "WHERE kind = 'undo' AND reason ~ '^undid run [0-9]+$'"
+    )
     # These answer prompts that are no longer sent.
     op.execute("DELETE FROM replies")
     op.execute("DELETE FROM setbacks")
@@ -71,3 +75,10 @@ def upgrade() -> None:
     op.rename_table("surveys", "binary_indexes")
     op.execute("ALTER INDEX surveys_pkey RENAME TO binary_indexes_pkey")
     op.execute("UPDATE scopes SET outlook = NULL")
+
+    # The queue now holds what is due on one host too, and lies beside these tables, where a pooler needs no setting.
+    op.execute("DROP SCHEMA IF EXISTS dreamd_queue CASCADE")
+    op.execute("DELETE FROM ticks WHERE name LIKE '% by workers'")
+    op.drop_column("scopes", "due_at")
+    op.drop_column("scopes", "attempts")
+    op.drop_column("orders", "holder")

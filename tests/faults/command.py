@@ -23,7 +23,7 @@ _PATIENCE_SECONDS = 60
 
 class Command:
     def __init__(self, home: Path, arguments: Sequence[object], prepare: Callable[[], object] = lambda: None) -> None:
-        """`prepare` runs in the fork, before the command."""
+        """Starts the command in a fork, where `prepare` runs first."""
         self.steps: list[str] = []
         self.status, self.output, self.hung = 0, "", False
         self._unfinished = b""
@@ -36,7 +36,7 @@ class Command:
         os.close(output)
 
     def reach(self, step: float) -> bool:
-        """Waits until it has begun that many steps. False if it ended first."""
+        """Waits until it has begun that many steps, and returns False if it ended first."""
         while len(self.steps) < step:
             if not select.select([self._trace], [], [], _PATIENCE_SECONDS)[0]:
                 self.hung = True

@@ -14,12 +14,12 @@ Json = dict[str, Any]
 
 @dataclass(frozen=True)
 class Shown:
-    """What REM's prompt holds."""
+    """This is what REM's prompt shows the model."""
 
     turns: dict[str, str]
-    """The person's words, by the turn's id."""
+    """This holds the person's words by the turn's id."""
     lines: dict[str, str]
-    """The id of each line of memory, by its text."""
+    """This holds the id of each line of memory by its text."""
 
     def cite(self, quote: str) -> list[Json]:
         return [{"turn": key, "quote": quote} for key, said in self.turns.items() if quote in said]

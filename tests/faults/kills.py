@@ -18,7 +18,7 @@ _ONE_UNSEEN_FOR = 5
 
 
 def run(scenes: list[Scene], chance: random.Random, count: int, tally: Tally) -> None:
-    """After `count` kills that are looked at, a fifth as many go straight to the next dream."""
+    """Makes `count` kills and inspects each, then a fifth as many that go straight to the next dream."""
     hits, wanted = 0, count + math.ceil(count / _ONE_UNSEEN_FOR)
     for number, scene, victim in zip(range(1, 3 * wanted + 10), itertools.cycle(scenes), itertools.cycle(_VICTIMS)):
         scene.reset()
@@ -51,7 +51,7 @@ def run(scenes: list[Scene], chance: random.Random, count: int, tally: Tally) ->
 
 
 def _strike(dream: Command, victim: str) -> bool:
-    """Only the dream's own descendants are touched: it starts the server itself."""
+    """Kills the victim. Only the dream's own descendants are touched, since it starts the server itself."""
     processes: list[psutil.Process] = []
     if victim != "dreamd":
         with suppress(psutil.Error):
@@ -65,7 +65,7 @@ def _strike(dream: Command, victim: str) -> bool:
 
 
 def _postgres_of(dream: Command, victim: str) -> list[psutil.Process]:
-    # Held still, or it would run far past the chosen step while the processes are listed.
+    # It is held still, or it would run far past the chosen step while the processes are listed.
     process = psutil.Process(dream.pid)
     process.suspend()
     try:

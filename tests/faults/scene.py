@@ -58,7 +58,7 @@ class Scene:
         self._find_landmarks()
 
     def _find_landmarks(self) -> None:
-        """Each is the number of steps begun by then."""
+        """Notes how many steps have begun at each notable point of the dream."""
 
         def places(start: str) -> list[int]:
             return [place for place, step in enumerate(self.steps, 1) if step.startswith(start)]
@@ -70,7 +70,7 @@ class Scene:
         self.published = places("FILE")[-1]
 
     def random_step(self, chance: random.Random) -> int:
-        """Half fall anywhere, and half in the short stretches where memory and its files change."""
+        """Picks a step: half the time anywhere, and else in the short stretches where memory and its files change."""
         anywhere = (1, len(self.steps))
         aimed = [
             (self.begins, self.commits),
@@ -81,7 +81,7 @@ class Scene:
         return chance.randint(*(anywhere if chance.random() < 0.5 else chance.choice(aimed)))
 
     def steps_in_common(self, dream: Command) -> int:
-        """How far it went as the undisturbed one did."""
+        """Counts the steps that the dream took as the undisturbed one did."""
         return sum(takewhile(bool, map(operator.eq, self.steps, dream.steps)))
 
     def reset(self) -> None:
@@ -92,7 +92,7 @@ class Scene:
         subprocess.run(["cp", "-aT", self._eve, self.home], check=True)
 
     def dream(self, prepare: Callable[[], object] = lambda: None, *, with_transcript: bool = True) -> Command:
-        """Behind the gates, as the service's is, so that a gate left shut shows."""
+        """Starts a dream behind the gates, as the service does, so that a gate left shut shows."""
         paths = [self._transcript] if with_transcript else []
         return Command(self.home, ["--now", _NIGHT, "dream", "--if-due", *paths], prepare)
 
@@ -108,7 +108,7 @@ def scenes(folder: Path) -> Iterator[list[Scene]]:
 
 
 def _read(shown: Shown) -> Json:
-    """The same material always gets the same reply. Its merge is wrong, so that there is a refusal to commit."""
+    """Answers REM, always alike. Its merge is wrong, so that there is a refusal to commit."""
     edits = []
     for said in shown.turns.values():
         if said in shown.lines:

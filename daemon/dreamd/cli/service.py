@@ -1,3 +1,5 @@
+"""`dreamd service` writes and starts the systemd user unit."""
+
 import os
 import shlex
 import subprocess
@@ -7,12 +9,13 @@ from pathlib import Path
 import click
 import platformdirs
 
+from dreamd.agents import moved_roots
 from dreamd.agents.entries import MODULE_ARGS
 from dreamd.cli.invocation import Invocation
-from dreamd.config.agent_roots import moved_roots
-from dreamd.config.environment import plain_variables, provider_variables, secret_variables
+from dreamd.config.load import plain_variables, provider_variables, secret_variables
 from dreamd.errors import DreamdError
-from dreamd.models.agents import path_folders
+from dreamd.files import write_file
+from dreamd.models.command import path_folders
 from dreamd.service.systemd import environment_file, user_unit
 
 _COMMANDS = ("daemon-reload", "enable dreamd.service", "restart dreamd.service")
@@ -44,8 +47,7 @@ def install(cli: Invocation, no_start: bool) -> None:
     _secrets_file(cli).unlink(missing_ok=True)
     if secrets := _secrets(cli):
         cli.home.private_folder()
-        _secrets_file(cli).touch(mode=0o600)
-        _secrets_file(cli).write_bytes(os.fsencode(environment_file(secrets)))
+        write_file(_secrets_file(cli), os.fsencode(environment_file(secrets)))
         click.echo(f"Wrote {', '.join(secrets)} to {_secrets_file(cli)}, which only you can read.")
     path = platformdirs.user_config_path("systemd") / "user" / "dreamd.service"
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -70,7 +72,7 @@ def _unit(cli: Invocation) -> str:
 
 
 def _secrets(cli: Invocation) -> dict[str, str]:
-    """These go into a file of their own, since anyone who can ask systemd can read a unit's variables."""
+    """Returns the variables for a private file, since anyone who can ask systemd can read a unit's own."""
     return secret_variables(cli.settings) | provider_variables(cli.settings)
 
 

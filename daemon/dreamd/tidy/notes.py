@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from dreamd.intake.readers import front_matter
+from dreamd.intake.readers.markdown import split_front_matter
 from dreamd.text.clean import clean, one_line
 from dreamd.text.dates import is_relative
 from dreamd.text.markdown import BLOCK_BEGIN, BLOCK_END, OPENCLAW_DREAM
@@ -195,7 +195,7 @@ class Note:
     @cached_property
     def head(self) -> str:
         """Returns the front matter."""
-        return front_matter.split(self.text.replace("\r\n", "\n"))[0]
+        return split_front_matter(self.text.replace("\r\n", "\n"))[0]
 
     def field(self, name: str) -> str:
         found = re.search(rf"^[ \t]*{name}:[ \t]*([^\s>|].*)", self.head, re.M)
