@@ -10,7 +10,8 @@ from dreamd.files import replace_if_unchanged
 from dreamd.tidy import folder as limits
 from dreamd.tidy import in_place
 from harness import said
-from service.test_schedule import RARELY, at, look
+from jobs import serve
+from service.test_schedule import RARELY, at
 
 
 def note(body, day=None, kind="project", description="Notes"):
@@ -285,15 +286,15 @@ def test_a_pass_that_was_cut_short_can_be_undone(cli, monkeypatch):
 def test_the_schedule_does_not_redo_what_was_undone(dreamd, store, tmp_path):
     write(MESSY)
     dreamd.configure(f'{RARELY}deep = "0 0 1 1 *"\n[[tidy]]\npath = "{tmp_path / "old"}"')
-    look(dreamd, store, at("2026-06-01 12:00"))
-    assert look(dreamd, store, at("2026-06-02 04:30")) == ["tidy"]
+    serve(dreamd, store, at("2026-06-01 12:00"))
+    assert serve(dreamd, store, at("2026-06-02 04:30")) == ["tidy"]
     assert "Fridays" not in read()["deploy.md"]
     dreamd.run("tidy", "old", "--undo")
-    assert look(dreamd, store, at("2026-06-03 04:30")) == ["tidy"]
+    assert serve(dreamd, store, at("2026-06-03 04:30")) == ["tidy"]
     assert read() == MESSY
     assert not list(dreamd.home.glob("tidy/*/0*"))
     write({"2026-06-03.md": "Otto left today.\n"})
-    look(dreamd, store, at("2026-06-04 04:30"))
+    serve(dreamd, store, at("2026-06-04 04:30"))
     assert read() == MESSY | {"2026-06-03.md": "Otto left on 2026-06-03.\n"}
 
 
