@@ -226,3 +226,11 @@ def test_secrets_that_an_older_version_stored_are_redacted_on_upgrade(dreamd, tm
     dreamd.run("import", tmp_path / "old.jsonl")
     assert (dreamd.dream()[0]["audit"], "Quill" in dreamd.run("export").stdout) == ([], False)
     assert "Nomad" in dreamd.json("recall", "how do we deploy?")[0]["text"]
+
+
+def test_words_that_an_older_version_split_at_vowel_signs_are_indexed_again(dreamd, tmp_path):
+    old = (ROOT / "tests/fixtures/export-0003.jsonl").read_text(encoding="utf-8")
+    (tmp_path / "old.jsonl").write_text(old.replace("with Nomad", "with Nomad किताब"), encoding="utf-8")
+    dreamd.run("import", tmp_path / "old.jsonl")
+    indexed = dreamd.sql("SELECT terms FROM passages WHERE text LIKE '%Nomad%'")
+    assert indexed and all("किताब" in terms for (terms,) in indexed)

@@ -30,7 +30,7 @@ from dreamd.logs import configure_logs
 from dreamd.publish.changes import last_changes
 from dreamd.publish.context import prompt_for
 from dreamd.publish.diary import Week, diary_entry, read_week
-from dreamd.publish.prepare import prepare_contexts
+from dreamd.publish.files import prepare_contexts
 from dreamd.recall import search
 from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.replay import tuning

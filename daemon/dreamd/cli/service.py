@@ -14,6 +14,7 @@ from dreamd.agents.entries import MODULE_ARGS
 from dreamd.cli.invocation import Invocation
 from dreamd.config.load import plain_variables, provider_variables, secret_variables
 from dreamd.errors import DreamdError
+from dreamd.files import write_file
 from dreamd.models.command import path_folders
 from dreamd.service.systemd import environment_file, user_unit
 
@@ -46,8 +47,7 @@ def install(cli: Invocation, no_start: bool) -> None:
     _secrets_file(cli).unlink(missing_ok=True)
     if secrets := _secrets(cli):
         cli.home.private_folder()
-        _secrets_file(cli).touch(mode=0o600)
-        _secrets_file(cli).write_bytes(os.fsencode(environment_file(secrets)))
+        write_file(_secrets_file(cli), os.fsencode(environment_file(secrets)))
         click.echo(f"Wrote {', '.join(secrets)} to {_secrets_file(cli)}, which only you can read.")
     path = platformdirs.user_config_path("systemd") / "user" / "dreamd.service"
     path.parent.mkdir(parents=True, exist_ok=True)

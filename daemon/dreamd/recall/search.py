@@ -27,6 +27,7 @@ from dreamd.store.search import Search
 from dreamd.text.clean import clean, one_line
 from dreamd.text.compare import content_terms, mentions
 from dreamd.text.dates import absolute_dates
+from dreamd.text.lexicon import MAYBE, SUPPOSING
 from dreamd.text.redact import redact, safe_line
 from dreamd.text.words import search_terms, sentences, words
 
@@ -42,7 +43,7 @@ _SHARED_TERMS = 2
 # A question, or all that follows a hedge.
 _UNSETTLED = re.compile(
     r"(?:^|(?<=[.!?] ))(?:wh\w+|how|is|are|do|does|should)\b[^.!?\n]*\?"
-    r"|\b(?:might|could|would|maybe|perhaps|suppose|imagine|if)\b[^.!?\n]*",
+    rf"|\b(?:{MAYBE}|{SUPPOSING}|could|if)\b[^.!?\n]*",
     re.I | re.M,
 )
 

@@ -14,6 +14,7 @@ from dreamd.dream.prompt import reading_prompt
 from dreamd.dream.skeptic import find_quote
 from dreamd.dream.turns import as_json_line
 from dreamd.errors import DreamdError
+from dreamd.files import read_if_there, real_path, require_replaceable
 from dreamd.intake.files import find_files, read_file
 from dreamd.intake.message import Problem
 from dreamd.intake.projects import Projects
@@ -21,7 +22,6 @@ from dreamd.intake.rules import Rulebook, unmatched_exclusions
 from dreamd.models.budget import Meter
 from dreamd.models.embedder import EndpointEmbedder, embedder_for, local_embedder
 from dreamd.models.routing import CONFIGURED, ChatModels, title_of
-from dreamd.publish.rewrite import read_if_there, real_path, require_replaceable
 from dreamd.publish.targets import Place, cause_of, draft, places_of, require_usable
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import DEFAULT_SCOPE

@@ -12,6 +12,7 @@ from dreamd.app import App
 from dreamd.dream.gates import stamp_from_runs, write_stamp
 from dreamd.dream.notify import notify
 from dreamd.errors import describe
+from dreamd.files import write_file
 from dreamd.publish.files import drop_kept_copies, unpublish
 from dreamd.scopes import person_of
 from dreamd.service.jobs import MOST_PROBLEMS
@@ -66,7 +67,7 @@ class Mirror:
                 self._shown[person] = versions[person]
                 self._retry_at.pop(person, None)
         if due:
-            path.write_bytes(_VERSIONS.dump_json(self._shown))
+            write_file(path, _VERSIONS.dump_json(self._shown))
         if news:
             notify(app.settings.notify, outcome="failed", reason=f"files: {'; '.join(news[:MOST_PROBLEMS])}")
 

@@ -3,10 +3,8 @@
 import gzip
 import itertools
 import json
-import os
 import re
 import secrets
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -18,6 +16,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.home import Home
 from dreamd.errors import DreamdError
+from dreamd.files import atomic_write
 from dreamd.store.database import Store
 from dreamd.store.migrate import HEAD, migrate, require_known
 from dreamd.store.queue import clear_queue, is_queue_table
@@ -109,15 +108,12 @@ def new_backup_path(home: Home, now: datetime) -> Path:
 def write_backup(store: Store, path: Path) -> None:
     """Writes a gzipped export, which appears whole or not at all and is readable by its owner only."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".dreamd-") as folder:
-            unfinished = Path(folder, path.name)
-            unfinished.touch(mode=0o600)
-            with unfinished.open("wb") as file, store.transaction() as connection:
-                with gzip.open(file, "wt", compresslevel=4, encoding="utf-8") as text:
-                    text.writelines(f"{line}\n" for line in export_lines(connection))
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(path)
+        with (
+            atomic_write(path) as file,
+            store.transaction() as connection,
+            gzip.GzipFile(path, "wb", compresslevel=4, fileobj=file) as packed,
+        ):
+            packed.writelines(f"{line}\n".encode() for line in export_lines(connection))
     except OSError as error:
         raise DreamdError(f"could not write {path}: {error.strerror}") from error
 

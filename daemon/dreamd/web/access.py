@@ -1,14 +1,11 @@
 """Works out who is asking and what they may reach, from a token or from a signed ticket or cookie."""
 
 import hmac
-import os
 import secrets
-import tempfile
 import threading
 import time
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
 
 from starlette.exceptions import HTTPException
 
@@ -17,6 +14,7 @@ from dreamd.api.admin import Admin
 from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings
+from dreamd.files import write_file
 from dreamd.scopes import DEFAULT_SCOPE, checked_scope, person_of
 from dreamd.service.loop import Service
 from dreamd.store.tokens import new_secret
@@ -41,11 +39,7 @@ def owner_secret(settings: Settings, home: Home) -> str:
         return settings.http.token.get_secret_value()
     path = home.private_folder() / "token"
     if not path.exists():
-        descriptor, unfinished = tempfile.mkstemp(dir=home.path)
-        with os.fdopen(descriptor, "w") as file:
-            print(new_secret(), file=file, flush=True)
-            os.fsync(descriptor)
-        Path(unfinished).replace(path)
+        write_file(path, f"{new_secret()}\n".encode())
     secret = path.read_text(encoding="utf-8-sig").strip()
     if path.stat().st_mode & 0o077 or len(secret) < 32:
         raise DreamdError("the token file is too short, or open to other users; delete it, and dreamd makes a new one")
