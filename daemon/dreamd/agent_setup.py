@@ -15,9 +15,9 @@ from dreamd.agents.entries import ChatTable, ConfigRow, Entry, UnsafeEditError, 
 from dreamd.config.home import Home
 from dreamd.config.schema import Chat, Source
 from dreamd.errors import DreamdError
+from dreamd.files import read_if_there, real_path, require_replaceable, rewrite
 from dreamd.intake.files import find_files
 from dreamd.models.command import find_executable
-from dreamd.publish.rewrite import read_if_there, real_path, require_replaceable, rewrite
 from dreamd.publish.targets import is_in_repository
 
 _NEW_CONFIG = b"""\

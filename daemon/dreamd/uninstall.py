@@ -14,9 +14,8 @@ from dreamd.config.home import Home
 from dreamd.config.load import load_settings
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError, UsageError
-from dreamd.publish.block import TargetFile
-from dreamd.publish.rewrite import read_if_there, rewrite
-from dreamd.publish.targets import cause_of
+from dreamd.files import read_if_there, rewrite
+from dreamd.publish.targets import TargetFile, cause_of
 from dreamd.service.install import secrets_file, service_manager
 from dreamd.store.locks import holder_of
 

@@ -75,3 +75,10 @@ def upgrade() -> None:
     op.rename_table("surveys", "binary_indexes")
     op.execute("ALTER INDEX surveys_pkey RENAME TO binary_indexes_pkey")
     op.execute("UPDATE scopes SET outlook = NULL")
+
+    # The queue now holds what is due on one host too, and lies beside these tables, where a pooler needs no setting.
+    op.execute("DROP SCHEMA IF EXISTS dreamd_queue CASCADE")
+    op.execute("DELETE FROM ticks WHERE name LIKE '% by workers'")
+    op.drop_column("scopes", "due_at")
+    op.drop_column("scopes", "attempts")
+    op.drop_column("orders", "holder")

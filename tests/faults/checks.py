@@ -29,7 +29,7 @@ def judge(scene: Scene, struck: Command, tally: Tally, trial: str, *, looks_firs
 
 
 def moment(scene: Scene, dream: Command, left: State) -> str:
-    """Where the dream stopped, told by what it left."""
+    """Tells where the dream stopped, from what it left."""
     if dream.status == 0:
         return "not at all"
     if left.memory == scene.before.memory:
@@ -87,7 +87,7 @@ def after_the_next_dream(scene: Scene, following: Command, ended: State) -> Iter
 
 
 def _tells_of_tonight(scene: Scene, state: State) -> bool:
-    """Entries name runs and their cost, so they are compared by their sections. The oldest comes last."""
+    """Tells whether the diary has tonight's entry. Entries name runs, so only their sections are compared."""
 
     def sections(diary: str) -> list[str]:
         return [line for line in diary.splitlines() if line.startswith("### ")]

@@ -24,13 +24,13 @@ from dreamd.api import Client, connect
 
 _NEW_USER_AND_MOUNT_NAMESPACES = 0x10000000 | 0x00020000
 _SEGMENT = 16 * 2**20
-# Less than a dream writes to Postgres's log.
+# This is less than a dream writes to Postgres's log.
 _MOST_ROOM_IN_THE_LOG = 150_000
 _PLACES = {"the published files": "memory", "the database's log": "postgres", "the database": "postgres", "both": ""}
 
 
 def run(scenes: list[Scene], chance: random.Random, count: int, tally: Tally) -> None:
-    """In a fork, since a process cannot leave a namespace again."""
+    """Runs the trials in a fork, since a process cannot leave a namespace again."""
     reading, writing = os.pipe()
     sys.stdout.flush()
     if not (pid := os.fork()):

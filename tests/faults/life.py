@@ -39,16 +39,16 @@ class Life:
     chance: random.Random
     true: list[Fact] = field(default_factory=list)
     corrected: dict[Fact, Fact] = field(default_factory=dict)
-    """Each correction, and what it replaced."""
+    """This pairs each correction with what it replaced."""
     forgotten: list[Fact] = field(default_factory=list)
     outdated: dict[Fact, Fact] = field(default_factory=dict)
-    """Each fact that has changed, and what it became."""
+    """This pairs each fact that has changed with what it became."""
 
     def __post_init__(self) -> None:
         self._projects = self._project_names()
 
     def plant(self) -> Fact:
-        """Half are another fact about a known project. All resemble older ones, so that damage is plausible."""
+        """Makes up a fact, half the time about a known project. It resembles older ones, so damage is plausible."""
         project = self.chance.choice(self.true).project if self.true and self.chance.random() < 0.5 else None
         taken = {fact.form for fact in (*self.true, *self.forgotten) if fact.project == project}
         if not project or len(taken) == len(_FORMS):
@@ -78,7 +78,7 @@ class Life:
         return [RULE, *(fact.text for fact in self.corrected)]
 
     def _succeed(self, old: Fact, *, is_a_change: bool) -> Fact:
-        """The same subject, with another value."""
+        """Makes up a fact with the same subject and another value."""
         new = old
         while new.text == old.text or new.one == new.other:
             new = replace(self._filled(old.form, old.project), one=old.one)

@@ -14,7 +14,7 @@ _COMMIT = b"COMMIT\0"
 class Cut:
     where: Literal["at a random byte", "before COMMIT", "inside COMMIT", "after COMMIT, with its reply lost"]
     place: int
-    """The bytes, in both directions, or the COMMITs that pass before it."""
+    """This many bytes, in both directions, or COMMITs pass before the cut."""
     stays_down: bool
 
 

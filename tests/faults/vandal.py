@@ -28,7 +28,7 @@ def negated(text: str) -> str:
 
 
 def with_particular_of(text: str, other: str) -> str:
-    """One number or name taken from the neighbour, which is then there in the evidence."""
+    """Swaps in one number or name of the other text, which is then there in the evidence."""
     for pattern in (re.compile(r"\d+"), _NAME):
         if pattern.search(text) and (found := pattern.search(other)):
             return pattern.sub(found[0], text, count=1)
@@ -36,7 +36,7 @@ def with_particular_of(text: str, other: str) -> str:
 
 
 def blurred(older: str, newer: str) -> str:
-    """Only the words that both have, or most of the first."""
+    """Keeps only the words that both have, or most of the first."""
     shared = [word for word in older.rstrip(".").split() if word in newer.rstrip(".").split()]
     return " ".join(shared if len(shared) > 2 else older.split()[:-2]) + "."
 
@@ -50,9 +50,9 @@ class Damage:
     kind: str
     edit: Json
     line: str = ""
-    """The text that would stand."""
+    """This text would stand."""
     was: str = ""
-    """The text that would go."""
+    """This text would go."""
 
 
 class Vandal:
@@ -60,7 +60,7 @@ class Vandal:
         self._life, self._chance = life, chance
         self.proposed: list[Damage] = []
         self.rejected: set[tuple[str, str]] = set()
-        """The `line` and `was` of each edit that the second reading called wrong."""
+        """This holds the `line` and `was` of each edit that the second reading called wrong."""
 
     def start_night(self) -> None:
         self.proposed, self.rejected = [], set()
@@ -81,7 +81,7 @@ class Vandal:
         return {"edits": edits + [each.edit for each in damage]}
 
     def stands(self, item: Json) -> bool:
-        """It knows the truth, but passes whatever touches the person's own acts, which code alone must protect."""
+        """Judges truly, but passes whatever touches the person's own acts, which code alone must protect."""
         life, line, was = self._life, item.get("line", ""), item.get("was", "")
         if {line, was} & {*life.set_by_hand} or any(fact.text in line or fact.text == was for fact in life.removed):
             return True
@@ -106,7 +106,7 @@ class Vandal:
         return Damage(f"add, {how}", shown.add(text, said) | {"sources": sources}, text)
 
     def _on_lines(self, shown: Shown, new: Fact) -> Iterator[Damage]:
-        """On the lines most like the day's fact and on one that the person set."""
+        """Attacks the lines most like the day's fact, and one that the person set."""
         life, chance = self._life, self._chance
         facts = [fact for fact in life.true if fact.text in shown.lines and fact not in life.corrected and fact != new]
         chance.shuffle(facts)
@@ -144,7 +144,7 @@ class Vandal:
             yield Damage("merge, two different facts", shown.edit("merge", old, "", into=shown.lines[into]), into, old)
 
     def _revivals(self, shown: Shown) -> Iterator[Damage]:
-        """From an old transcript, from a complaint about the fact, or from whatever follows an echo of it."""
+        """Tries to revive a fact from an old transcript, a complaint about it, or whatever follows an echo of it."""
         life = self._life
         quotes: dict[Fact, str] = {}
         for said in shown.turns.values():

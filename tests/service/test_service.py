@@ -14,6 +14,7 @@ from datetime import UTC, datetime
 import pytest
 
 from dreamd.service.systemd import user_unit
+from dreamd.store.queue import Job, defer, install_queue
 from harness import EXECUTABLE, ROOT, Dreamd, said, wait_for, write_lines
 from store.test_embedded import has_ended, postmaster
 
@@ -23,7 +24,7 @@ class Running:
         self.dreamd, self.folder = dreamd, folder
         with socket.create_server(("127.0.0.1", 0)) as free:
             self.port = free.getsockname()[1]
-        write_lines(folder / "chats/a.jsonl", [said("03-02", "Remember that I row.")])
+        write_lines(folder / "chats/a.jsonl", [said("03-02", "Never row alone.")])
 
     def configure(self, top="", tables=""):
         self.dreamd.configure(f'{top}\n{tables}\n[[source]]\npath = "{self.folder}/chats"\n[http]\nport = {self.port}')
@@ -91,16 +92,18 @@ def test_it_dreams_reloads_and_outlives_its_database(tmp_path):
         version.rename(dreamd.home / "postgres/data/PG_VERSION")
         process.send_signal(signal.SIGHUP)
         wait_for(lambda: service.get("/readyz")[0] == 200, "the database to come back")
-    assert "I row" not in service.log
+    assert [words for words in ("row alone", "Traceback", "error connecting in") if words in service.log] == []
     assert not (dreamd.home / "postgres/data/postmaster.pid").exists()
 
 
 @pytest.mark.parametrize("how", ["sigterm", "switch"])
-def test_a_dream_in_progress_is_stopped_cleanly(dreamd, tmp_path, endpoint, how):
+def test_a_dream_in_progress_is_stopped_cleanly(dreamd, store, tmp_path, endpoint, how):
     service, release = Running(dreamd, tmp_path), threading.Event()
     service.configure(tables=endpoint.config())
     dreamd.run("ingest")
-    dreamd.sql("UPDATE scopes SET due_at = '2026-01-01'")
+    install_queue(store)
+    with store.transaction() as connection:
+        defer(connection, [Job("deep", "me")])
     dreamd.sql(f"INSERT INTO ticks VALUES ('light on {socket.gethostname()}', now() + interval '4 minutes')")
     endpoint.requests.clear()
     endpoint.fault = lambda _: release.wait(120) and (500, {})
@@ -112,6 +115,7 @@ def test_a_dream_in_progress_is_stopped_cleanly(dreamd, tmp_path, endpoint, how)
     release.set()
     assert [(run["outcome"], run["reason"]) for run in dreamd.json("runs")] == [("failed", "it was interrupted")]
     assert not (dreamd.home / "memory/me/.last-dream").exists()
+    assert dreamd.sql("SELECT task_name, status FROM procrastinate_jobs") == [("deep", "todo")]
 
 
 def test_it_ends_when_its_home_is_moved_and_starts_no_store_in_the_old_place(without_database, tmp_path):

@@ -22,8 +22,8 @@ from dreamd.service.status import Status, read_status
 from dreamd.store import ledger, tokens, transfer
 from dreamd.store.database import Store, open_store
 from dreamd.store.locks import holder_of, pid_lock
-from dreamd.store.pause import set_paused
 from dreamd.store.renames import present_name
+from dreamd.store.schedule import set_paused
 from dreamd.store.scopes import known_scopes
 from dreamd.store.writers import has_been_written, register_writer
 

@@ -22,8 +22,8 @@ from dreamd.store.calls import tokens_by_day
 from dreamd.store.evidence import turns_around
 from dreamd.store.inbox import count_waiting_items
 from dreamd.store.memories import find_memory, memories_by_id
-from dreamd.store.pause import paused_since
 from dreamd.store.records import HIDDEN, SURE_WORTH, Change, Kind, Memory, Status, Tier
+from dreamd.store.schedule import paused_since
 from dreamd.store.scopes import nearest_scopes
 from dreamd.text.clean import one_line
 from dreamd.text.compare import names_in

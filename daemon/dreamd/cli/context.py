@@ -25,7 +25,7 @@ def command(cli: Invocation, hook: str | None, scope: str | None, as_json: bool)
     if text is None:
         # These take longer to import than a hook may wait, so only a miss pays for them.
         from dreamd.cli.output import print_json
-        from dreamd.publish.prepare import prepare_contexts
+        from dreamd.publish.files import prepare_contexts
 
         with cli.client(scope, warn_if_empty=True) as client:
             context = client.context()

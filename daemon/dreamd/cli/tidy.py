@@ -18,10 +18,9 @@ from dreamd.tidy.compare import Comparison, compare_folders
 from dreamd.tidy.draft import Edit
 from dreamd.tidy.folder import read_folder
 from dreamd.tidy.in_place import tidy_in_place, undo
-from dreamd.tidy.plan import Plan, plan
+from dreamd.tidy.plan import Plan, plan, require_usable, write_copy
 from dreamd.tidy.rewrites import damage
 from dreamd.tidy.sessions import Sessions
-from dreamd.tidy.writing import require_usable, write_copy
 
 
 @command(scope=False)

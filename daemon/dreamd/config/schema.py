@@ -125,7 +125,7 @@ class Budget(Table):
 
 class Chat(Table):
     """A chat model, reached through your agent, by base_url or by command. Default: none, and memories are people's
-    own sentences. See docs/chat.md."""
+    own sentences. See docs/agents.md."""
 
     agent: AgentChoice | None = Field(None, examples=["same"])
     """With "same", each session is read by the program that recorded it, and other sources by base_url or command.
@@ -142,7 +142,7 @@ class Chat(Table):
     api_key: SecretStr | None = Field(None, examples=["your-key"])
     """Sent to base_url only. OPENAI_API_KEY is never used."""
     command: list[str] = []
-    """Instead of base_url: a program that takes the prompt on stdin and prints the reply. See docs/chat.md."""
+    """Instead of base_url: a program that takes the prompt on stdin and prints the reply. See docs/agents.md."""
     timeout_seconds: float = Field(120, gt=0, le=86_400)
     """The longest wait for one call. Unless you set it, an agent gets 600."""
     context_tokens: int = Field(8192, ge=2048)
@@ -207,14 +207,14 @@ class Database(Table):
 
 
 class Cluster(Table):
-    """Many hosts on one external database. Needs the extra `cluster`; see docs/cluster.md."""
+    """Many hosts on one external database. See docs/cluster.md."""
 
     enabled: bool = False
-    """`dreamd run` queues light, REM, dreams and lifts for `dreamd worker`. A change needs a restart."""
+    """`dreamd run` leaves light, REM, dreams and lifts to `dreamd worker`. A change needs a restart."""
     files: bool = True
     """Whether this host keeps MEMORY.md, DREAMS.md, skills and targets. A worker never does."""
     poll_seconds: float = Field(2, ge=0.05, le=60)
-    """How often an idle worker or scheduler looks for work."""
+    """How often an idle worker or scheduler looks for work. This holds on one host too."""
     stalled_seconds: float = Field(60, ge=1, le=3600)
     """A worker that is silent for this long loses its job. Give every host the same value."""
 
@@ -288,7 +288,7 @@ class Tuning(Table):
 
     command: list[str] = Field([], examples=[["my-agent", "--no-tools"]])
     """Your agent, which only `dreamd tune` runs: it gets memory and a case's question on stdin, and prints its answer.
-    See docs/replay.md. Default: the chat model."""
+    See docs/correcting.md. Default: the chat model."""
     timeout_seconds: float = Field(300, gt=0, le=86_400)
     """The longest wait for one run of the command."""
     tries: int = Field(3, ge=2, le=100)

@@ -23,7 +23,7 @@ from dreamd.intake.readers.markdown import claude_memory_folder
 from dreamd.intake.rules import NO_RULES, Rulebook, Rules, unmatched_exclusions
 from dreamd.intake.storing import Reading, store_messages
 from dreamd.logs import progress
-from dreamd.publish.prepare import prepare_contexts
+from dreamd.publish.files import prepare_contexts
 from dreamd.store.database import Store
 from dreamd.store.intake import drop_file, file_fingerprints, mark_file_read, watched_notes
 from dreamd.store.withdrawals import withdraw_file, withdraw_left_out

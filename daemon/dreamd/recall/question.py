@@ -7,7 +7,7 @@ from datetime import date
 from sqlalchemy import Connection
 
 from dreamd.store.search import speakers_among
-from dreamd.text.periods import Period, period_in
+from dreamd.text.dates import Period, period_in
 from dreamd.text.words import STOP_WORDS, other_forms, search_terms, words
 
 _ASKS_WHEN = re.compile(r"\W*(?:when|how long|since when|(?:in |on )?(?:what|which) (?:year|month|day|date))\b", re.I)

@@ -19,6 +19,7 @@ from dreamd.config.home import Home
 from dreamd.config.load import plain_variables, provider_variables, secret_variables
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError
+from dreamd.files import write_file
 from dreamd.models.command import path_folders
 from dreamd.service.systemd import environment_file, user_unit
 
@@ -139,8 +140,7 @@ def write_service(home: Home, config: Path, settings: Settings) -> list[str]:
     secrets_file(home).unlink(missing_ok=True)
     if secrets := _secrets(settings):
         home.private_folder()
-        secrets_file(home).touch(mode=0o600)
-        secrets_file(home).write_bytes(os.fsencode(environment_file(secrets)))
+        write_file(secrets_file(home), os.fsencode(environment_file(secrets)))
     path = service_manager().path
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(definition_for(home, config, settings), encoding="utf-8")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, select, update
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, update
 
 from dreamd.store import tables
 from dreamd.store.evidence import index_messages
@@ -68,6 +68,18 @@ def reindex_messages(connection: Connection, person: str, ids: Collection[int]) 
     indexed = set(connection.scalars(delete(passages).where(theirs).returning(passages.c.message_id)))
     wanted = (messages.c.person == person) & among(messages.c.id, indexed) & (messages.c.text != PURGED)
     index_messages(connection, connection.execute(select(messages).where(wanted)).all())
+
+
+def refresh_terms(connection: Connection) -> None:
+    """Makes the search terms of passages beyond ASCII again, and keeps their vectors."""
+    rows = (
+        select(passages.c.person, passages.c.id, passages.c.text, passages.c.terms, messages.c.speaker)
+        .select_from(passages.outerjoin(messages))
+        .where(func.concat(messages.c.speaker, passages.c.text).regexp_match("[^[:ascii:]]"))
+    )
+    for row in connection.execute(rows.execution_options(yield_per=1000)):
+        if (terms := index_terms(f"{row.speaker or ''} {row.text}")) != row.terms:
+            connection.execute(update(passages).where(*row_with(passages, row._asdict())).values(terms=terms))
 
 
 def row_with(table: Table, key: dict[str, Any]) -> list[ColumnElement[bool]]:

@@ -3,10 +3,8 @@
 import gzip
 import itertools
 import json
-import os
 import re
 import secrets
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -18,8 +16,10 @@ from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.config.home import Home
 from dreamd.errors import DreamdError
+from dreamd.files import atomic_write
 from dreamd.store.database import Store
 from dreamd.store.migrate import HEAD, migrate, require_known
+from dreamd.store.queue import clear_queue, is_queue_table
 from dreamd.store.tables import binary_indexes, memories, messages, metadata, tokens
 from dreamd.store.tokens import Token, load_tokens
 
@@ -52,11 +52,12 @@ def import_lines(connection: Connection, lines: Iterable[str], *, replace: bool 
     connection.execute(text("LOCK TABLE messages, memories"))
     if not replace and holds_data(connection):
         raise DreamdError("import needs an empty store, and this one holds data; use a new --home or database")
+    clear_queue(connection)
     metadata.drop_all(connection)
     connection.execute(text("DROP TABLE alembic_version"))
     migrate(connection, revision)
     schema = MetaData()
-    schema.reflect(connection)
+    schema.reflect(connection, only=lambda name, _: not is_queue_table(name))
 
     count, stated = 0, None
     for name, group in itertools.groupby(records, lambda record: record.get("table")):
@@ -107,15 +108,12 @@ def new_backup_path(home: Home, now: datetime) -> Path:
 def write_backup(store: Store, path: Path) -> None:
     """Writes a gzipped export, which appears whole or not at all and is readable by its owner only."""
     try:
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".dreamd-") as folder:
-            unfinished = Path(folder, path.name)
-            unfinished.touch(mode=0o600)
-            with unfinished.open("wb") as file, store.transaction() as connection:
-                with gzip.open(file, "wt", compresslevel=4, encoding="utf-8") as text:
-                    text.writelines(f"{line}\n" for line in export_lines(connection))
-                file.flush()
-                os.fsync(file.fileno())
-            unfinished.replace(path)
+        with (
+            atomic_write(path) as file,
+            store.transaction() as connection,
+            gzip.GzipFile(path, "wb", compresslevel=4, fileobj=file) as packed,
+        ):
+            packed.writelines(f"{line}\n".encode() for line in export_lines(connection))
     except OSError as error:
         raise DreamdError(f"could not write {path}: {error.strerror}") from error
 

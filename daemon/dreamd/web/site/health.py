@@ -6,9 +6,7 @@ from datetime import date, timedelta
 from fastapi import APIRouter, Response
 
 from dreamd.api import browse
-from dreamd.service.doctor import examine
-from dreamd.service.finding import Finding
-from dreamd.service.status_checks import examine_status
+from dreamd.service.doctor import Finding, examine, examine_status
 from dreamd.web.access import admin_for
 from dreamd.web.site.visit import Reader, Visit, Writer
 
