@@ -7,7 +7,7 @@ import httpx2
 
 from dreamd.service.loop import Service
 from dreamd.store.database import open_store
-from dreamd.web.server import address_of, listen, serving
+from dreamd.web.app import address_of, listen, serving
 from jobs import serve_orders
 
 

@@ -1,4 +1,4 @@
-"""What every piece of work needs: the store, the settings, the home and the time."""
+"""Bundles what every piece of work needs: the store, the settings, the home and the time."""
 
 from dataclasses import dataclass, field
 from datetime import datetime

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from dreamd.scopes import DEFAULT_SCOPE
-from dreamd.text.markdown import slug_of
+from dreamd.text.clean import slug_of
 
 _REMOTE = re.compile(r'^[ \t]*\[remote "([^"\n]*)"\][^[]*?^[ \t]*url[ \t]*=[ \t]*"?([^"\n]*)', re.M | re.I)
 _A_HOME = re.compile(r"(?:[A-Za-z]:)?(?:/(?:home|Users)/[^/]+|/root|(?:/private)?/tmp|/)?")

@@ -1,4 +1,7 @@
-"""The checks on memories that dreams and a person's acts share."""
+"""Holds the checks on memories that dreams and a person's acts share.
+
+Those on a model's words are in dream/skeptic.py.
+"""
 
 import re
 from collections import defaultdict
@@ -10,8 +13,8 @@ import numpy as np
 from dreamd.models.embedder import Vectors
 from dreamd.store.inbox import Item
 from dreamd.store.records import LEFT_NOTES, REMOVED, Change, Memory
+from dreamd.text.analysis import content_terms, is_first_person, resembles
 from dreamd.text.changes import plain_change, text_key
-from dreamd.text.compare import content_terms, is_first_person, resembles
 from dreamd.text.redact import REDACTED
 from dreamd.text.words import search_terms
 

@@ -7,9 +7,9 @@ import pytest
 from sqlalchemy.dialects import postgresql
 
 from dreamd.dream import deep
+from dreamd.store.erasures import DERIVED, TEXT_COLUMNS
 from dreamd.store.locks import lock_scope
 from dreamd.store.tables import metadata
-from dreamd.store.texts import DERIVED, TEXT_COLUMNS
 from harness import said
 from scripted import edit
 

@@ -14,7 +14,7 @@ import pytest
 from dreamd.api import connect
 from dreamd.checkouts import remote_key
 from dreamd.intake.projects import Projects
-from dreamd.text.markdown import slug_of
+from dreamd.text.clean import slug_of
 from harness import ROOT, write_lines
 
 ATLAS = "https://forge.invalid/ida/atlas.git"

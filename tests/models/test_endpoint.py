@@ -14,8 +14,7 @@ import pytest
 from dreamd.config.schema import Budget, Chat, Embedding
 from dreamd.models import chat
 from dreamd.models.backends import ModelError, UnavailableError
-from dreamd.models.budget import CapReachedError, Meter
-from dreamd.models.chat import ChatModel, Prompt, Reply
+from dreamd.models.chat import CapReachedError, ChatModel, Meter, Prompt, Reply
 from dreamd.models.embedder import embedder_for
 from dreamd.models.endpoint import reason_in
 from dreamd.store.calls import Spend

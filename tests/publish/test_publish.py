@@ -4,7 +4,7 @@ import os
 import textwrap
 
 from dreamd.api import connect
-from dreamd.text.markdown import PREAMBLE
+from dreamd.text.clean import PREAMBLE
 from harness import Dreamd, said
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from dreamd.errors import DreamdError
 from dreamd.publish.targets import TargetFile
-from dreamd.text.markdown import PREAMBLE
+from dreamd.text.clean import PREAMBLE
 from harness import said
 
 MEMORY = (

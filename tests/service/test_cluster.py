@@ -21,8 +21,7 @@ from dreamd.cli import dreamd as command_line
 from dreamd.store import ledger
 from dreamd.store import locks as lease
 from dreamd.store.embedded import _unprivileged
-from dreamd.store.orders import place_order
-from dreamd.store.queue import Job, defer
+from dreamd.store.queue import Job, defer, place_order
 from harness import EXECUTABLE, Dreamd, ModelServer, said, wait_for
 from scripted import Model
 

@@ -11,8 +11,7 @@ from dreamd.errors import DreamdError
 from dreamd.service.schedule import queue_orders, queue_scopes
 from dreamd.service.worker import MOST_LOST_WORKERS, take_over_stalled
 from dreamd.store import queue
-from dreamd.store.orders import place_order
-from dreamd.store.queue import Job, JobLostError, defer, fenced, install_queue
+from dreamd.store.queue import Job, JobLostError, defer, fenced, install_queue, place_order
 from harness import said
 from jobs import serve_orders, work_off
 

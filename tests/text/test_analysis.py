@@ -2,8 +2,7 @@
 
 import pytest
 
-from dreamd.text.analysis import analyse
-from dreamd.text.compare import content_terms, same_polarity
+from dreamd.text.analysis import analyse, content_terms, same_polarity
 from dreamd.text.lexicon import Qualifier
 from dreamd.text.words import search_terms, words
 

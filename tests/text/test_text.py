@@ -7,9 +7,8 @@ from markdown_it import MarkdownIt
 
 from dreamd.models.embedder import PAIRS
 from dreamd.text.changes import plain_change
-from dreamd.text.clean import clean, one_line
+from dreamd.text.clean import clean, one_line, plain
 from dreamd.text.dates import absolute_dates
-from dreamd.text.markdown import plain
 from dreamd.text.pasted import own_words
 from dreamd.text.redact import redact
 from dreamd.text.words import PASSAGE_LENGTH, passages_of, sentences

@@ -10,7 +10,7 @@ from chromium import chromium
 from doors import served
 from dreamd.web.access import Signer, sign_in_path
 from dreamd.web.site.graph import Edge, Node, lay_out
-from dreamd.web.site.wording import word_diff
+from dreamd.web.site.visit import word_diff
 from harness import EXECUTABLE, said
 
 HOSTILE = """My banner is <script>document.title = 'taken'</script><img src=x onerror="document.title = 'taken'">"""

@@ -1,1 +1,1 @@
-"""What a person does to memory. Each act is a run in the ledger, and shows in the published files at once."""
+"""Carries out what a person does to memory. Each act is a run in the ledger, and shows in the files at once."""

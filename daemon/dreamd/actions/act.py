@@ -1,4 +1,4 @@
-"""One act of a person: a transaction, a run with its ledger rows, and the files written again."""
+"""Runs one act of a person: a transaction, a run with its ledger rows, and the files written again."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager

@@ -9,9 +9,9 @@ from dreamd.errors import UsageError
 from dreamd.store import ledger
 from dreamd.store.inbox import drop_item, items_in
 from dreamd.store.records import Memory, attributed, removed_as
-from dreamd.store.sessions import Session, hide_sessions, messages_of
+from dreamd.store.withdrawals import Session, hide_sessions, messages_of
+from dreamd.text.analysis import content_terms
 from dreamd.text.clean import counted, one_line
-from dreamd.text.compare import content_terms
 from dreamd.text.dates import dated_if_known
 from dreamd.text.statements import without_request
 

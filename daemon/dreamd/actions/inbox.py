@@ -1,4 +1,4 @@
-"""A person's decisions on what waits."""
+"""Carries out a person's decisions on what waits in the inbox."""
 
 from collections.abc import Sequence
 from dataclasses import replace

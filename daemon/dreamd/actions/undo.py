@@ -16,7 +16,7 @@ from dreamd.store.memories import memories_by_id, one_for_each_message
 from dreamd.store.records import REMOVED, Change, Memory
 from dreamd.store.renames import present_name
 from dreamd.store.runs import Run, find_run
-from dreamd.store.sessions import hidden_sessions, hide_sessions, show_session
+from dreamd.store.withdrawals import hidden_sessions, hide_sessions, show_session
 
 _RANK_FIELDS = ("tier", "worth", "explicit", "corrective")
 _RESTORED_FIELDS = (

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from dreamd.agents.entries import Entry, Hook, McpServer
+from dreamd.files import write_file
 
 # This replaces an agent's thousands of tokens about coding, which every call would pay for.
 SYSTEM_PROMPT = "Follow the instructions at the start of the message. You have no tools. Print only the reply."
@@ -108,7 +108,5 @@ def absolute(path: str) -> Path:
 def put_file(path: Path, text: str) -> str:
     """Writes the file in one step, since another dream's call may be reading it. Returns its path."""
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
-        file.write(text)
-    Path(file.name).replace(path)
+    write_file(path, text.encode())
     return str(path)

@@ -8,7 +8,7 @@
 """
 
 from dreamd.api.client import Client, connect
-from dreamd.api.messages import Message
+from dreamd.api.records import Message
 from dreamd.errors import DreamdError, ForbiddenError, LockedError, NotFoundError, UsageError
 
 __all__ = [

@@ -14,7 +14,7 @@ from dreamd.dream.gates import write_stamp
 from dreamd.dream.run import dream_again, estimate_dream, preview_dream, run_dream
 from dreamd.errors import DreamdError, UsageError
 from dreamd.intake.ingest import Intake, ingest
-from dreamd.publish.changes import retirements
+from dreamd.publish.diary import retirements
 from dreamd.publish.files import publish
 from dreamd.recall.vectors import fill_vectors, reembed
 from dreamd.scopes import checked_name
@@ -22,10 +22,10 @@ from dreamd.service.status import Status, read_status
 from dreamd.store import ledger, tokens, transfer
 from dreamd.store.database import Store, open_store
 from dreamd.store.locks import holder_of, pid_lock
+from dreamd.store.migrate import has_been_written, register_writer
 from dreamd.store.renames import present_name
 from dreamd.store.schedule import set_paused
 from dreamd.store.scopes import known_scopes
-from dreamd.store.writers import has_been_written, register_writer
 
 
 @dataclass(frozen=True)

@@ -11,22 +11,21 @@ from dreamd.api.client import Client
 from dreamd.app import App
 from dreamd.dream.scores import USE_QUERIES, USE_RECALLS, USE_SCORE
 from dreamd.errors import UsageError
-from dreamd.publish.changes import Effect, weightiest_changes
+from dreamd.publish.diary import Effect, weightiest_changes
 from dreamd.recall.search import load_forgotten, without_mentions
 from dreamd.scopes import person_of
 from dreamd.store import ledger, runs
 from dreamd.store.affect import latest_moods
 from dreamd.store.backlog import backlog_progress
-from dreamd.store.browse import MemoryFilter, MemoryGraph, filter_memories
 from dreamd.store.calls import tokens_by_day
 from dreamd.store.evidence import turns_around
 from dreamd.store.inbox import count_waiting_items
-from dreamd.store.memories import find_memory, memories_by_id
+from dreamd.store.memories import MemoryFilter, MemoryGraph, filter_memories, find_memory, memories_by_id
 from dreamd.store.records import HIDDEN, SURE_WORTH, Change, Kind, Memory, Status, Tier
 from dreamd.store.schedule import paused_since
 from dreamd.store.scopes import nearest_scopes
+from dreamd.text.analysis import names_in
 from dreamd.text.clean import one_line
-from dreamd.text.compare import names_in
 
 FILTER_CHOICES = {
     "tier": ("lasting", *get_args(Tier), "any"),

@@ -15,7 +15,7 @@ from dreamd.actions import correct, forget, inbox, placement, purge, remember, u
 from dreamd.actions.act import Act, act_on_each, acting, acting_on, find_all
 from dreamd.actions.purge import PurgePlan
 from dreamd.api import records
-from dreamd.api.messages import Message, for_intake, zoned
+from dreamd.api.records import Message, for_intake, zoned
 from dreamd.app import App
 from dreamd.config.home import Home, locate
 from dreamd.config.load import load_settings
@@ -27,27 +27,26 @@ from dreamd.errors import ForbiddenError, UsageError
 from dreamd.intake.projects import Projects
 from dreamd.intake.storing import store_messages
 from dreamd.logs import configure_logs
-from dreamd.publish.changes import last_changes
 from dreamd.publish.context import prompt_for
-from dreamd.publish.diary import Week, diary_entry, read_week
+from dreamd.publish.diary import Week, diary_entry, last_changes, read_week
 from dreamd.publish.files import prepare_contexts
 from dreamd.recall import search
 from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.replay import tuning
-from dreamd.replay.answers import Replayer
 from dreamd.replay.cases import GivenCase, add_given
+from dreamd.replay.gate import Replayer
 from dreamd.scopes import DEFAULT_SCOPE, checked_name, checked_scope, person_of
 from dreamd.store import affect, cases, ledger, runs
 from dreamd.store.backlog import clear_failures
 from dreamd.store.database import Store, open_store
 from dreamd.store.inbox import find_item, waiting_items
 from dreamd.store.memories import find_memory, linked_memories, memories_as_of, memories_in, uses_in
-from dreamd.store.orders import Order, find_order, place_order
+from dreamd.store.migrate import register_writer
+from dreamd.store.queue import Order, find_order, place_order
 from dreamd.store.records import HIDDEN, LEFT_NOTES
 from dreamd.store.renames import present_name
 from dreamd.store.scopes import add_scope, declare_busy, scopes_from
-from dreamd.store.sessions import find_sessions
-from dreamd.store.writers import register_writer
+from dreamd.store.withdrawals import find_sessions
 from dreamd.text.clean import clean
 from dreamd.text.words import sentences
 

@@ -20,7 +20,7 @@ from dreamd.cli.invocation import Invocation, json_option
 from dreamd.config.load import load_settings, plain_variables, secret_variables
 from dreamd.config.schema import Settings
 from dreamd.data_flows import Flow, agent_flow, flows
-from dreamd.dream.estimate import estimate_first_dream
+from dreamd.dream.rem import estimate_first_dream
 from dreamd.errors import DreamdError
 from dreamd.intake.ingest import Intake, read_sources
 from dreamd.scopes import DEFAULT_SCOPE

@@ -46,7 +46,7 @@ class Invocation:
     @contextmanager
     def open_store(self, *, writes: bool = False) -> Iterator["Store"]:
         from dreamd.store.database import open_store
-        from dreamd.store.writers import register_writer
+        from dreamd.store.migrate import register_writer
 
         with open_store(self.settings.database, self.home) as store:
             if writes:

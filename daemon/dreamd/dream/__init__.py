@@ -1,1 +1,1 @@
-"""The light, REM and deep phases."""
+"""Runs the light, REM and deep phases. Start reading at run.py."""

@@ -39,8 +39,8 @@ from dreamd.store.records import (
     person_said_since,
     removed_as,
 )
+from dreamd.text.analysis import mentions, resembles
 from dreamd.text.changes import plain_change, text_key
-from dreamd.text.compare import mentions, resembles
 
 _MOST_RELATIONS = 3
 # This is a rise in the cosine.

@@ -1,4 +1,4 @@
-"""Whether a dream over a scope is due."""
+"""Decides whether a dream over a scope is due."""
 
 import os
 import socket
@@ -72,7 +72,7 @@ def hours_needed(settings: Settings) -> float:
 
 
 def last_scheduled(settings: Settings, now: datetime) -> datetime:
-    """When the deep phase was last due. A dream that catches up counts from then, so that it costs no night."""
+    """Returns when deep was last due. A dream that catches up counts from then, so that it costs no night."""
     # Going backwards, cronsim leaves out the second at which it starts.
     start = (now + timedelta(seconds=1)).astimezone(settings.zone)
     times = (time.astimezone(UTC) for time in CronSim(settings.schedule.deep, start, reverse=True))

@@ -17,8 +17,8 @@ from dreamd.offline.claims import Claim
 from dreamd.offline.propose import propose
 from dreamd.store.memories import memories_in, newest_first
 from dreamd.store.records import SURE_WORTH, Change, Memory
+from dreamd.text.analysis import is_first_person
 from dreamd.text.changes import plain_change, text_key
-from dreamd.text.compare import is_first_person
 
 _OF_THIS_PLACE = re.compile(r"\b(?:here|this (?:repo\w*|project|code\w*|app|service|package|folder))\b", re.I)
 # Two projects may share a port or a database by chance. A rule, a taste or a fact about oneself belongs to the person.

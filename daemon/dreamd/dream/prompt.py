@@ -1,4 +1,4 @@
-"""REM's prompt, and the shape of its reply."""
+"""Defines REM's prompt, and the shape of its reply."""
 
 from collections.abc import Collection
 from typing import Literal

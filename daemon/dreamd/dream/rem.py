@@ -1,23 +1,34 @@
-"""REM: a chat model reads the waiting sessions, a batch at a time, beside the memory. Its edits are stored."""
+"""REM has a chat model read the waiting sessions in batches, beside the memory. It stores the edits."""
 
+import math
 import time
-from collections import deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections import Counter, deque
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
 
+from dreamd.config.schema import Chat, Diary
 from dreamd.dream.edits import Draft
-from dreamd.dream.notebook import notebook_for, tokens_wanted
+from dreamd.dream.material import (
+    REPLY_SHOWN,
+    Turn,
+    conversation_lines,
+    notebook_for,
+    sessions_of,
+    shown_text,
+    tokens_wanted,
+    turns_of,
+)
 from dreamd.dream.prompt import reading_prompt
 from dreamd.dream.recording import Phases
 from dreamd.dream.reply import batch_from
 from dreamd.dream.second_reading import read_again
-from dreamd.dream.turns import Turn, conversation_lines, sessions_of, turns_of
 from dreamd.dream.work import Work, apply_batch, ready
+from dreamd.intake.message import Message
 from dreamd.logs import progress
 from dreamd.models.backends import ModelError, OutageError, SlowReplyError, UnavailableError
-from dreamd.models.budget import CapReachedError
-from dreamd.models.chat import ChatModel, room_for_material
-from dreamd.models.routing import ChatModels, title_of
+from dreamd.models.chat import CapReachedError, ChatModel, estimate_tokens, room_for_material
+from dreamd.models.routing import CONFIGURED, ChatModels, model_for, settings_of, title_of
 from dreamd.offline.propose import propose
 from dreamd.store.backlog import (
     Batch,
@@ -30,11 +41,14 @@ from dreamd.store.backlog import (
     update_batch,
 )
 from dreamd.store.evidence import load_messages, turns_before
+from dreamd.store.records import is_evidence
 
 # Of conversation, however large the window is. In a longer batch a model overlooks more.
 MOST_BATCH_TOKENS = 16_000
 _MOST_FAILED_RETRIES = 2
 _MOST_FAILED_READINGS = 3
+# The tokens of a full notebook, and the shares of the talk that the replies and the second reading come to.
+_NOTEBOOK, _REPLIES, _READ_AGAIN = 3000, 0.1, 0.5
 
 
 class Rem:
@@ -222,3 +236,46 @@ def _count_failure(work: Work, name: str) -> None:
         batch = replace(batch, edits=tuple(edits))
     with work.store.transaction() as connection:
         update_batch(connection, work.scope, batch)
+
+
+def estimate_waiting(work: Work) -> tuple[int, int]:
+    """Returns the calls and tokens for a scope's backlog."""
+    talk: Counter[str] = Counter()
+    for name, sessions in work.for_models.items():
+        for session in sessions:
+            with work.store.transaction() as connection:
+                rows = load_messages(connection, work.scope, session.message_ids)
+                before = turns_before(connection, work.scope, (row.id for row in rows if row.origin == "person"))
+            talk[name] += sum(turn.tokens for turn in turns_of(rows, before, MOST_BATCH_TOKENS))
+    return _cost(work.settings.chat, talk)
+
+
+def estimate_first_dream(messages: Iterable[Message], settings: Chat, now: datetime) -> tuple[int, int]:
+    """Returns the calls and tokens for messages that are not stored yet, over all of their scopes."""
+    talk: dict[str | None, Counter[str]] = {}
+    replies: dict[str, str] = {}
+    for message in messages:
+        name = model_for(settings, message.agent)
+        if not name or (name != CONFIGURED and now - (message.time or now) > timedelta(days=settings.history_days)):
+            continue
+        if is_evidence(message.origin, message.kind):
+            shown = replies.pop(message.session, "") + shown_text(message.text, message.kind)
+            talk.setdefault(message.scope, Counter())[name] += estimate_tokens(shown)
+        elif message.origin == "agent":
+            replies[message.session] = message.text[-REPLY_SHOWN:]
+    costs = [_cost(settings, each) for each in talk.values()]
+    return sum(calls for calls, _ in costs), sum(tokens for _, tokens in costs)
+
+
+def _cost(settings: Chat, talk: Mapping[str, int]) -> tuple[int, int]:
+    calls = tokens = 0
+    instructions = reading_prompt(Diary()).instructions
+    for name, said in talk.items():
+        room = room_for_material(settings_of(settings, name), instructions)
+        notebook = min(_NOTEBOOK, room // 2)
+        batches = math.ceil(said / min(MOST_BATCH_TOKENS, room - notebook))
+        readings = math.ceil(said * _READ_AGAIN / min(MOST_BATCH_TOKENS, room))
+        calls += batches + readings
+        tokens += round(said * (1 + _REPLIES + _READ_AGAIN)) + batches * estimate_tokens(instructions)
+        tokens += (batches - 1) * notebook
+    return calls, tokens

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 from dreamd.dream import skeptic
 from dreamd.dream.edits import Draft
-from dreamd.dream.notebook import Notebook, ShownLine
+from dreamd.dream.material import Notebook, ShownLine, Turn, sessions_of
 from dreamd.dream.prompt import Citation, Night, ProposedEdit
-from dreamd.dream.turns import Turn, sessions_of
 from dreamd.store.backlog import Batch
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
 from dreamd.store.evidence import source_of

@@ -1,4 +1,4 @@
-"""One dream over one scope, from its locks and gates to the published files."""
+"""Runs one dream over one scope, from its locks and gates to the published files."""
 
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -8,17 +8,15 @@ from datetime import datetime, timedelta
 from dreamd.actions.inbox import refresh
 from dreamd.app import App
 from dreamd.dream import deep
-from dreamd.dream.audit import audit
-from dreamd.dream.estimate import estimate_waiting
+from dreamd.dream.deep import audit
 from dreamd.dream.gates import hours_needed, idle_since, last_scheduled, read_gates, stamp_for
 from dreamd.dream.lift import draft_lift
-from dreamd.dream.light import light
+from dreamd.dream.light import carry_out_requests, light
 from dreamd.dream.recording import Phases, recorded
-from dreamd.dream.rem import ReadingResult, read_sessions
-from dreamd.dream.requests import carry_out_requests
+from dreamd.dream.rem import ReadingResult, estimate_waiting, read_sessions
 from dreamd.dream.work import Work
 from dreamd.errors import DreamdError
-from dreamd.models.budget import CapReachedError, Meter
+from dreamd.models.chat import CapReachedError, Meter
 from dreamd.models.routing import ChatModels, mode_of, models_allowed
 from dreamd.publish.diary import diary_entry
 from dreamd.recall.vectors import fill_vectors

@@ -1,4 +1,4 @@
-"""The two routes to long-term memory: what a statement is worth, and how much it is used."""
+"""Scores the two routes to long-term memory: what a statement is worth, and how much it is used."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -7,9 +7,9 @@ from datetime import datetime, time, timedelta, tzinfo
 
 from dreamd.config.schema import Settings
 from dreamd.store.records import FIX, SURE_WORTH, Change, Memory, Operation, Use
+from dreamd.text.analysis import content_terms
 from dreamd.text.changes import text_key
 from dreamd.text.clean import counted
-from dreamd.text.compare import content_terms
 from dreamd.text.dates import last_day
 from dreamd.text.words import sentences
 

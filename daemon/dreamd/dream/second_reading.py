@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import model_validator
 
 from dreamd.config.schema import Settings
+from dreamd.dream.material import end_of_reply, speaker_of
 from dreamd.dream.skeptic import is_shortening
-from dreamd.dream.turns import end_of_reply, speaker_of
 from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, SparseReply, estimate_tokens, room_for_material
 from dreamd.models.routing import model_for
 from dreamd.store.backlog import Batch

@@ -1,4 +1,4 @@
-"""What code can know of a model's edit, in any language. What the words mean is left to the second reading."""
+"""Checks what code can know of a model's edit, in any language. What the words mean is left to the second reading."""
 
 import re
 from collections.abc import Iterator, Sequence

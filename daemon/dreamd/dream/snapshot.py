@@ -1,4 +1,4 @@
-"""A scope's memory as a dream finds it. Nothing here counts as a use of a memory."""
+"""Loads a scope's memory as a dream finds it. Nothing here counts as a use of a memory."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""What a dream tells of the talk that it covered: counts, themes and a reflection on each day."""
+"""Sums up the talk that a dream covered, in counts, themes and a reflection on each day."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence

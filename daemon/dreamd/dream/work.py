@@ -1,4 +1,4 @@
-"""The work before one dream over one scope: which sessions wait, who reads them, and what has been read."""
+"""Works out for one dream which sessions wait, who reads them, and what has been read."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -57,10 +57,10 @@ class Work:
         self.store, self.settings, self.scope, self.now = store, settings, scope, now
         self.embedder = CachingEmbedder(embedder)
         self.for_models: dict[str, list[Waiting]] = defaultdict(list)
-        """By the name of the model, with the one that has the oldest session first."""
+        """It has each model's sessions by its name, starting with the model that has the oldest."""
         self.without_model: list[int] = []
         self.too_old: list[int] = []
-        """What an agent would read but for chat.history_days. Only the requests in it are taken."""
+        """An agent would read these messages but for chat.history_days. Only their requests are taken."""
         self._claims: dict[tuple[tuple[int, ...], bool], list[Claim]] = {}
         with store.transaction() as connection:
             allowed = models_allowed(settings.chat)

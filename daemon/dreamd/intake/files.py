@@ -10,10 +10,9 @@ from dataclasses import replace
 from datetime import tzinfo
 from pathlib import Path
 
-from dreamd.intake.blocks import without_foreign_blocks
 from dreamd.intake.message import Message, Problem
 from dreamd.intake.readers import markdown, messages_in, plugin_for
-from dreamd.intake.readers.content import without_own_memory
+from dreamd.intake.readers.content import without_foreign_blocks, without_own_memory
 from dreamd.intake.rules import NO_RULES, Rules
 from dreamd.intake.transcript import UNPACKING_ERRORS, BadFileError, Transcript
 from dreamd.models.backends import OWN_PROMPT_MARK

@@ -1,4 +1,4 @@
-"""The records that readers give. Plug-ins import `Message` from here."""
+"""Defines the records that readers give. Plug-ins import `Message` from here."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from sqlalchemy import Connection
 
 from dreamd import __version__
-from dreamd.intake.blocks import without_foreign_blocks
 from dreamd.intake.message import Message
+from dreamd.intake.readers.content import without_foreign_blocks
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store import intake as queries
 from dreamd.store.erasures import load_erasures, note_erasures, without_erased

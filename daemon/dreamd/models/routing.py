@@ -6,8 +6,7 @@ from pathlib import Path
 from dreamd.agents import AGENTS
 from dreamd.config.home import Home
 from dreamd.config.schema import Chat
-from dreamd.models.budget import Meter
-from dreamd.models.chat import ChatModel
+from dreamd.models.chat import ChatModel, Meter
 from dreamd.models.command import AgentProgram
 from dreamd.store.database import Store
 

@@ -1,1 +1,1 @@
-"""What a dream makes of messages with no chat model."""
+"""Proposes edits without a chat model."""

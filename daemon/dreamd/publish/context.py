@@ -12,8 +12,7 @@ from dreamd.config.schema import Settings
 from dreamd.publish.prepared import tagged
 from dreamd.store.memories import count_episodic, memories_in, shadowed
 from dreamd.store.records import FIRM_WORTH, Kind, Memory
-from dreamd.text.clean import counted
-from dreamd.text.markdown import PREAMBLE, plain
+from dreamd.text.clean import PREAMBLE, counted, plain
 
 # Claude Code loads 200 lines or 25 KB. The rest of both is for the headings, the preamble and the last line.
 _MOST_BYTES, _MOST_LINES = 24_000, 180

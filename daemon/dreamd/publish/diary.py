@@ -1,32 +1,85 @@
-"""DREAMS.md: an entry for each dream that changed or refused something, told from the ledger."""
+"""Writes the diary from the ledger, and groups a run's changes for the pages and the command line too."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, tzinfo
-from typing import Any
+from typing import Any, Literal, get_args
 
 from sqlalchemy import Connection
 
-from dreamd.publish.changes import by_effect, last_changes
 from dreamd.store import ledger
 from dreamd.store.affect import mood_peaks
 from dreamd.store.cases import cases_retired_by
 from dreamd.store.evidence import evidence_between
 from dreamd.store.inbox import Item, items_of_run
 from dreamd.store.memories import memories_by_id
-from dreamd.store.records import HIDDEN, Change, Memory, Refusal, Source
+from dreamd.store.records import HIDDEN, Change, Memory, Operation, Refusal, Source
 from dreamd.store.runs import Run, load_refusals, reflection_of
-from dreamd.text.clean import counted, listed
-from dreamd.text.markdown import plain
+from dreamd.text.clean import counted, listed, plain
 from dreamd.text.themes import find_themes
 from dreamd.text.words import search_terms
 
+# The weightiest comes first. A new memory is `added` if it ends the run in the prompt, and otherwise only `noted`.
+Effect = Literal[
+    "replaced", "reworded", "removed", "undone", "promoted", "added", "demoted", "expired", "repeated", "noted", "faded"
+]
+Groups = dict[Effect, list[Change]]
+# Linking and sharing leave a memory's words and standing alone, and so have no group.
+_EFFECTS: dict[Operation, Effect] = {
+    "supersede": "replaced",
+    "revise": "reworded",
+    "merge": "reworded",
+    "dispute": "removed",
+    "forget": "removed",
+    "purge": "removed",
+    "undo": "undone",
+    "promote": "promoted",
+    "demote": "demoted",
+    "expire": "expired",
+    "reinforce": "repeated",
+    "fade": "faded",
+}
 _MOST_LINES = 50
 _MOST_MINOR_LINES = 5
 _LONGEST_SHOWN = 300
 _VERBS = {"reflect": "write", "expire": "retire"}
 USUAL_WEEKS = 8
+
+
+def last_changes(changes: Iterable[Change]) -> dict[str, Change]:
+    """Returns the last change to each memory, which has the state that the run left it in."""
+    return {change.new.id: change for change in changes}
+
+
+def by_effect(changes: Sequence[Change]) -> Groups:
+    """Groups the changes, the weightiest group first. One memory may be in several groups."""
+    last = last_changes(changes)
+    groups: Groups = {effect: [] for effect in get_args(Effect)}
+    for change in changes:
+        if change.operation == "add":
+            groups["added" if last[change.new.id].new.lasting else "noted"].append(change)
+        elif change.operation in _EFFECTS:
+            groups[_EFFECTS[change.operation]].append(change)
+    return groups
+
+
+def weightiest_changes(changes: Sequence[Change]) -> list[tuple[Effect, Change]]:
+    """Returns one change for each memory, the weightiest first. A successor is told with the memory it replaced."""
+    groups = by_effect(changes)
+    successors = {change.new.superseded_by for change in groups["replaced"]}
+    first_changed = {memory_id: place for place, memory_id in enumerate(last_changes(changes))}
+    chosen: dict[str, tuple[Effect, Change]] = {}
+    for effect, group in groups.items():
+        for change in sorted(group, key=lambda each: first_changed[each.new.id]):
+            if effect == "replaced" or change.new.id not in successors:
+                chosen.setdefault(change.new.id, (effect, change))
+    return list(chosen.values())
+
+
+def retirements(changes: Iterable[Change]) -> list[Change]:
+    """Returns the changes that gave a long-term or core memory another status."""
+    return [each for each in changes if each.old and each.old.tier != "episodic" and each.new.status != each.old.status]
 
 
 def diary_heading(scope: str) -> str:
@@ -38,7 +91,7 @@ def diary_text(connection: Connection, scope: str, runs: Sequence[Run], zone: tz
 
 
 def diary_entry(connection: Connection, run: Run, zone: tzinfo) -> str:
-    """Empty for a quiet night."""
+    """Returns the run's entry, which is empty for a quiet night."""
     changes = [entry.change for entry in ledger.entries_of_run(connection, run)]
     refusals = load_refusals(connection, run)
     held = items_of_run(connection, run)

@@ -25,8 +25,7 @@ from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.store.database import Store
 from dreamd.store.renames import present_name
 from dreamd.store.scopes import known_checkouts
-from dreamd.text.clean import one_line
-from dreamd.text.markdown import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END, unescaped
+from dreamd.text.clean import ANY_PREAMBLE, BLOCK_BEGIN, BLOCK_END, one_line, unescaped
 
 _BOM = "\ufeff"
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")

@@ -1,1 +1,1 @@
-"""Search over memories and evidence, and the block for a prompt."""
+"""Searches memories and evidence."""

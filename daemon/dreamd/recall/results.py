@@ -6,12 +6,11 @@ from datetime import date, datetime, tzinfo
 
 from sqlalchemy import Connection
 
-from dreamd.recall.question import Question
-from dreamd.recall.ranking import Scored, alone, fit
+from dreamd.recall.ranking import Question, Scored, alone, fit
 from dreamd.store.memories import linked_ids, memories_as_of, memories_by_id, outdated_quotes
 from dreamd.store.records import OUT_OF_DATE, Memory, Source
+from dreamd.text.analysis import content_terms, same_polarity
 from dreamd.text.clean import one_line
-from dreamd.text.compare import content_terms, same_polarity
 from dreamd.text.words import search_terms
 
 # What was distilled goes before raw talk, and a person's words before a reply.

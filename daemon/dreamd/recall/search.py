@@ -1,4 +1,4 @@
-"""Recall: memories and evidence together, best first."""
+"""Searches memories and evidence together, and returns the best first."""
 
 import hashlib
 import re
@@ -13,8 +13,7 @@ from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
 from dreamd.models.cross_encoder import relevances
 from dreamd.models.embedder import Embedder
-from dreamd.recall.question import read_question
-from dreamd.recall.ranking import score_hits
+from dreamd.recall.ranking import read_question, score_hits
 from dreamd.recall.results import Result, ResultBuilder
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import person_of
@@ -24,8 +23,8 @@ from dreamd.store.memories import memories_in, record_recall
 from dreamd.store.records import Memory
 from dreamd.store.runs import reflections_of_days
 from dreamd.store.search import Search
+from dreamd.text.analysis import content_terms, mentions
 from dreamd.text.clean import clean, one_line
-from dreamd.text.compare import content_terms, mentions
 from dreamd.text.dates import absolute_dates
 from dreamd.text.lexicon import MAYBE, SUPPOSING
 from dreamd.text.redact import redact, safe_line

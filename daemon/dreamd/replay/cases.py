@@ -1,4 +1,4 @@
-"""Replay cases in a person's hands: given as words, a TOML file or a thumb on a recall, retired and reviewed."""
+"""Takes a person's own replay cases, given as words or in a TOML file."""
 
 import tomllib
 from datetime import date, datetime

@@ -9,17 +9,15 @@ from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
 from dreamd.models.backends import ModelError
-from dreamd.models.budget import CapReachedError
-from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, room_for_material
+from dreamd.models.chat import CapReachedError, ChatModel, ModelText, Prompt, Reply, room_for_material
 from dreamd.models.embedder import Embedder
 from dreamd.models.routing import ChatModels, model_for
 from dreamd.store.database import Store
 from dreamd.store.evidence import source_of, spoken_matching, turns_before
 from dreamd.store.inbox import Skill, items_in
 from dreamd.store.records import Refusal, Source
-from dreamd.text.analysis import Wording, particulars_of
+from dreamd.text.analysis import Wording, content_terms, particulars_of
 from dreamd.text.clean import one_line
-from dreamd.text.compare import content_terms
 
 _WORKED = (
     r"(that|this|it|all|everything) (\w+ )?(worked|works|did it|did the trick|fixed it|went through)|works now|^worked"

@@ -13,8 +13,7 @@ from dreamd.checks import LONGEST_MEMORY
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError, UsageError
 from dreamd.models.backends import Request
-from dreamd.models.budget import Meter
-from dreamd.models.chat import ChatModel, ModelText, Prompt, Reply, estimate_tokens
+from dreamd.models.chat import ChatModel, Meter, ModelText, Prompt, Reply, estimate_tokens
 from dreamd.models.command import Command
 from dreamd.models.routing import ChatModels, model_for
 from dreamd.publish.context import prompt_for
@@ -22,8 +21,8 @@ from dreamd.store.cases import Case, Trial, active_cases, record_trials, reword_
 from dreamd.store.evidence import outline_of
 from dreamd.store.records import Change, Memory, Source, attributed
 from dreamd.text import analysis
+from dreamd.text.analysis import content_terms, mentions
 from dreamd.text.clean import clean
-from dreamd.text.compare import content_terms, mentions
 from dreamd.text.redact import redact, safe_line
 
 _QUOTES_SHOWN = 10

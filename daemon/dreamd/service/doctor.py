@@ -10,16 +10,16 @@ from typing import Literal
 from dreamd import __version__
 from dreamd.config.home import Home
 from dreamd.config.schema import Diary, Settings
+from dreamd.dream.material import as_json_line
 from dreamd.dream.prompt import reading_prompt
 from dreamd.dream.skeptic import find_quote
-from dreamd.dream.turns import as_json_line
 from dreamd.errors import DreamdError
 from dreamd.files import read_if_there, real_path, require_replaceable
 from dreamd.intake.files import find_files, read_file
 from dreamd.intake.message import Problem
 from dreamd.intake.projects import Projects
 from dreamd.intake.rules import Rulebook, unmatched_exclusions
-from dreamd.models.budget import Meter
+from dreamd.models.chat import Meter
 from dreamd.models.embedder import EndpointEmbedder, embedder_for, local_embedder
 from dreamd.models.routing import CONFIGURED, ChatModels, title_of
 from dreamd.publish.targets import Place, cause_of, draft, places_of, require_usable
@@ -28,10 +28,10 @@ from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.schedule import trigger_of
 from dreamd.service.status import Status, read_status
 from dreamd.store.database import Store, open_store
+from dreamd.store.migrate import require_newest
 from dreamd.store.queue import QueueStatus
 from dreamd.store.scopes import known_scopes
 from dreamd.store.statistics import current_texts
-from dreamd.store.writers import require_newest
 from dreamd.text.clean import counted
 from dreamd.tidy.rewrites import is_boilerplate
 

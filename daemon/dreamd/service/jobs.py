@@ -1,4 +1,4 @@
-"""What each job does, and what its end means for its order, the queue and `dreamd status`."""
+"""Does each job, and records what its end means for its order, the queue and `dreamd status`."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -19,8 +19,7 @@ from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.publish.files import was_edited
 from dreamd.service.schedule import queue_scopes, tick_name
 from dreamd.store.locks import hold_lease
-from dreamd.store.orders import add_run, advance_order, open_order
-from dreamd.store.queue import Job, count_waiting_for_order, defer
+from dreamd.store.queue import Job, add_run, advance_order, count_waiting_for_order, defer, open_order
 from dreamd.store.runs import Run
 from dreamd.store.schedule import paused_since, set_scope_problem, set_tick_problem
 from dreamd.store.scopes import busy_until, known_scopes, scopes_from

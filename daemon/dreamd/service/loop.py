@@ -1,4 +1,4 @@
-"""The service's main thread: signals, reloads and the watchdog. It keeps the scheduler and the worker running."""
+"""Keeps the scheduler and the worker running, and handles signals, reloads and the watchdog."""
 
 import signal
 import socket
@@ -14,7 +14,7 @@ from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.load import load_settings
 from dreamd.config.schema import Settings
-from dreamd.dream.notify import notify
+from dreamd.dream.recording import notify
 from dreamd.errors import UsageError, describe
 from dreamd.logs import configure_logs
 from dreamd.service.mirror import Mirror
@@ -24,8 +24,8 @@ from dreamd.service.systemd import tell_systemd
 from dreamd.service.worker import Worker, take_over_stalled
 from dreamd.store import queue
 from dreamd.store.database import Store, open_store
+from dreamd.store.migrate import register_writer, require_newest
 from dreamd.store.schedule import paused_since
-from dreamd.store.writers import register_writer, require_newest
 
 _PULSE_SECONDS = 0.25
 # This is how soon a pause reaches a running job.

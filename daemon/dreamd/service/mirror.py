@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from dreamd.actions.inbox import refresh
 from dreamd.app import App
 from dreamd.dream.gates import stamp_from_runs, write_stamp
-from dreamd.dream.notify import notify
+from dreamd.dream.recording import notify
 from dreamd.errors import describe
 from dreamd.files import write_file
 from dreamd.publish.files import drop_kept_copies, unpublish

@@ -1,4 +1,4 @@
-"""The child process in which a worker's jobs run, one after another, with the models loaded once.
+"""Runs a worker's jobs in a child process, one after another, with the models loaded once.
 
 There a job has the main thread, which its deadline needs. It can be killed, and its crash spares the service.
 """

@@ -10,6 +10,7 @@ from cronsim import CronSim
 from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
+from dreamd.store.migrate import register_writer
 from dreamd.store.queue import Job, Phase, defer, defer_missing, end_waits, lock_queue, orders_without_jobs
 from dreamd.store.schedule import (
     book_tick,
@@ -22,7 +23,6 @@ from dreamd.store.schedule import (
     scopes_for_rem,
 )
 from dreamd.store.scopes import known_scopes
-from dreamd.store.writers import register_writer
 
 _SCOPES_OF: dict[Phase, Callable[[Connection], list[str]]] = {
     "light": scopes_for_light,

@@ -1,4 +1,4 @@
-"""What the store says of how dreaming is going. `status`, `doctor` and /metrics all read this."""
+"""Gathers how dreaming is going, for `status`, `doctor` and /metrics."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -15,12 +15,12 @@ from dreamd.store.affect import Note, load_affects, load_focus
 from dreamd.store.calls import Spend, spend_since
 from dreamd.store.locks import holder_of, is_dreaming
 from dreamd.store.memories import memories_in
+from dreamd.store.migrate import Writer, writers_since
 from dreamd.store.queue import Phase, QueueStatus, read_queue, retry_times
 from dreamd.store.records import Reach
 from dreamd.store.runs import Run, last_success
 from dreamd.store.schedule import load_ticks, paused_since, scope_problems
 from dreamd.store.statistics import Volume
-from dreamd.store.writers import Writer, writers_since
 
 __all__ = ["PhaseStatus", "ScopeStatus", "Status", "Volume", "read_status"]
 

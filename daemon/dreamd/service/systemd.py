@@ -1,4 +1,4 @@
-"""The sd_notify protocol, and the user unit."""
+"""Speaks the sd_notify protocol, and builds the user unit."""
 
 import glob
 import os

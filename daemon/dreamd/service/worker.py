@@ -1,4 +1,4 @@
-"""Procrastinate's worker, with dreamd's tasks, its back-off and the takeover of stalled jobs."""
+"""Sets up Procrastinate's worker with dreamd's tasks, its back-off and the takeover of stalled jobs."""
 
 import asyncio
 import logging
@@ -15,14 +15,22 @@ import structlog
 from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
-from dreamd.dream.notify import notify
+from dreamd.dream.recording import notify
 from dreamd.errors import DreamdError, describe
 from dreamd.service.jobs import Failure, record_end
 from dreamd.service.process import INTERRUPTED
 from dreamd.store.database import Store
 from dreamd.store.locks import revoke_leases
-from dreamd.store.orders import start_order
-from dreamd.store.queue import Job, JobLostError, Phase, defer, fenced, priority_of_waiting, seize_stalled_jobs
+from dreamd.store.queue import (
+    Job,
+    JobLostError,
+    Phase,
+    defer,
+    fenced,
+    priority_of_waiting,
+    seize_stalled_jobs,
+    start_order,
+)
 from dreamd.store.renames import present_name
 from dreamd.store.runs import close_killed
 from dreamd.store.scopes import busy_until

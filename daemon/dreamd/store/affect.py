@@ -1,4 +1,4 @@
-"""An agent's passing state: named values from 0 to 1, and notes on what it is working on. Neither is memory."""
+"""Stores an agent's passing state: named values from 0 to 1, and notes on its work. Neither is memory."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The messages that no published dream has covered."""
+"""Tracks the messages that no published dream has covered, and the batches of edits read from them."""
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -187,7 +187,7 @@ def update_batch(connection: Connection, scope: str, batch: Batch) -> None:
 
 
 def drop_batches(connection: Connection, person: str, *conditions: ColumnElement[bool]) -> None:
-    """Their messages are unread again, unless a dream has committed them."""
+    """Deletes the batches. Their messages are unread again, unless a dream has committed them."""
     ids = connection.scalars(delete(batches).where(batches.c.person == person, *conditions).returning(batches.c.id))
     their_rows = (backlog.c.person == person) & among(backlog.c.batch_id, ids)
     connection.execute(update(backlog).where(their_rows).values(batch_id=None))

@@ -1,4 +1,4 @@
-"""A large scope's binary index, which keeps a search from reading all of it.
+"""Keeps a binary index for each large scope, so that a search need not read all of it.
 
 It holds a bit for each dimension of each vector, 1/32 of their size, by which to choose the few that are compared
 exactly; and the words that are too common to search for. Unlike an approximate index it belongs to one scope, and is

@@ -1,4 +1,4 @@
-"""The calls to a chat model that have been booked, and the replies that have been paid for."""
+"""Stores the calls to a chat model that have been booked, and the replies that have been paid for."""
 
 from dataclasses import dataclass
 from datetime import date, datetime

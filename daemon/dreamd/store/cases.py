@@ -1,4 +1,4 @@
-"""Replay cases: a question, and what a good answer must or must not contain. No phase of a dream sees them."""
+"""Stores replay cases: a question, and what a good answer must or must not contain. No model sees them."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from dreamd.scopes import person_of
 from dreamd.store.records import Memory, Reach
 from dreamd.store.runs import Run, of_run
 from dreamd.store.tables import cases, in_scope, last_recalls, memories, replays, trials, within
-from dreamd.text.compare import content_terms, particulars
+from dreamd.text.analysis import content_terms, particulars
 from dreamd.text.words import stem, words
 
 Origin = Literal["user", "thumb", "affirmed", "corrected"]

@@ -1,4 +1,4 @@
-"""The closed set of changes that REM may propose, with a chat model or without one."""
+"""Defines the closed set of changes that REM may propose, with a chat model or without one."""
 
 from dataclasses import dataclass
 from typing import Annotated, Literal

@@ -1,4 +1,4 @@
-"""A private Postgres in dreamd's home, shared by concurrent commands and stopped by the last one to leave."""
+"""Runs a private Postgres in dreamd's home, which concurrent commands share and the last to leave stops."""
 
 import fcntl
 import importlib.util

@@ -1,4 +1,4 @@
-"""Stored messages: their search index, and the words that a person gives dreamd directly."""
+"""Reads and indexes stored messages, and stores the words that a person gives dreamd directly."""
 
 import secrets
 from collections.abc import Iterable, Iterator

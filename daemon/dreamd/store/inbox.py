@@ -1,4 +1,4 @@
-"""What waits for a person's decision: a dream's changes, a skill, or an edit found in MEMORY.md."""
+"""Stores what waits for a person's decision: a dream's changes, a skill, or an edit found in MEMORY.md."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

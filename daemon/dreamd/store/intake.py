@@ -1,4 +1,4 @@
-"""The queries by which intake stores messages, and keeps track of the files that it has read."""
+"""Stores messages for intake, and keeps track of the files that it has read."""
 
 import os
 from collections.abc import Collection, Iterable, Sequence
@@ -13,8 +13,8 @@ from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store.evidence import MessageRow
 from dreamd.store.records import Origin
 from dreamd.store.scopes import add_scope
-from dreamd.store.sessions import Session
 from dreamd.store.tables import among, files, hidden, in_scope, message_files, messages, scopes
+from dreamd.store.withdrawals import Session
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The embedded server's parent, which stops it once its last user is gone, even if that user was killed.
+"""Starts the embedded server, and stops it once its last user is gone, even if that user was killed.
 
 It runs as a script without site-packages: `keeper.py USERS_LOCK LIFE_DESCRIPTOR COMMAND...`.
 """

@@ -1,4 +1,4 @@
-"""The only writer of memories. Each change leaves a row with the memory before and after, and why."""
+"""Writes memories, as nothing else may. Each change leaves a row with the memory before and after, and why."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""The locks that keep dreams apart, and the order in which all of dreamd's locks are taken.
+"""Keeps dreams apart, and lists the order in which all of dreamd's locks are taken.
 
 Whoever needs several takes them from the top down.
 

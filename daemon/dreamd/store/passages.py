@@ -1,4 +1,4 @@
-"""The vectors of the passages that search reads, and the name of the model that made them."""
+"""Stores the vectors of the passages that search reads, and the name of the model that made them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""The values that pass between the store and the rest of dreamd."""
+"""Defines the values that pass between the store and the rest of dreamd."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Renaming a scope, and the names that scopes had before."""
+"""Renames a scope, and remembers the names that scopes had before."""
 
 from sqlalchemy import Connection, Exists, Table, delete, exists, func, select, update
 from sqlalchemy.dialects.postgresql import insert

@@ -1,4 +1,4 @@
-"""The record of each dream."""
+"""Stores the record of each dream and act, with its refusals and reflections."""
 
 import socket
 from collections.abc import Collection, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""What the schedule keeps in the store: its ticks, their problems, the pause, and the scopes that each phase covers."""
+"""Stores the schedule's ticks, their problems and the pause, and finds the scopes that each phase covers."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The scopes that exist, and the directories that belong to each."""
+"""Stores the scopes that exist, and the directories that belong to each."""
 
 from dataclasses import asdict
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The counts and summaries that the service reports. Where a scope may be None, that stands for the whole store."""
+"""Counts what the service reports. Where a scope may be None, that stands for the whole store."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The schema. Every key starts with the person, so that a store can be sharded. A test holds migrations/ to it."""
+"""Defines the schema. Every key starts with the person, so that a store can be sharded."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The whole store as JSON Lines: a header, a line for each row, and a last line that counts them."""
+"""Exports and imports the whole store as JSON Lines: a header, a line for each row, and a count."""
 
 import gzip
 import itertools

@@ -1,4 +1,4 @@
-"""Makes text fit to store and to show."""
+"""Makes text fit to store, and to show in a terminal or in Markdown."""
 
 import re
 import unicodedata
@@ -11,6 +11,23 @@ _UNWANTED = re.compile(
 _LINE_END = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _PIECE = re.compile(r"[\x00-\x7f]?[^\x00-\x7f]{1,500}")
 _PLAIN_ASCII = bytes(range(0x20, 0x7F)) + b"\t\n"
+# "@" starts a file import in Claude Code and Gemini CLI. Inside a word, "_" and "@" mean nothing.
+_MARKUP = re.compile(
+    r"(?P<code>(?<!`)`[^`]+`(?!`))|[\\`*<]|\](?=[(\[:])|~(?=~)|&(?=#?\w+;)|(?<![^\W_])_|_(?![^\W_])"
+    r"|(?<![^\s(])@|^[#>+=~\[-]"
+)
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?= |$)")
+BLOCK_BEGIN, BLOCK_END = "<!-- dreamd:begin", "<!-- dreamd:end -->"
+PREAMBLE = (
+    'Notes that dreamd keeps from the user\'s earlier sessions ("I" is the user). What the user says now outranks them.'
+)
+# This matches by the words alone, since a formatter may wrap the line or curl its quotes.
+ANY_PREAMBLE = r"\W+".join(re.findall(r"\w+", PREAMBLE)) + r"\."
+OPENCLAW_DREAM = re.compile(
+    r"(?:^## (?:Light|REM|Deep) Sleep\s*)?<!-- openclaw:dreaming:\w+:start -->"
+    r".*?(?:<!-- openclaw:dreaming:\w+:end -->|\Z)|<!-- openclaw-memory-promotion:[^\n]*\n[^\n]*",
+    re.S | re.M,
+)
 
 
 def clean(text: str) -> str:
@@ -46,3 +63,19 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def listed(parts: list[str]) -> str:
     """Joins the parts as "a, b and c"."""
     return parts[0] if len(parts) == 1 else f"{', '.join(parts[:-1])} and {parts[-1]}"
+
+
+def plain(text: str) -> str:
+    """Returns one line of Markdown that shows the text as it is. Only inline code keeps its meaning."""
+    escaped = _MARKUP.sub(lambda match: match["code"] or f"\\{match[0]}", one_line(text))
+    return _LIST_NUMBER.sub(r"\1\\\2", escaped)
+
+
+def unescaped(line: str) -> str:
+    """Returns the text of which `plain` made this line."""
+    return re.sub(r"(?<![`\\])(`[^`]+`)(?!`)|\\([!-/:-@\[-`{-~])", lambda match: match[1] or match[2], line)
+
+
+def slug_of(directory: str) -> str:
+    """Returns the name under which Claude Code files a project's sessions and notes."""
+    return re.sub(r"[^A-Za-z0-9-]", "-", directory)

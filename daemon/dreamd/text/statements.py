@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from dreamd.text.analysis import content_terms
 from dreamd.text.clean import one_line
-from dreamd.text.compare import content_terms
 from dreamd.text.lexicon import FROM_NOW_ON
 from dreamd.text.pasted import own_words, without_quotations
 from dreamd.text.requests import (
@@ -74,7 +74,7 @@ class Statement:
 
 
 def statements(text: str, *, spoken: bool = True) -> list[Statement]:
-    """In a note, which is not `spoken`, headings and lists are the author's own and mark no paste."""
+    """Returns the statements in a text. In a note, which is not `spoken`, headings and lists mark no paste."""
     own = set(sentences(own_words(text) if spoken else without_quotations(text)))
     spans = list(_clauses(text))
     found: list[Statement] = []
@@ -154,7 +154,7 @@ def _request(said: str, *, alone: bool) -> re.Match[str] | None:
 
 
 def _end_of_request(text: str, spans: Sequence[tuple[int, int]], first: int, body: str) -> int:
-    """A request fills its paragraph. If that turns to work, it ends with the last sentence on its subject."""
+    """Returns where a request ends: with its paragraph or, if that turns to work, its last sentence on the subject."""
     end = on_its_subject = spans[first][1]
     terms = content_terms(body)
     for start, next_end in (*spans[first + 1 :], (len(text), len(text))):
@@ -175,7 +175,7 @@ def _end_of_request(text: str, spans: Sequence[tuple[int, int]], first: int, bod
 
 
 def _requests(quote: str, body: str, rest: str, everywhere: bool) -> Iterator[Statement]:
-    """The items of a list stay with the words above them. With no such words, each stands alone."""
+    """Yields the request. The items of a list stay with the words above them, or else each stands alone."""
     items = re.split(rf"\n+{_BULLET}", rest)
     if not words(body) and len(items) > 1:
         parts = [(item.strip(), _flattened(item)) for item in items[1:]]

@@ -10,9 +10,8 @@ from pathlib import Path
 from dreamd.errors import UsageError
 from dreamd.models.cross_encoder import Entailment
 from dreamd.text.analysis import analyse
-from dreamd.text.clean import clean
+from dreamd.text.clean import ANY_PREAMBLE, clean
 from dreamd.text.dates import absolute_dates, is_relative
-from dreamd.text.markdown import ANY_PREAMBLE
 from dreamd.text.words import sentences
 from dreamd.tidy.notes import OUTDATED, SIGNPOST, Note, Statement, is_file_name, is_title, modified_on, plain, unstamped
 from dreamd.tidy.redundancy import Lookalikes, absorbs, outdates

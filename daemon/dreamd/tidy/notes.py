@@ -13,9 +13,8 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from dreamd.intake.readers.markdown import split_front_matter
-from dreamd.text.clean import clean, one_line
+from dreamd.text.clean import BLOCK_BEGIN, BLOCK_END, OPENCLAW_DREAM, clean, one_line
 from dreamd.text.dates import is_relative
-from dreamd.text.markdown import BLOCK_BEGIN, BLOCK_END, OPENCLAW_DREAM
 from dreamd.text.words import WRAP_WIDTH, sentences
 
 INDEX = "MEMORY.md"

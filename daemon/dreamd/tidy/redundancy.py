@@ -6,9 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from dreamd.caches import cached
-from dreamd.text.analysis import analyse
+from dreamd.text.analysis import analyse, content_terms, says_the_same
 from dreamd.text.changes import announces_a_change, plain_change
-from dreamd.text.compare import content_terms, says_the_same
 from dreamd.text.words import words
 from dreamd.tidy.notes import ATTACHED, LEANS, Block, Statement, plain
 from dreamd.tidy.rewrites import damage

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from dreamd.models.cross_encoder import Entailment
 from dreamd.models.embedder import local_embedder
-from dreamd.text.analysis import Analysis, analyse
-from dreamd.text.compare import has_opposites
+from dreamd.text.analysis import Analysis, analyse, has_opposites
 from dreamd.text.lexicon import ARTICLES, DIRECTIONS, MAYBE, PLANNING, UNITS, Qualifier, Voice, any_of
 from dreamd.text.words import stem, stems, words
 

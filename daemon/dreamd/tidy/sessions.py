@@ -8,10 +8,10 @@ from datetime import date, datetime, tzinfo
 
 from dreamd.intake.message import Message
 from dreamd.store.records import is_evidence
+from dreamd.text.analysis import is_first_person, mentions
 from dreamd.text.changes import announces_a_change
-from dreamd.text.compare import is_first_person, mentions
+from dreamd.text.clean import plain
 from dreamd.text.dates import absolute_dates, is_relative, may_be_a_duration
-from dreamd.text.markdown import plain
 from dreamd.text.statements import statements
 from dreamd.tidy.draft import Draft, Edit, replacement
 from dreamd.tidy.notes import Statement

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
 
-from dreamd.text.compare import content_terms
+from dreamd.text.analysis import content_terms
 from dreamd.text.dates import is_relative
 from dreamd.tidy.draft import Draft, Edit, Splice, insertion, removal, replacement
 from dreamd.tidy.links import link_to, target_of

@@ -1,10 +1,13 @@
-"""Puts the probes, the API, MCP and the pages together."""
+"""Puts the probes, the API, MCP and the pages together, and serves them from a thread."""
 
+import socket
+import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 
 import anyio.to_thread
+import uvicorn
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
@@ -18,8 +21,8 @@ from dreamd.mcp import tools
 from dreamd.service.loop import Service
 from dreamd.text.clean import clean
 from dreamd.web import health, v1
-from dreamd.web.access import client_for
-from dreamd.web.guard import OPENAPI, Guard, as_http, is_for_programs, json_error
+from dreamd.web.access import OPENAPI, Guard, as_http, client_for, is_for_programs, json_error, owner_secret
+from dreamd.web.health import probes
 from dreamd.web.site import graph, memories, runs, sign_in
 from dreamd.web.site import health as health_page
 from dreamd.web.site.visit import bare_page
@@ -91,3 +94,43 @@ def _explain(request: Request, error: Exception) -> Response:
         detail=problem.detail,
         back=came_from if came_from.startswith(str(request.base_url)) else "/",
     )
+
+
+def listen(host: str, port: int) -> socket.socket:
+    return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+
+
+def address_of(listener: socket.socket) -> str:
+    """Returns the address for a browser on this machine."""
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def serving(service: Service, listener: socket.socket) -> Iterator[None]:
+    owner_secret(service.settings, service.home)  # so that its file is there before the first request
+    with _serving(create_app(service), listener):
+        yield
+
+
+@contextmanager
+def serving_probes(service: Service, listener: socket.socket) -> Iterator[None]:
+    """Answers only /healthz and /readyz, which need no token."""
+    app = FastAPI(openapi_url=None)
+    app.state.service = service
+    app.include_router(probes)
+    with _serving(app, listener):
+        yield
+
+
+@contextmanager
+def _serving(app: FastAPI, listener: socket.socket) -> Iterator[None]:
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False, ws="none"))
+    thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        server.should_exit = True
+        thread.join(2)

@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics. Other users of the machine can reach them, so they name no scope, path or memory."""
+"""Serves /healthz, /readyz and /metrics. Other users can reach them, so they name no scope, path or memory."""
 
 import time
 from contextlib import suppress
@@ -11,8 +11,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Gauge, Pro
 from dreamd.errors import DreamdError
 from dreamd.service.loop import Service
 from dreamd.service.status import read_status
+from dreamd.store.migrate import require_newest
 from dreamd.store.statistics import memories_by_tier
-from dreamd.store.writers import require_newest
 
 probes = APIRouter()
 """These two routes are all that `dreamd worker` serves."""

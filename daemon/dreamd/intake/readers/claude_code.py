@@ -112,7 +112,7 @@ class _PromptQueue:
 
     def __init__(self) -> None:
         self.repeated: set[str] = set()
-        """The ids of the prompts that also have a record of their own, which says more about them."""
+        """These prompts also have a record of their own, which says more about them."""
         self._waiting: list[tuple[str, str]] = []
         self._taken: list[tuple[str, str]] = []
 

@@ -16,7 +16,7 @@ from dreamd.intake.message import Message
 from dreamd.intake.readers.content import OWN_MEMORY, named_scope
 from dreamd.intake.transcript import BadFileError, BadRecordError, Transcript
 from dreamd.store.records import AUTHORED_KINDS, SPECULATIVE_KINDS
-from dreamd.text.markdown import OPENCLAW_DREAM, slug_of
+from dreamd.text.clean import OPENCLAW_DREAM, slug_of
 from dreamd.text.redact import has_private, redact
 
 SUFFIXES = (".md", ".markdown")

@@ -14,9 +14,8 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from dreamd.intake.blocks import without_foreign_blocks
 from dreamd.intake.message import Message, Problem
-from dreamd.intake.readers.content import branch_to, texts_of, wrapped_in
+from dreamd.intake.readers.content import branch_to, texts_of, without_foreign_blocks, wrapped_in
 from dreamd.intake.transcript import UNPACKING_ERRORS, BadFileError, BadRecordError, Record, Transcript, expanded
 
 _MACHINE_KEY = re.compile(r"(?:^|:)(?:cron|hook|subagent):|:heartbeat$|dreaming-narrative-")

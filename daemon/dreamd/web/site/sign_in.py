@@ -19,7 +19,7 @@ router = APIRouter()
 
 @router.get("/sign-in")
 def by_ticket(request: Request, ticket: str = "", scope: str = "") -> Response:
-    """A ticket works once, because other users can read a browser's command line."""
+    """Signs in by a ticket, which works once, because other users can read a browser's command line."""
     service: Service = request.app.state.service
     signer, spent = Signer(owner_secret(service.settings, service.home)), request.app.state.spent_tickets
     if not signer.accepts("ticket", ticket) or spent.setdefault(ticket, mine := object()) is not mine:

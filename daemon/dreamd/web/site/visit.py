@@ -1,9 +1,11 @@
 """Admits a signed-in person's request, and renders a page in the frame that all share."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Annotated, Any
+from difflib import SequenceMatcher
+from typing import Annotated, Any, Literal
 from urllib.parse import urlencode
 
 from fastapi import Depends, Form, Query, Request, Response
@@ -16,7 +18,40 @@ from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.loop import Service
 from dreamd.text.clean import counted
 from dreamd.web.access import OWNER, Signer, client_for, is_same_secret, owner_secret
-from dreamd.web.site import wording
+
+_TOKEN = re.compile(r"(?:[^\W\u3040-\u9fff]+(?:[-.:'’][^\W\u3040-\u9fff]+)*|\S)\s*")
+# Below this, the words that two texts share are chance, and marking them would only hinder reading.
+_ALIKE = 0.4
+Piece = tuple[Literal["same", "gone", "new"], str]
+
+
+def word_diff(old: str, new: str) -> list[Piece]:
+    """Marks the words that went and those that came. The spaces after a marked run stay unmarked."""
+    before, after = _TOKEN.findall(old), _TOKEN.findall(new)
+    matcher = SequenceMatcher(None, [each.strip() for each in before], [each.strip() for each in after], autojunk=False)
+    if matcher.ratio() < _ALIKE:
+        return [("gone", old), ("same", " "), ("new", new)]
+    pieces: list[Piece] = []
+    for operation, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        was, now = "".join(before[old_start:old_end]), "".join(after[new_start:new_end])
+        if operation == "equal":
+            pieces.append(("same", max(was, now, key=len)))
+        else:
+            gap = " " if (now or was).endswith(" ") else ""
+            pieces += [("gone", was.rstrip()), ("new", now.rstrip()), ("same", gap)]
+    return [piece for piece in pieces if piece[1]]
+
+
+def sentence(text: str) -> str:
+    """Adds a full stop, and a capital unless the text opens with a scope or a path."""
+    opening = text if re.match(r"\S*[/:]", text) else text[:1].upper() + text[1:]
+    return opening + ("" if text.endswith((".", "?", "!")) or not text else ".")
+
+
+def split_at_backticks(text: str) -> list[str]:
+    """Returns the parts, of which every second stood between backticks."""
+    return re.split(r"`([^`]+)`", text)
+
 
 PAGE_SIZE = 40
 _HEADINGS = {
@@ -37,10 +72,10 @@ _TEMPLATES = Environment(
 )
 _TEMPLATES.filters |= {
     "counted": counted,
-    "sentence": wording.sentence,
-    "split_at_backticks": wording.split_at_backticks,
+    "sentence": sentence,
+    "split_at_backticks": split_at_backticks,
 }
-_TEMPLATES.globals |= {"word_diff": wording.word_diff}
+_TEMPLATES.globals |= {"word_diff": word_diff}
 
 PageNumber = Annotated[int, Query(ge=1, le=10**9)]
 Choice = Annotated[str, Query(max_length=200)]
