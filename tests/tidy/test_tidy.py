@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from dreamd.files import replace_if_unchanged
+from dreamd.tidy import folder as limits
 from dreamd.tidy import in_place
-from dreamd.tidy import plan as limits
 from harness import said
 from jobs import serve
 from service.test_schedule import RARELY, at

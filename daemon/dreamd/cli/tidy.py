@@ -16,8 +16,9 @@ from dreamd.models.cross_encoder import entailment
 from dreamd.text.clean import clean, counted, one_line
 from dreamd.tidy.compare import Comparison, compare_folders
 from dreamd.tidy.draft import Edit
+from dreamd.tidy.folder import read_folder
 from dreamd.tidy.in_place import tidy_in_place, undo
-from dreamd.tidy.plan import Plan, plan, read_folder, require_usable, write_copy
+from dreamd.tidy.plan import Plan, plan, require_usable, write_copy
 from dreamd.tidy.rewrites import damage
 from dreamd.tidy.sessions import Sessions
 

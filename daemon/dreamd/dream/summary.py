@@ -14,9 +14,9 @@ from dreamd.store.backlog import Batch
 from dreamd.store.evidence import evidence_between, messages_by_id, outline_of, source_of
 from dreamd.store.records import SPECULATIVE_KINDS, Source, is_evidence
 from dreamd.store.runs import Reflection
+from dreamd.text.analysis import find_themes
 from dreamd.text.clean import counted, listed, one_line
 from dreamd.text.pasted import own_words
-from dreamd.text.themes import find_themes
 from dreamd.text.words import passages_of
 
 _MOST_THEMES = 5

@@ -16,8 +16,8 @@ from dreamd.store.inbox import Item, items_of_run
 from dreamd.store.memories import memories_by_id
 from dreamd.store.records import HIDDEN, Change, Memory, Operation, Refusal, Source
 from dreamd.store.runs import Run, load_refusals, reflection_of
+from dreamd.text.analysis import find_themes
 from dreamd.text.clean import counted, listed, plain
-from dreamd.text.themes import find_themes
 from dreamd.text.words import search_terms
 
 # The weightiest comes first. A new memory is `added` if it ends the run in the prompt, and otherwise only `noted`.

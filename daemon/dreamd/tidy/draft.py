@@ -9,8 +9,8 @@ from datetime import date
 from typing import Literal, NamedTuple
 
 from dreamd.text.clean import one_line
+from dreamd.tidy.folder import Folder
 from dreamd.tidy.notes import INDEX, Block, Note, Statement
-from dreamd.tidy.plan import Folder
 
 Operation = Literal["merge", "supersede", "revise", "relink", "unlink", "point", "move", "skip"]
 

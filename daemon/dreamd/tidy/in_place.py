@@ -14,8 +14,9 @@ from dreamd.config.home import Home
 from dreamd.errors import DreamdError, UsageError
 from dreamd.files import PRIVATE, read_if_there, replace_if_unchanged, sync_folder, write_file
 from dreamd.store.locks import pid_lock
+from dreamd.tidy.folder import read_folder
 from dreamd.tidy.notes import INDEX
-from dreamd.tidy.plan import Plan, plan, read_folder
+from dreamd.tidy.plan import Plan, plan
 from dreamd.tidy.sessions import Sessions
 
 _BACKUPS_KEPT = 10

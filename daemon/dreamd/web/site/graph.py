@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from fastapi import APIRouter, Response
 
 from dreamd.api import browse, records
+from dreamd.text.analysis import find_themes
 from dreamd.text.clean import clean, one_line
-from dreamd.text.themes import find_themes
 from dreamd.text.words import search_terms, stem
 from dreamd.web.site.visit import Choice, Reader
 
