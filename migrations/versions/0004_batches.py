@@ -35,6 +35,18 @@ def upgrade() -> None:
     op.create_index("message_files_file", "message_files", ["file"])
     op.add_column("memories", sa.Column("by_model", sa.Boolean(), server_default="false", nullable=False))
     op.add_column("memories", sa.Column("shared", sa.Boolean(), server_default="false", nullable=False))
+    op.add_column(
+        "memories", sa.Column("ignored_in", postgresql.ARRAY(sa.BigInteger()), server_default="{}", nullable=False)
+    )
+    op.create_index("messages_time", "messages", ["person", "scope", "time"])
+    op.create_table(
+        "reviews",
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("memory_id", sa.Text(), nullable=False),
+        sa.Column("ledger_id", sa.BigInteger(), nullable=False),
+        sa.ForeignKeyConstraint(["person", "memory_id"], ["memories.person", "memories.id"]),
+        sa.PrimaryKeyConstraint("person", "memory_id"),
+    )
     op.add_column("reflections", sa.Column("handover", sa.Text(), server_default="", nullable=False))
     op.add_column("runs", sa.Column("scheduled_at", sa.DateTime(timezone=True), nullable=True))
     op.add_column("setbacks", sa.Column("batch_size", sa.Integer(), server_default="1", nullable=False))

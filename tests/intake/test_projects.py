@@ -78,7 +78,7 @@ def scope_in(store, monkeypatch):
     def scope(directory):
         with monkeypatch.context() as patch:
             patch.chdir(directory)
-            return Projects([], store).working_scope()
+            return Projects([], store).working_scope(str(Path.cwd()))
 
     return scope
 

@@ -15,9 +15,10 @@ from dreamd.dream.run import dream_again, estimate_dream, preview_dream, run_dre
 from dreamd.errors import DreamdError, UsageError
 from dreamd.intake.ingest import Intake, ingest
 from dreamd.publish.diary import retirements
-from dreamd.publish.files import publish
+from dreamd.publish.files import prepare_contexts, publish
 from dreamd.recall.vectors import fill_vectors, reembed
 from dreamd.scopes import checked_name
+from dreamd.service.schedule import queue_now
 from dreamd.service.status import Status, read_status
 from dreamd.store import ledger, tokens, transfer
 from dreamd.store.database import Store, open_store
@@ -106,6 +107,15 @@ class Admin:
         """Stops scheduled dreams on every host, or lets them go on."""
         with self.app.store.transaction() as connection:
             set_paused(connection, self.app.now if paused else None)
+
+    def queue_light(self) -> None:
+        """Has the service read this host's sources now, and not at the next scheduled time."""
+        with self.app.store.transaction() as connection:
+            queue_now(connection, self.app.settings, "light")
+
+    def prepare_contexts(self, scope: str) -> None:
+        """Writes the answers that `dreamd context` gives without opening the store."""
+        prepare_contexts(self.app, scope)
 
     def tokens(self, person: str | None = None) -> list[records.Token]:
         with self.app.store.transaction() as connection:

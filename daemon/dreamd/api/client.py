@@ -1,7 +1,7 @@
 """Gives a person or an agent one scope's memory. The command line, HTTP, MCP and the pages all call this client."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
@@ -25,11 +25,14 @@ from dreamd.dream.run import run_dream
 from dreamd.dream.scores import score_memory
 from dreamd.errors import ForbiddenError, UsageError
 from dreamd.intake.projects import Projects
+from dreamd.intake.rules import is_excluded
 from dreamd.intake.storing import store_messages
 from dreamd.logs import configure_logs
+from dreamd.publish.additions import additions_to
 from dreamd.publish.context import prompt_for
 from dreamd.publish.diary import Week, diary_entry, last_changes, read_week
 from dreamd.publish.files import prepare_contexts
+from dreamd.publish.report import Report, read_report
 from dreamd.recall import search
 from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.replay import tuning
@@ -45,12 +48,13 @@ from dreamd.store.migrate import register_writer
 from dreamd.store.queue import Order, find_order, place_order
 from dreamd.store.records import HIDDEN, LEFT_NOTES
 from dreamd.store.renames import present_name
+from dreamd.store.reviews import mark_reviewed, unreviewed
 from dreamd.store.scopes import add_scope, declare_busy, scopes_from
 from dreamd.store.withdrawals import find_sessions
 from dreamd.text.clean import clean
 from dreamd.text.words import sentences
 
-MOST_RESULTS = 1000
+MOST_RESULTS, MOST_WEEKS = 1000, 520
 # An agent may not, since the history holds what the person has had forgotten.
 _SEE_HISTORY = "see the history"
 
@@ -102,14 +106,18 @@ class Client:
         with self.store.transaction() as connection:
             return replace(self, scope=present_name(connection, checked_scope(scope)), whole_store=False)
 
-    def within_project(self, *, create: bool = False) -> "Client":
-        """Returns a client for the working directory's project. With `create`, a plain folder becomes one too."""
-        projects = Projects(self.settings.project, self.store)
+    def within_project(self, directory: str | None = None, *, create: bool = False) -> "Client":
+        """Returns a client for a directory's project, by default the working one. `create` makes a plain folder one."""
+        projects, directory = Projects(self.settings.project, self.store), directory or str(Path.cwd())
         if not create:
-            return self.within(projects.working_scope())
-        if (scope := projects.assign(str(Path.cwd()))) != self.scope:
-            prepare_contexts(self.store, self.settings, self.home)
+            return self.within(projects.working_scope(directory))
+        if (scope := projects.assign(directory)) != self.scope:
+            prepare_contexts(self._app())
         return self.within(scope)
+
+    def excludes(self, directory: str) -> bool:
+        """Tells whether the settings leave out what is said in this directory."""
+        return is_excluded(directory, self.settings.source, Projects(self.settings.project, self.store))
 
     # These methods store evidence and an agent's reports.
 
@@ -162,20 +170,51 @@ class Client:
         budget: int | None = None,
         as_of: datetime | None = None,
         peek: bool = False,
+        everywhere: bool = False,
     ) -> list[records.Result]:
-        """Returns memories and messages, best first, within `budget` tokens. A peek does not count as a use."""
+        """Returns memories and messages, best first, within `budget` tokens. A peek does not count as a use.
+
+        With `everywhere` it searches all of the person's projects.
+        """
+        if everywhere:
+            self._require_person("search other projects")
         if not 1 <= limit <= MOST_RESULTS:
             raise UsageError(f"the limit is from 1 to {MOST_RESULTS:,}")
-        asked = search.Query(query, self.scope, limit, budget, as_of and zoned(as_of, self.settings.zone))
+        asked = search.Query(query, self.scope, limit, budget, as_of and zoned(as_of, self.settings.zone), everywhere)
         found = search.recall(self.store, self._app().embedder, self.settings, asked, self.clock())
         if not peek and not as_of:
             search.record_use(self.store, asked, found, self.clock())
         return list(map(records.Result.of_search, found))
 
     def context(self) -> records.Context:
-        """Returns the block for a prompt. Its text changes only when memory does."""
+        """Returns the block for a prompt. In a project it ends with where the work was left."""
         with self.store.transaction() as connection:
-            return records.Context.of(prompt_for(connection, self.settings, self.scope), scope=self.scope)
+            context = prompt_for(connection, self.settings, self.scope, self.clock())
+        return records.Context.of(context, scope=self.scope)
+
+    def additions(self, prompt: str, *, shown: Collection[str] = ()) -> records.Context:
+        """Returns up to three memories that bear on a prompt, except the texts in `shown`. This is no use of them."""
+        return records.Context.of(additions_to(self._app(), self.scope, prompt, shown), scope=self.scope)
+
+    def report(self, *, weeks: int = 12) -> Report:
+        """Tells by week how often wishes had to be repeated in the scope and below it, and what dreaming cost."""
+        self._require_person(_SEE_HISTORY)
+        if not 1 <= weeks <= MOST_WEEKS:
+            raise UsageError(f"the weeks are from 1 to {MOST_WEEKS}")
+        with self.store.transaction() as connection:
+            return read_report(connection, self.scope, weeks, self.clock(), self.settings.zone)
+
+    def unreviewed(self) -> list[records.Memory]:
+        """Returns the long-term memories whose present words the person has neither set nor kept, oldest first."""
+        self._require_person(_SEE_HISTORY)
+        with self.store.transaction() as connection:
+            return list(map(records.Memory.of, unreviewed(connection, self._lookup_scope)))
+
+    def keep(self, memory_id: str, *more_ids: str) -> None:
+        """Notes that the person has reviewed a memory. A dream may still sharpen it, which makes it new again."""
+        found = find_all(self._as_person("review"), (memory_id, *more_ids), self._lookup_scope)
+        with self.store.transaction() as connection:
+            mark_reviewed(connection, found[0].scope, [each.id for each in found])
 
     def memories(self, *, everything: bool = False, as_of: datetime | None = None) -> list[records.Memory]:
         """Returns the current long-term and core memories, or those of every tier and status, oldest first."""

@@ -208,6 +208,7 @@ class Result(Record):
     status: Status | None = _if_set()
     day: date | None = _if_set()
     """Only a reflection has a day."""
+    scope: str | None = _if_set()
 
     @classmethod
     def of_search(cls, result: results.Result) -> Self:

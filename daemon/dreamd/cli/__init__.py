@@ -24,20 +24,22 @@ GROUPS = {
         "init": ("init.command", "Find your agents, write the config and hook them up."),
         "dream": ("dream.dream", "Read new transcripts, then dream over every scope."),
         "status": ("status.status", "Show the schedule, the gates, the backlog and recent intake."),
-        "list": ("search.list_", "List the memories that a scope sees."),
-        "recall": ("search.recall", "Search memories and evidence."),
+        "list": ("read.list_", "List the memories that a scope sees."),
+        "recall": ("quick.recall", "Search memories and evidence."),
         "remember": ("change.remember", "Keep something in long-term memory, or in core."),
         "forget": ("change.forget", "Hide or erase a memory, a session or a scope."),
-        "inbox": ("change.inbox", "List, apply or reject what waits for you."),
+        "review": ("review.review", "Go through the new lines and the inbox, with one key each."),
         "web": ("run.web", "Open the diary, memories and inbox in a browser."),
     },
     "Look back": {
-        "why": ("search.why", "Show a memory's sources, history and scores."),
-        "diary": ("search.diary", "Print the diary, or one day of it."),
-        "runs": ("search.runs", "List dreams and their outcomes."),
-        "diff": ("search.diff", "Show every change that a dream made."),
+        "report": ("review.report", "Show how often you had to repeat yourself, and what dreaming cost."),
+        "why": ("read.why", "Show a memory's sources, history and scores."),
+        "diary": ("read.diary", "Print the diary, or one day of it."),
+        "runs": ("read.runs", "List dreams and their outcomes."),
+        "diff": ("read.diff", "Show every change that a dream made."),
     },
     "Put memory right": {
+        "inbox": ("change.inbox", "List, apply or reject what waits for you."),
         "correct": ("change.correct", "Replace a memory with the right words."),
         "dispute": ("change.dispute", "Take a doubtful memory out of the prompt."),
         "feedback": ("change.feedback", "Give a thumb. Down with words makes a rule."),
@@ -47,8 +49,9 @@ GROUPS = {
         "rename": ("change.rename", "Rename a scope, or join it to another."),
     },
     "For agents": {
-        "context": ("context.command", "Print the block for an agent's prompt."),
-        "mcp": ("agent.mcp", "Serve memory to an agent, by MCP on stdio."),
+        "context": ("quick.context", "Print the block for an agent's prompt."),
+        "mcp": ("quick.mcp", "Serve memory to an agent, by MCP on stdio."),
+        "hook": ("quick.hook", "Answer an agent's hook for a prompt, or for the end of a session."),
         "affect": ("agent.affect", "Report or show an agent's affect values."),
         "focus": ("agent.focus", "Add, show or clear an agent's working notes."),
         "busy": ("agent.busy", "Make scheduled dreams wait for a while."),
@@ -139,7 +142,7 @@ class _LazyGroup(click.Group):
 @click.pass_context
 def dreamd(ctx: click.Context, home: Path | None, config: Path | None, now: datetime | None) -> None:
     """Turn AI agents' transcripts into a small, current, sourced memory."""
-    ctx.obj = Invocation(home, config, now)
+    ctx.obj = Invocation(home, config, now, config_given=config is not None)
 
 
 def main() -> None:

@@ -1,38 +1,11 @@
-"""These commands are for an agent to run: mcp, affect, focus and busy."""
-
-from collections.abc import Iterator
-from contextlib import contextmanager
+"""These commands take an agent's reports: affect, focus and busy."""
 
 import click
 
-from dreamd.api import Client, connect
 from dreamd.cli.invocation import Invocation, command
 from dreamd.cli.output import minute, show
 from dreamd.dream.gates import MOST_BUSY_MINUTES
 from dreamd.errors import UsageError
-from dreamd.interrupts import stop_on_signals
-from dreamd.scopes import checked_name
-
-
-@command(json=False)
-@click.option("--agent", metavar="NAME", default="agent", show_default=True, help="The name on what it writes.")
-def mcp(cli: Invocation, agent: str, scope: str | None) -> None:
-    """Serves the working directory's project, unless a scope is given. The agent can never purge."""
-    from dreamd.mcp.tools import mcp_server  # The SDK is slow to import, and no other command here needs it.
-
-    checked_name(agent)
-    config = cli.config_path if cli.config_given or cli.config_path.exists() else None
-
-    # Each call connects anew, so an idle agent keeps no database running and an outage ends with its cause.
-    @contextmanager
-    def open_client(_: object) -> Iterator[Client]:
-        with connect(cli.home.path, config, scope=scope, agent=agent) as client:
-            # A plain folder gets a scope too, or the agent's notes on it would be shown in every other.
-            yield client if scope else client.within_project(create=True)
-
-    # An orderly exit would wait for the SDK's thread, which reads stdin. Each write is one transaction.
-    stop_on_signals(at_once=True)
-    mcp_server(open_client).run("stdio")
 
 
 @command()

@@ -8,7 +8,14 @@ import click
 
 from dreamd.api import records
 from dreamd.cli.invocation import Invocation, command, number_type, parsed_scope
-from dreamd.cli.output import act_lines, minute, print_change, print_json, quote_line, require_written, show, show_act
+from dreamd.cli.output import (
+    act_lines,
+    print_item,
+    print_json,
+    require_written,
+    show,
+    show_act,
+)
 from dreamd.errors import UsageError
 from dreamd.text.clean import counted, one_line
 
@@ -177,23 +184,6 @@ def _print_items(items: list[records.Item], zone: tzinfo, as_json: bool) -> None
         print_json(items)
         return
     for item in items:
-        click.secho(f"{item.id}  {item.scope}  {minute(item.time, zone)}  {item.reason}", bold=True)
-        for change in item.changes:
-            print_change(change, zone)
-        if item.skill:
-            _print_skill(item.skill, zone)
-        if item.edit and item.edit.old:
-            click.secho(f"- {item.edit.old}", fg="red")
-        if item.edit and item.edit.new:
-            click.secho(f"+ {item.edit.new}", fg="green")
+        print_item(item, zone)
         click.echo()
     click.echo("Decide with `dreamd inbox apply ITEM` or `reject ITEM`." if items else "Nothing waits.", err=True)
-
-
-def _print_skill(skill: records.Skill, zone: tzinfo) -> None:
-    click.secho(f"+ The skill {skill.name}: {skill.description}", fg="green")
-    for number, step in enumerate(skill.steps, 1):
-        click.secho(f"+ {number}. {step}", fg="green")
-    for source in skill.sources:
-        if source.origin == "person":
-            click.echo(f"  {quote_line(source, zone)}")

@@ -12,7 +12,7 @@ import click
 
 from dreamd.config.home import locate
 from dreamd.errors import UsageError
-from dreamd.scopes import DEFAULT_SCOPE, lineage, parse_scope
+from dreamd.scopes import DEFAULT_SCOPE, parse_scope
 
 # `dreamd context` must answer sooner than these can be imported, so each function takes what it needs.
 if TYPE_CHECKING:
@@ -23,9 +23,15 @@ if TYPE_CHECKING:
 
 
 class Invocation:
-    def __init__(self, home: Path | None, config: Path | None, now: datetime | None) -> None:
+    def __init__(
+        self, home: Path | None, config: Path | None, now: datetime | None, *, config_given: bool = False
+    ) -> None:
         self.home, self.config_path = locate(home, config)
-        self.config_given, self.given_now = config is not None, now
+        self.config_given, self.given_now = config_given, now
+
+    def anew(self) -> "Invocation":
+        """Returns one with the same options, which reads the settings and the clock again."""
+        return Invocation(self.home.path, self.config_path, self.given_now, config_given=self.config_given)
 
     @cached_property
     def settings(self) -> "Settings":
@@ -66,13 +72,13 @@ class Invocation:
     def client(self, scope: str | None, *, writes: bool = False, warn_if_empty: bool = False) -> Iterator["Client"]:
         """Yields a client for the scope given, or else for the working directory's project."""
         from dreamd.api import Client
+        from dreamd.cli.output import empty_scope_warning
 
         with self.admin(writes=writes) as admin:
             client = Client(admin.app.store, self.settings, self.home, DEFAULT_SCOPE, clock=lambda: self.now)
             client = client.within(scope) if scope else client.within_project()
-            if warn_if_empty and (known := admin.scopes()) and not set(known) & set(lineage(client.scope)):
-                others = ", ".join(known[:20])
-                click.echo(f"Scope {client.scope} holds nothing. Try --scope with one of: {others}", err=True)
+            if warn_if_empty and (warning := empty_scope_warning(client.scope, admin.scopes())):
+                click.echo(warning, err=True)
             yield client
 
     @contextmanager

@@ -8,9 +8,10 @@ from datetime import UTC, datetime, tzinfo
 import click
 from pydantic import BaseModel
 
-from dreamd.api.records import Act, Change, Source, State
+from dreamd.api.records import Act, Change, Item, Skill, Source, State
 from dreamd.errors import DreamdError
 from dreamd.intake.ingest import Intake
+from dreamd.scopes import lineage
 from dreamd.text.clean import counted, one_line
 
 _MOST_MEMORIES_SHOWN = 20
@@ -27,18 +28,18 @@ def show(value: object, as_json: bool, lines: Iterable[str], *, if_empty: str = 
 
 
 def print_json(value: object) -> None:
-    click.echo(_dumps(value))
+    click.echo(json_text(value))
 
 
 def print_json_array(items: Iterable[object]) -> None:
     """Prints the items on one line, without holding them in memory."""
     click.echo("[", nl=False)
     for place, item in enumerate(items):
-        click.echo((", " if place else "") + _dumps(item), nl=False)
+        click.echo((", " if place else "") + json_text(item), nl=False)
     click.echo("]")
 
 
-def _dumps(value: object) -> str:
+def json_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=_plain)
 
 
@@ -82,6 +83,34 @@ def print_change(change: Change, zone: tzinfo) -> None:
 def _state(memory: State) -> str:
     related = f", related to {' '.join(memory.related)}" if memory.related else ""
     return f"{memory.text} [{memory.tier}, {status_of(memory)}{related}]"
+
+
+def print_item(item: Item, zone: tzinfo) -> None:
+    click.secho(f"{item.id}  {item.scope}  {minute(item.time, zone)}  {item.reason}", bold=True)
+    for change in item.changes:
+        print_change(change, zone)
+    if item.skill:
+        _print_skill(item.skill, zone)
+    if item.edit and item.edit.old:
+        click.secho(f"- {item.edit.old}", fg="red")
+    if item.edit and item.edit.new:
+        click.secho(f"+ {item.edit.new}", fg="green")
+
+
+def _print_skill(skill: Skill, zone: tzinfo) -> None:
+    click.secho(f"+ The skill {skill.name}: {skill.description}", fg="green")
+    for number, step in enumerate(skill.steps, 1):
+        click.secho(f"+ {number}. {step}", fg="green")
+    for source in skill.sources:
+        if source.origin == "person":
+            click.echo(f"  {quote_line(source, zone)}")
+
+
+def empty_scope_warning(scope: str, known: list[str]) -> str:
+    """Returns a hint if the scope sees nothing while others hold something."""
+    if not known or set(known) & set(lineage(scope)):
+        return ""
+    return f"Scope {scope} holds nothing. Try --scope with one of: {', '.join(known[:20])}"
 
 
 def show_act(act: Act, as_json: bool) -> None:

@@ -11,6 +11,7 @@ import structlog
 
 from dreamd.api import records
 from dreamd.api.admin import service_address
+from dreamd.cli.answers import answering
 from dreamd.cli.invocation import Invocation, command
 from dreamd.cli.output import minute, show
 from dreamd.errors import DreamdError, UsageError, describe
@@ -31,6 +32,10 @@ def run(cli: Invocation) -> None:
         cli.home.address_file.unlink(missing_ok=True)
         if cli.settings.http.enabled:
             _serve(service, stack)
+        try:
+            stack.enter_context(answering(service))
+        except OSError as error:
+            structlog.get_logger().error("no socket, so commands start slowly", reason=describe(error))
         service.run()
 
 

@@ -36,6 +36,11 @@ class Home:
         return self.path / "locks" / "service.address"
 
     @property
+    def socket(self) -> Path:
+        """The running service answers this user's commands and hooks here."""
+        return self.path / "locks" / "socket"
+
+    @property
     def own_folders(self) -> tuple[Path, ...]:
         """Intake must never read these."""
         return self.postgres, self.agents, self.scope_folder(""), self.skills_folder("")

@@ -276,6 +276,13 @@ class Recall(Table):
     """Let a local cross-encoder read the best 30 again. It is far slower, and needs the extra `nli`."""
 
 
+class Hooks(Table):
+    """What the agents' hooks do, besides loading the memory when a session starts."""
+
+    prompt: bool = False
+    """Add to a prompt up to three memories that the session has not seen. About a third miss its subject."""
+
+
 class Replay(Table):
     """The cases that every dream must not make worse."""
 
@@ -397,6 +404,7 @@ class Settings(Table):
     embedding: Embedding = Embedding()
     memory: Memory = Memory()
     recall: Recall = Recall()
+    hooks: Hooks = Hooks()
     replay: Replay = Replay()
     tuning: Tuning = Tuning()
     affect: Affect = Affect()

@@ -1,5 +1,6 @@
 """Deep checks the edits against memory as it is now, scores, commits in one transaction, and audits the result."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,15 +15,16 @@ from dreamd.dream.snapshot import has_changed
 from dreamd.dream.summary import reflections_on, tally, themes_of
 from dreamd.dream.work import Work, ready
 from dreamd.models.routing import title_of
+from dreamd.publish.context import prompt_for
 from dreamd.replay.gate import Replay, Replayer, pass_gate, record_replay
 from dreamd.store import ledger
 from dreamd.store.backlog import Batch, backlog_ids, drop_batches_by_id, load_batches, mark_committed
 from dreamd.store.calls import Spend
 from dreamd.store.cases import active_cases, add_case_for
 from dreamd.store.edits import Merge, Replace, Retire
-from dreamd.store.evidence import outline_of, revised_texts
+from dreamd.store.evidence import outline_of, revised_texts, session_starts
 from dreamd.store.inbox import Skill, add_holds, add_skill
-from dreamd.store.records import AUTHORED_KINDS, FIX, Change, Memory, Refusal, Source, is_evidence
+from dreamd.store.records import AUTHORED_KINDS, FIX, WISHES, Change, Memory, Refusal, Source, is_evidence
 from dreamd.store.runs import Reflection, Run, last_by_hand, record_refusals, save_reflections, update_run
 from dreamd.store.scopes import add_scope
 from dreamd.text.clean import counted, listed
@@ -68,6 +70,7 @@ def plan_dream(work: Work) -> Plan:
     _end_guesses(draft, set(read_by_models))
     with work.store.transaction() as connection:
         follow_evidence(connection, draft)
+        mark_ignored(connection, draft)
     draft.link()
     score(draft, work.files)
     hold_for_review(draft)
@@ -190,6 +193,27 @@ def summary(draft: Draft) -> str:
         "held for `dreamd inbox`": len(draft.holds),
     }
     return ", ".join(f"{verb} {count}" for verb, count in counts.items() if count) or "nothing to change"
+
+
+def mark_ignored(connection: Connection, draft: Draft) -> None:
+    """Marks the wishes that a person had to say again, in a session whose prompt already held them."""
+    repeats: dict[str, list[Source]] = defaultdict(list)
+    for change in draft.changes:
+        if change.operation == "reinforce" and change.old and change.old.lasting and change.old.kind in WISHES:
+            repeats[change.new.id] += [each for each in change.evidence if each.origin == "person" and each.time]
+    if not any(repeats.values()):
+        return
+    in_prompt = {memory.id for memory in prompt_for(connection, draft.settings, draft.scope).memories}
+    since = ledger.lasting_since(connection, draft.scope, in_prompt & repeats.keys())
+    starts = session_starts(connection, draft.scope, {each.session for found in repeats.values() for each in found})
+    for memory in filter(None, map(draft.find, sorted(since))):
+        counted_sessions = {source.session for source in memory.ignored}
+        by_session = {each.session: each for each in repeats[memory.id] if each.session not in counted_sessions}
+        late = [each for name, each in by_session.items() if name in starts and starts[name] > since[memory.id]]
+        if late and memory.status == "current":
+            ignored_in = (*memory.ignored_in, *(source.message_id for source in late))
+            reason = "it was in the prompt, and had to be said again"
+            draft.accept(Change.of("reinforce", memory, reason, late, ignored_in=ignored_in))
 
 
 def _carried_out(draft: Draft, message_ids: set[int]) -> list[Memory]:

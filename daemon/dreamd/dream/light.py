@@ -8,7 +8,7 @@ from dreamd.actions.act import acting
 from dreamd.app import App
 from dreamd.checks import planted_by_agent
 from dreamd.config.schema import Settings
-from dreamd.dream.deep import hold_for_review, summary
+from dreamd.dream.deep import hold_for_review, mark_ignored, summary
 from dreamd.dream.edits import Draft
 from dreamd.dream.scores import is_sure
 from dreamd.dream.snapshot import take_snapshot
@@ -33,7 +33,9 @@ from dreamd.text.requests import objects, off_the_record
 _AT_ONCE = 1000
 
 
-def light(store: Store, embedder: Embedder, settings: Settings, scope: str) -> None:
+def light(store: Store, embedder: Embedder, settings: Settings, scope: str) -> bool:
+    """Takes the scope's new messages, and tells whether there were any."""
+    any_new = False
     while True:
         with store.transaction() as connection:
             ids = at_stage(connection, scope, "new", _AT_ONCE)
@@ -43,9 +45,11 @@ def light(store: Store, embedder: Embedder, settings: Settings, scope: str) -> N
                 if row.time and objects(row.text):
                     frustrate(connection, settings, scope, BY_A_CORRECTION, row.time, row.seen_at)
             _withdraw_what_is_off_the_record(connection, scope, spoken)
+        any_new |= bool(ids)
         if len(ids) < _AT_ONCE:
             break
     fill_vectors(store, embedder, person_of(scope))
+    return any_new
 
 
 def _withdraw_what_is_off_the_record(connection: Connection, scope: str, spoken: Sequence[MessageRow]) -> None:
@@ -96,6 +100,7 @@ def _draft(connection: Connection, app: App, embedder: Embedder, scope: str, cla
     forgets = any(claim.intent.startswith("forget") for claim in claims)
     draft = Draft(take_snapshot(connection, scope, None, with_below=forgets), embedder, app.settings, app.now)
     propose(claims, draft)
+    mark_ignored(connection, draft)
     draft.link()
     for memory in filter(None, map(draft.find, dict.fromkeys(change.new.id for change in draft.changes))):
         if is_sure(memory) and not memory.lasting and memory.id not in draft.contested:

@@ -19,6 +19,7 @@ from dreamd.errors import DreamdError
 from dreamd.models.chat import CapReachedError, Meter
 from dreamd.models.routing import ChatModels, mode_of, models_allowed
 from dreamd.publish.diary import diary_entry
+from dreamd.publish.files import prepare_contexts
 from dreamd.recall.vectors import fill_vectors
 from dreamd.replay.skills import find_skill
 from dreamd.scopes import person_of
@@ -88,7 +89,8 @@ def estimate_dream(app: App, scope: str, *, gated: bool = False) -> tuple[int, i
 
 def run_light(app: App, scope: str) -> None:
     """Runs light between dreams, and carries out the requests in the new messages."""
-    light(app.store, app.embedder, app.settings, scope)
+    if light(app.store, app.embedder, app.settings, scope) and scope != person_of(scope):
+        prepare_contexts(app, scope)  # The project's hand-over has changed.
     _require_none(sorted(carry_out_requests(app, app.embedder, scope)))
 
 

@@ -13,6 +13,7 @@ import structlog
 from sqlalchemy import Connection
 
 from dreamd import __version__
+from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
 from dreamd.intake.files import find_files, holds_files, read_file
@@ -158,7 +159,7 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
     scan.report_silent_sources()
     for pattern in unmatched_exclusions(settings.source, projects):
         structlog.get_logger().warning("an exclusion matches no folder and no session", exclude=pattern)
-    prepare_contexts(store, settings, home)
+    prepare_contexts(App(store, settings, home, now))
     structlog.get_logger().info("ingested", files=intake.files_read, new=intake.messages_new, skipped=intake.skipped)
     return intake
 

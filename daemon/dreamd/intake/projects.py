@@ -5,7 +5,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from dreamd.checkouts import Checkout, ProjectMap, checkout_at, family_of, is_home, real_path
 from dreamd.config.home import Home
@@ -33,9 +33,8 @@ class Projects:
             with store.transaction() as connection:
                 self.map.known = known_checkouts(connection)
 
-    def working_scope(self) -> str:
+    def working_scope(self, directory: str) -> str:
         """Returns a command's scope. A repository is a project from its first use, and a plain folder is not."""
-        directory = str(Path.cwd())
         if (checkout := self.map.locate(directory)).is_repository:
             self.learn(checkout)
         return self.map.scope_of(directory) or DEFAULT_SCOPE

@@ -93,6 +93,12 @@ def unmatched_exclusions(sources: Sequence[Source], projects: Projects) -> list[
     return sorted({str(pattern) for pattern, _ in pairs if pattern not in matched})
 
 
+def is_excluded(directory: str, sources: Sequence[Source], projects: Projects) -> bool:
+    """Tells whether any source leaves out the sessions in this directory."""
+    patterns = {pattern for source in sources for pattern in source.exclude}
+    return any(Exclusion(pattern, projects).covers_session(directory, "") for pattern in patterns)
+
+
 def _glob(pattern: str) -> list[str]:
     return glob.glob(pattern)  # noqa: PTH207 (Path's raises where a parent is closed)
 

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from datetime import tzinfo
+from datetime import datetime, timedelta, tzinfo
 from typing import get_args
 
 from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
+from dreamd.publish.handover import handover_for
 from dreamd.publish.prepared import tagged
 from dreamd.store.memories import count_episodic, memories_in, shadowed
 from dreamd.store.records import FIRM_WORTH, Kind, Memory
@@ -41,6 +42,8 @@ class Context:
     """They are in the order shown."""
     more: int
     text: str
+    until: datetime | None = None
+    """The hand-over in the text is too old after this."""
 
 
 @dataclass(frozen=True)
@@ -70,14 +73,21 @@ def context_for(
     return _laid_out(scope, shown, total)
 
 
-def prompt_for(connection: Connection, settings: Settings, scope: str) -> Context:
-    """Returns what an agent is given: the lines of MEMORY.md that a start hook has room for, in dreamd's tags."""
+def prompt_for(connection: Connection, settings: Settings, scope: str, now: datetime | None = None) -> Context:
+    """Returns what an agent is given: the lines of MEMORY.md that a start hook has room for, in dreamd's tags.
+
+    With `now`, it ends with where the project's work was left.
+    """
+    handover = handover_for(connection, scope, now, settings.zone) if now else None
+    ending = handover.text if handover else ""
     context = context_for(connection, settings, scope)
-    if not _fits_a_hook(context.text):
+    if not _fits_a_hook(context.text + ending):
         total = len(context.memories) + context.more
-        shown = _chosen(context.memories, settings, lambda lines: _fits_a_hook(_laid_out(scope, lines, total).text))
+        shown = _chosen(
+            context.memories, settings, lambda lines: _fits_a_hook(_laid_out(scope, lines, total).text + ending)
+        )
         context = _laid_out(scope, shown, total)
-    return replace(context, text=tagged(context.text))
+    return replace(context, text=tagged(context.text + ending), until=handover.until if handover else None)
 
 
 def _fits_a_hook(text: str) -> bool:
@@ -136,8 +146,15 @@ def _section(memory: Memory) -> str:
     return "repeated" if is_repeated else memory.kind
 
 
+def _was_ignored_lately(memory: Memory, shown: Sequence[_Line]) -> bool:
+    """Tells whether it had to be said again in spite of the prompt, within 30 days of the newest thing said."""
+    if not memory.ignored:
+        return False
+    return max(line.memory.said_at for line in shown) - memory.ignored[0].said_at <= timedelta(days=_HALF_LIFE_DAYS)
+
+
 def _laid_out(scope: str, shown: Sequence[_Line], total: int) -> Context:
-    strongest_first = sorted(shown, key=lambda line: line.strength, reverse=True)
+    strongest_first = sorted(shown, key=lambda line: (_was_ignored_lately(line.memory, shown), line.strength))[::-1]
     ordered: list[Memory] = []
     lines = [f"# Memory of {plain(scope)}", PREAMBLE]
     for section, heading in HEADINGS.items():

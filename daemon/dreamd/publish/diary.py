@@ -193,8 +193,8 @@ def _sections(
         if len(change.evidence) > 1
     ]
     said_again = [change for change in groups["repeated"] if change.evidence]
-    repeated = [each for each in said_again if each.old and each.old.lasting and each.old.kind == "rule"]
-    merged += [with_reason(change) for change in said_again if change not in repeated]
+    ignored = {each.new.id: each for each in said_again if each.old and each.old.ignored_in != each.new.ignored_in}
+    merged += [with_reason(change) for change in said_again if change.new.id not in ignored]
     merged += [
         told(change.new, f"{change.reason.capitalize()}. It was “{plain(change.old.text)}”", change.evidence)
         for change in groups["reworded"]
@@ -202,16 +202,8 @@ def _sections(
     ]
     merged += [with_reason(change) for change in groups["reworded"] if change.new.superseded_by]
     yield "Merged", merged, _MOST_LINES
-    advice = "A hook or a permission rule would enforce it."
-    again = [
-        told(
-            each.new,
-            f"It was already saved, yet had to be given again {counted(len(each.evidence), 'time')}. {advice}",
-            each.evidence,
-        )
-        for each in repeated
-    ]
-    yield "Rules that were corrected again", again, _MOST_LINES
+    advice = "It was in the prompt, yet had to be said again, so it moves to the top. A hook would enforce it."
+    yield "Rules that were ignored", [told(each.new, advice, each.evidence) for each in ignored.values()], _MOST_LINES
     removed = [
         f"`{change.new.id}`: {change.reason}. ({_cited(change.evidence, zone)})"
         if change.new.status in HIDDEN

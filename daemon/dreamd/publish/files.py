@@ -70,7 +70,7 @@ def publish(app: App, scope: str) -> list[str]:
     store, settings, home, now = app.store, app.settings, app.home, app.now
     if not settings.keeps_files:
         return []
-    prepare_contexts(store, settings, home, scope)
+    prepare_contexts(app, scope)
     # Reading under the lock keeps a slow writer from putting older memory over newer.
     with FileLock(home.private_folder("locks") / f"publish+{person_of(scope)}.lock"):
         with store.transaction() as connection:
@@ -112,8 +112,9 @@ def unpublish(home: Home, scope: str) -> None:
         folder.rmdir()
 
 
-def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str | None = None) -> None:
+def prepare_contexts(app: App, changed: str | None = None) -> None:
     """Prepares the answers to `dreamd context` that are missing, and those of the changed scope and below it."""
+    store, settings, home = app.store, app.settings, app.home
     if settings.database.url or store.is_dry_run:
         return
     folder = prepared_folder(home, settings.fingerprint)
@@ -132,11 +133,14 @@ def prepare_contexts(store: Store, settings: Settings, home: Home, changed: str 
         folder.mkdir(parents=True, exist_ok=True)
         for name, scope in wanted.items():
             if not (folder / name).exists():
-                write_file(folder / name, prompt_for(connection, settings, scope).text.encode())
+                context = prompt_for(connection, settings, scope, app.now)
+                answer = {"text": context.text, "until": context.until and context.until.timestamp()}
+                write_file(folder / name, json.dumps(answer).encode())
         names = {
             "checkouts": [(astuple(checkout), scope) for checkout, scope in stored.items()],
             "overrides": overrides,
             "renamed": renamed_scopes(connection),
+            "excludes": any(source.exclude for source in settings.source),
         }
         write_file(folder / "scopes.json", json.dumps(names).encode())
 

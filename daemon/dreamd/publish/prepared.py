@@ -5,6 +5,7 @@ Only the embedded store has them, as nobody on another host can change it. This 
 
 import hashlib
 import json
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import astuple
@@ -17,7 +18,8 @@ from dreamd.scopes import flat_name
 
 def tagged(text: str) -> str:
     """Wraps text in the tags by which dreamd knows its own words when they come back in a transcript."""
-    return f"<dreamd-memory>\n{text}</dreamd-memory>"
+    inside = re.sub(r"<(?=/?dreamd-memory)", "‹", text, flags=re.I)  # A quoted tag must not end the block.
+    return f"<dreamd-memory>\n{inside}</dreamd-memory>"
 
 
 def prepared_folder(home: Home, fingerprint: str) -> Path:
@@ -28,16 +30,19 @@ def file_of(scope: str) -> str:
     return f"{flat_name(scope)}.txt"
 
 
-def prepared_context(home: Home, fingerprint: str, scope: str | None) -> str | None:
+def prepared_context(home: Home, fingerprint: str, scope: str | None, now: float) -> str | None:
     """Returns the answer that is prepared for this scope under these settings, if there is one."""
     folder = prepared_folder(home, fingerprint)
     try:
         names = json.loads((folder / "scopes.json").read_bytes())
         if not scope:
             known = {Checkout(*fields): scope for fields, scope in names["checkouts"]}
-            if not (scope := _working_scope(home, ProjectMap(known, names["overrides"]))):
+            scope = _working_scope(home, ProjectMap(known, names["overrides"]))
+            # Only the whole of the settings can tell whether this folder is excluded.
+            if not scope or names["excludes"]:
                 return None
-        return (folder / file_of(names["renamed"].get(scope, scope))).read_bytes().decode() or None
+        answer = json.loads((folder / file_of(names["renamed"].get(scope, scope))).read_bytes())
+        return None if answer["until"] and answer["until"] < now else str(answer["text"])
     except (OSError, ValueError, KeyError):
         return None
 

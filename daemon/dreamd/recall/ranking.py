@@ -48,21 +48,21 @@ class Question:
         return not (self.period or _ASKS_OF_THE_PAST.search(self.text))
 
 
-def read_question(connection: Connection, scope: str, text: str, today: date) -> Question:
+def read_question(connection: Connection, scopes: list[str], text: str, today: date) -> Question:
     period = period_in(text, today)
     terms = list(dict.fromkeys(search_terms(text)))[:_MOST_WORDS]
     if period and period.year_known and period.first == period.last:
         terms.append(str(period.first))  # as memories spell it
-    if speaker := _first_speaker(connection, scope, text):
+    if speaker := _first_speaker(connection, scopes, text):
         name = rf"\b{re.escape(speaker)}(['’]s)?\b"
         text = re.sub(name, lambda match: "my" if match[1] else "I", text, flags=re.I)
     forms = {form: term for term in terms for form in other_forms(term)} | {term: term for term in terms}
     return Question(text, forms, speaker, period, bool(_ASKS_WHEN.match(text)))
 
 
-def _first_speaker(connection: Connection, scope: str, text: str) -> str | None:
+def _first_speaker(connection: Connection, scopes: list[str], text: str) -> str | None:
     names = [word.lower().removesuffix("'s") for word in words(text)[:_MOST_WORDS] if word.lower() not in STOP_WORDS]
-    speakers = speakers_among(connection, scope, names)
+    speakers = speakers_among(connection, scopes, names)
     return next((name for name in names if name in speakers), None)
 
 

@@ -31,6 +31,7 @@ class Result:
     match: float = 0.0
     day: date | None = None
     """It is set for a reflection."""
+    scope: str | None = None
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ class ResultBuilder:
             hit, match, _ = turns[key]
             is_reply = hit.origin == "agent" and hit.kind == "conversation"
             weight = self._outdated_weight if key in outdated else _REPLY if is_reply else 1.0
-            yield Result(hit.text, scores[key] * weight, (hit.source,), None, key in outdated, hit.cosine, match)
+            yield Result(
+                hit.text, scores[key] * weight, (hit.source,), None, key in outdated, hit.cosine, match, scope=hit.scope
+            )
 
     def _is_asked_about(self, quote: str, passage: str) -> bool:
         """Tells whether the quote is what the passage was found for.
@@ -113,7 +116,9 @@ class ResultBuilder:
                     key=lambda source: -turns[source.message_id].match if source.message_id in turns else 0,
                 )
                 cosine, match = (hits[key].hit.cosine, hits[key].match) if key in hits else (0.0, 0.0)
-                yield Result(memory.text, score * weight, tuple(best_first), memory, outdated, cosine, match)
+                yield Result(
+                    memory.text, score * weight, tuple(best_first), memory, outdated, cosine, match, scope=memory.scope
+                )
 
     def _score(self, memory: Memory, own: Scored, turns: dict[int, Scored]) -> float:
         around = [turns[source.message_id].around for source in memory.sources if source.message_id in turns]

@@ -16,12 +16,13 @@ from dreamd.models.embedder import Embedder
 from dreamd.recall.ranking import read_question, score_hits
 from dreamd.recall.results import Result, ResultBuilder
 from dreamd.recall.vectors import require_model
-from dreamd.scopes import person_of
+from dreamd.scopes import lineage, person_of
 from dreamd.store.cases import keep_last_recall
 from dreamd.store.database import Store
 from dreamd.store.memories import memories_in, record_recall
 from dreamd.store.records import Memory
 from dreamd.store.runs import reflections_of_days
+from dreamd.store.scopes import scopes_from
 from dreamd.store.search import Search
 from dreamd.text.analysis import content_terms, mentions
 from dreamd.text.clean import clean, one_line
@@ -55,6 +56,8 @@ class Query:
     budget: int | None = None
     """It caps the results' texts, in tokens."""
     as_of: datetime | None = None
+    everywhere: bool = False
+    """It searches all scopes of the scope's person."""
 
 
 def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, now: datetime) -> list[Result]:
@@ -65,14 +68,16 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
         return []
     today, as_of, most = now.astimezone(settings.zone).date(), query.as_of, max(_RERANKED, 3 * query.limit)
     with store.transaction() as connection:
-        question = read_question(connection, query.scope, words, today)
+        person = person_of(query.scope)
+        scopes = sorted({person, *scopes_from(connection, person)}) if query.everywhere else lineage(query.scope)
+        question = read_question(connection, scopes, words, today)
         vectors = embedder.for_queries.embed([question.text])
         require_model(connection, embedder, vectors, storing=False)
-        search = Search(connection, query.scope, vectors[0], as_of)
+        search = Search(connection, scopes, vectors[0], as_of)
         scored = score_hits(search, question, max(_DEPTH, most), settings.embedding.relevant_above)
-        found = ResultBuilder(connection, person_of(query.scope), question, as_of, settings.zone).results(scored, most)
+        found = ResultBuilder(connection, person, question, as_of, settings.zone).results(scored, most)
         days = _reflections(connection, query, words, today)
-        forgotten = load_forgotten(connection, query.scope)
+        forgotten = memories_in(connection, query.scope, "person" if query.everywhere else "seen", status="forgotten")
     if settings.recall.rerank and found:
         found = _reranked(question.text, found)
     kept = _within_limits(_without_forgotten([*days, *found], forgotten), query)

@@ -87,6 +87,13 @@ def queue_if_due(connection: Connection, settings: Settings, phase: Phase, now: 
         _queue_phase(connection, phase)
 
 
+def queue_now(connection: Connection, settings: Settings, phase: Phase) -> None:
+    """Queues the phase outside its schedule, unless it is waiting already or dreaming is switched off."""
+    if settings.enabled and not paused_since(connection):
+        lock_queue(connection)
+        _queue_phase(connection, phase)
+
+
 def catch_up(connection: Connection, settings: Settings, now: datetime) -> None:
     """Queues what no timer announces: the phases missed during sleep or downtime, and REM on an affect."""
     if not settings.enabled or paused_since(connection):

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 from sqlalchemy import Connection, any_, bindparam, case, func, select, true
 from sqlalchemy.dialects.postgresql import insert
 
-from dreamd.scopes import lineage, person_of
+from dreamd.scopes import person_of
 from dreamd.store.database import Store
 from dreamd.store.tables import among, binary_indexes, in_scope, messages, passages, said_at, scopes
 
@@ -74,10 +74,10 @@ class BinaryIndex:
         return [int(key) for key in self.ids[places[_least(-likeness, count * _BY_NUMBERS)]]]
 
 
-def load_indexes(connection: Connection, scope: str) -> dict[str, BinaryIndex]:
-    """Returns the indexes of the scope and its ancestors, where they have one."""
+def load_indexes(connection: Connection, searched: list[str]) -> dict[str, BinaryIndex]:
+    """Returns the indexes of one person's scopes, where they have one."""
     found = {}
-    for row in connection.execute(_CURRENT, {"person": person_of(scope), "scopes": lineage(scope)}).all():
+    for row in connection.execute(_CURRENT, {"person": person_of(searched[0]), "scopes": searched}).all():
         if index := _cache.get(row.version) or _load(connection, row.scope):
             found[row.scope] = index
             with _cache_lock:

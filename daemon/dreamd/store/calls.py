@@ -66,3 +66,9 @@ def save_reply(connection: Connection, scope: str, digest: str, reply: JsonValue
 
 def drop_replies(connection: Connection, scope: str) -> None:
     connection.execute(delete(replies).where(in_scope(replies, scope)))
+
+
+def calls_since(connection: Connection, scope: str, since: datetime) -> list[tuple[datetime, int]]:
+    """Returns the time and the tokens of each call for the scope or one below it."""
+    query = select(calls.c.time, calls.c.tokens).where(within(calls, scope, "below"), calls.c.time >= since)
+    return [(row.time, row.tokens) for row in connection.execute(query)]

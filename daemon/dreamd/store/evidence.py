@@ -10,7 +10,17 @@ from sqlalchemy import ColumnElement, Connection, exists, false, func, insert, o
 from dreamd.scopes import person_of
 from dreamd.store.records import Origin, Source, is_evidence, is_searchable
 from dreamd.store.scopes import add_scope
-from dreamd.store.tables import among, backlog, hidden, in_scope, message_files, messages, passages, said_at
+from dreamd.store.tables import (
+    among,
+    at_or_below,
+    backlog,
+    hidden,
+    in_scope,
+    message_files,
+    messages,
+    passages,
+    said_at,
+)
 from dreamd.text.words import index_terms, passages_of
 
 # The tag of what was typed as a command, and needs no dream.
@@ -179,3 +189,45 @@ def spoken_matching(connection: Connection, scope: str, pattern: str, most: int)
     spoken = in_scope(messages, scope) & (messages.c.origin == "person") & (messages.c.kind == "conversation")
     query = select(messages).where(spoken, ~is_hidden, messages.c.text.regexp_match(pattern, flags="i"))
     return list(connection.execute(query.order_by(messages.c.id.desc()).limit(most)))
+
+
+def session_starts(connection: Connection, scope: str, sessions: Iterable[str]) -> dict[str, datetime]:
+    query = select(messages.c.session, func.min(said_at).label("start")).group_by(messages.c.session)
+    rows = connection.execute(query.where(in_scope(messages, scope), among(messages.c.session, sessions)))
+    return {row.session: row.start for row in rows}
+
+
+class LastSession(NamedTuple):
+    """The ends of the latest session in which a person spoke."""
+
+    first_request: MessageRow
+    last_request: MessageRow
+    final_reply: MessageRow | None
+    is_dreamed: bool
+
+
+def last_session(connection: Connection, scope: str, since: datetime, until: datetime) -> LastSession | None:
+    """Looks only at what light has seen, since light withdraws what is off the record."""
+    waiting = exists().where(backlog.c.person == messages.c.person, backlog.c.message_id == messages.c.id)
+    shown = select(messages, waiting.label("is_waiting")).where(
+        in_scope(messages, scope),
+        messages.c.time.between(since, until),
+        messages.c.kind == "conversation",
+        ~is_hidden,
+        ~waiting.where(backlog.c.stage == "new"),
+    )
+    spoken, newest_first = shown.where(messages.c.origin == "person"), (messages.c.time.desc(), messages.c.id.desc())
+    if not (last := connection.execute(spoken.order_by(*newest_first).limit(1)).first()):
+        return None
+    its_own = messages.c.session == last.session
+    first = connection.execute(spoken.where(its_own).order_by(messages.c.id).limit(1)).one()
+    replies = shown.where(its_own, messages.c.origin == "agent", messages.c.id > last.id)
+    reply = connection.execute(replies.order_by(*newest_first).limit(1)).first()
+    return LastSession(first, last, reply, not last.is_waiting)
+
+
+def dreamed_turn_times(connection: Connection, scope: str, since: datetime) -> list[datetime]:
+    """Returns the time of each turn of a person's, in the scope or below it, that a dream has covered."""
+    waiting = exists().where(backlog.c.person == messages.c.person, backlog.c.message_id == messages.c.id)
+    spoken = (messages.c.origin == "person") & (messages.c.kind == "conversation") & (messages.c.time >= since)
+    return list(connection.scalars(select(said_at).where(at_or_below(messages, scope), spoken, ~is_hidden, ~waiting)))

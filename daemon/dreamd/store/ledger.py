@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import Insert, distinct_on, insert
 from dreamd import __version__
 from dreamd.errors import DreamdError
 from dreamd.scopes import person_of
-from dreamd.store.memories import MEMORY_JSON, SOURCES_JSON, load_memories
+from dreamd.store.memories import ARRAY_FIELDS, MEMORY_JSON, SOURCES_JSON, load_memories
 from dreamd.store.records import Change, Memory, Source
 from dreamd.store.runs import Run, of_run
 from dreamd.store.tables import among, in_scope, ledger, memories, passages, runs, sources
@@ -128,7 +128,7 @@ def _row_of(change: Change) -> dict[str, Any]:
 def _write_memories(connection: Connection, spans: Sequence[_Span]) -> None:
     def values(memory: Memory) -> dict[str, Any]:
         stored = {name: value for name, value in vars(memory).items() if name != "sources"}
-        return stored | {"related": list(memory.related), "entities": list(memory.entities)}
+        return stored | {name: list(stored[name]) for name in ARRAY_FIELDS}
 
     _insert(connection, insert(memories), [values(new) | {"person": person} for person, old, new in spans if not old])
     changed = [values(new) | {"owner": person, "key": old.id, "was": old.version} for person, old, new in spans if old]
@@ -183,6 +183,14 @@ def count_entries(connection: Connection, run: Run) -> int:
 
 def history_of(connection: Connection, scope: str, memory_ids: Iterable[str]) -> list[Entry]:
     return entries(connection, ledger.c.person == person_of(scope), among(ledger.c.memory_id, memory_ids))
+
+
+def lasting_since(connection: Connection, scope: str, memory_ids: Iterable[str]) -> dict[str, datetime]:
+    """Returns when each of the memories first became long-term or core."""
+    query = select(ledger.c.memory_id, func.min(ledger.c.time).label("since")).group_by(ledger.c.memory_id)
+    theirs = (ledger.c.person == person_of(scope)) & among(ledger.c.memory_id, memory_ids)
+    rows = connection.execute(query.where(theirs, ledger.c.new["tier"].astext != "episodic"))
+    return {row.memory_id: row.since for row in rows}
 
 
 def taken_back_after_rereading(connection: Connection, scope: str) -> set[str]:

@@ -17,7 +17,7 @@ from sqlalchemy.dialects.postgresql import distinct_on
 
 from dreamd.errors import NotFoundError, UsageError
 from dreamd.scopes import person_of
-from dreamd.store.records import OUT_OF_DATE, Memory, Reach, Source, Status, Use
+from dreamd.store.records import OUT_OF_DATE, REMOVED, Memory, Reach, Source, Status, Use
 from dreamd.store.tables import (
     among,
     in_scope,
@@ -47,6 +47,7 @@ SOURCE_COLUMNS = (
     messages.c.origin,
 )
 _FIELDS = [field.name for field in dataclasses.fields(Memory) if field.name != "sources"]
+ARRAY_FIELDS = ("related", "entities", "ignored_in")
 _WITH_SOURCES = (
     select(*(memories.c[name] for name in _FIELDS), *SOURCE_COLUMNS[:-1], sources.c.quote, SOURCE_COLUMNS[-1])
     .select_from(memories.join(sources).join(messages))
@@ -91,7 +92,7 @@ def load_memories(connection: Connection, *conditions: ColumnElement[bool]) -> l
     rows = connection.execute(_WITH_SOURCES.where(*conditions)).all()
     for fields, group in itertools.groupby(rows, lambda row: row[: len(_FIELDS)]):
         values = dict(zip(_FIELDS, fields, strict=True))
-        values |= {"related": tuple(values["related"]), "entities": tuple(values["entities"])}
+        values |= {name: tuple(values[name]) for name in ARRAY_FIELDS}
         found.append(Memory(**values, sources=newest_first(Source(*row[len(_FIELDS) :]) for row in group)))
     return found
 
@@ -298,3 +299,10 @@ class MemoryGraph:
         )
         query = select(memories).where(self._is_visible, *conditions).order_by(*order).limit(limit)
         return [MEMORY_JSON.validate_python(row._asdict()) for row in self._connection.execute(query)]
+
+
+def retired_since(connection: Connection, scope: str, since: datetime) -> list[Memory]:
+    """Returns the memories that the scope sees and that have been replaced or removed since then."""
+    lately = func.greatest(memories.c.ruled_at, memories.c.true_until) >= since
+    retired = (memories.c.status == "forgotten") | (memories.c.status.in_((*OUT_OF_DATE, *REMOVED)) & lately)
+    return load_memories(connection, within(memories, scope, "seen"), retired, memories.c.status != "purged")

@@ -38,6 +38,8 @@ REMOVED: tuple[Status, ...] = (*REVIVED_BY_REPEATING, *REVIVED_BY_REQUEST, "purg
 OUT_OF_DATE: tuple[Status, ...] = ("superseded", "disputed")
 # The words of these are shown only to a person who asks for that very memory.
 HIDDEN: tuple[Status, ...] = ("forgotten", "purged")
+# These kinds tell an agent what to do, so having to repeat one is a failure.
+WISHES: tuple[Kind, ...] = ("rule", "preference")
 PURGED = "[purged]"
 # In place of a turn's id, this stands for every turn of its session.
 EVERY_TURN = "*"
@@ -125,7 +127,14 @@ class Memory:
     """It is true if a chat model wrote or confirmed the words, and they passed the second reading."""
     shared: bool = False
     """It is true if a person has let the memory into the files of a repository."""
+    ignored_in: tuple[int, ...] = ()
+    """In these messages a person had to say it again, though it was in their agent's prompt."""
     sources: tuple[Source, ...] = ()
+
+    @property
+    def ignored(self) -> list[Source]:
+        """Returns the sources in which it had to be said again, newest first."""
+        return [source for source in self.sources if source.message_id in self.ignored_in]
 
     @property
     def true_from(self) -> datetime:

@@ -267,3 +267,9 @@ def reflection_of(connection: Connection, run: Run) -> Reflection | None:
 def reflections_of_days(connection: Connection, scope: str, days: Iterable[str]) -> list[Reflection]:
     """Returns those that the scope sees. The days are spelt YYYY-MM-DD, and need not exist."""
     return load_reflections(connection, seen_from(reflections, scope), cast(reflections.c.day, Text).in_(days))
+
+
+def handover_since(connection: Connection, scope: str, day: date) -> Reflection | None:
+    """Returns the scope's latest reflection of that day or a later one, if a chat model gave it a hand-over."""
+    recent = in_scope(reflections, scope) & (reflections.c.day >= day) & (reflections.c.handover != "")
+    return next(iter(load_reflections(connection, recent, limit=1)), None)

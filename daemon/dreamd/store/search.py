@@ -84,6 +84,12 @@ FROM messages hit, LATERAL (
 ) AS p
 WHERE hit.person = :person AND hit.id = ANY(:ids)
 """)
+_NEAREST_MEMORIES = text(f"""
+SELECT m.id, 1 - ({_DISTANCE}) AS cosine
+FROM memories m JOIN passages p ON (p.person, p.memory_id) = (m.person, m.id)
+WHERE m.person = :person AND m.scope = ANY(:scopes) AND m.status = 'current' AND embedding IS NOT NULL
+ORDER BY cosine DESC, m.id LIMIT :most
+""")
 _GIVEN = func.unnest(bindparam("names", type_=ARRAY(Text))).table_valued("name").render_derived()
 _SPEAKERS = select(_GIVEN.c.name).where(
     select(messages.c.id)
@@ -123,7 +129,8 @@ class Hit(NamedTuple):
 @dataclass(frozen=True)
 class Search:
     connection: Connection
-    scope: str
+    scopes: list[str]
+    """They are all one person's."""
     vector: Vector
     as_of: datetime | None
 
@@ -150,7 +157,7 @@ class Search:
 
         There a common word finds nothing by itself, but counts for what the vector or a rarer word has found.
         """
-        indexes = load_indexes(self.connection, self.scope)
+        indexes = load_indexes(self.connection, self.scopes)
         near = set()
         for index in indexes.values():
             found = index.memories_near(self.vector, depth // 4)
@@ -160,7 +167,7 @@ class Search:
             near |= {key for key in found if key <= index.through}
         holders = [sum(index.holders_of(form) for index in indexes.values()) for form in forms]
         return {
-            "through": [indexes[scope].through if scope in indexes else 0 for scope in lineage(self.scope)],
+            "through": [indexes[scope].through if scope in indexes else 0 for scope in self.scopes],
             "near": sorted(near),
             "holders": holders,
             "rare": [form for form, count in zip(forms, holders, strict=True) if not count],
@@ -172,14 +179,20 @@ class Search:
     @cached_property
     def _values(self) -> dict[str, Any]:
         return {
-            "person": person_of(self.scope),
-            "scopes": lineage(self.scope),
+            "person": person_of(self.scopes[0]),
+            "scopes": self.scopes,
             "vector": as_text(self.vector),
             "as_of": self.as_of,
         }
 
 
-def speakers_among(connection: Connection, scope: str, first_names: Sequence[str]) -> set[str]:
-    """Returns those of the lower-case names under which somebody has spoken where the scope sees it."""
-    values = {"person": person_of(scope), "scopes": lineage(scope), "names": first_names}
+def speakers_among(connection: Connection, scopes: list[str], first_names: Sequence[str]) -> set[str]:
+    """Returns those of the lower-case names under which somebody has spoken in the scopes."""
+    values = {"person": person_of(scopes[0]), "scopes": scopes, "names": first_names}
     return set(connection.scalars(_SPEAKERS, values))
+
+
+def nearest_memories(connection: Connection, scope: str, vector: Vector, most: int) -> dict[str, float]:
+    """Returns the cosines of the nearest current memories that the scope sees, by their ids."""
+    values = {"person": person_of(scope), "scopes": lineage(scope), "vector": as_text(vector), "most": most}
+    return {row.id: row.cosine for row in connection.execute(_NEAREST_MEMORIES, values)}

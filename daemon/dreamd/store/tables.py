@@ -164,6 +164,7 @@ messages = _table(
     Index("messages_given_id", "given_id"),
     UniqueConstraint("person", "scope", "digest"),
     Index("messages_session", "person", "scope", "session", "id"),
+    Index("messages_time", "person", "scope", "time"),
 )
 first_name = func.lower(func.split_part(messages.c.speaker, literal_column("' '"), literal_column("1")))
 Index(
@@ -315,6 +316,7 @@ memories = _table(
     Column("corrective", Boolean, nullable=False, server_default="false"),
     Column("by_model", Boolean, nullable=False, server_default="false"),
     Column("shared", Boolean, nullable=False, server_default="false"),
+    Column("ignored_in", ARRAY(BigInteger), nullable=False, server_default="{}"),
     Index("memories_scope", "person", "scope"),
     Index("memories_status", "person", "status"),
 )
@@ -418,6 +420,14 @@ binary_indexes = _table(
     _required("counted", Integer),
     _required("mean_length", Double),
     _required("common", JSONB),
+)
+
+# The memories that a person has looked at and kept, each with the last ledger row that there was then.
+reviews = _table(
+    "reviews",
+    Column("memory_id", Text, primary_key=True),
+    _required("ledger_id", BigInteger),
+    _refers("memory_id", "memories"),
 )
 
 # Uses of a memory by a person or an agent. A dream's own reads are never here.

@@ -8,9 +8,10 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
 from dreamd.api import Client, Message, records
-from dreamd.api.client import MOST_RESULTS
+from dreamd.api.client import MOST_RESULTS, MOST_WEEKS
 from dreamd.checks import LONGEST_REQUESTED
 from dreamd.dream.gates import MOST_BUSY_MINUTES
+from dreamd.publish.report import Report
 from dreamd.recall.search import LONGEST_QUERY
 from dreamd.scopes import LONGEST_SCOPE
 from dreamd.web.access import client_for
@@ -92,6 +93,7 @@ class Question(Body):
     budget: int | None = Field(None, ge=1)
     as_of: datetime | None = None
     peek: bool = False
+    everywhere: bool = False
 
 
 class Thumb(Body):
@@ -120,12 +122,17 @@ def note(memory: Memory, body: Text) -> records.Stored:
 
 @router.post("/recall", description=Client.recall.__doc__)
 def recall(memory: Memory, body: Question) -> list[records.Result]:
-    return memory.recall(body.query, limit=body.limit, budget=body.budget, as_of=body.as_of, peek=body.peek)
+    return memory.recall(body.query, **body.model_dump(exclude={"query"}))
 
 
 @router.get("/context", description=Client.context.__doc__)
 def context(memory: Memory) -> records.Context:
     return memory.context()
+
+
+@router.get("/report", description=Client.report.__doc__)
+def report(memory: Memory, weeks: Annotated[int, Query(ge=1, le=MOST_WEEKS)] = 12) -> Report:
+    return memory.report(weeks=weeks)
 
 
 @router.get("/memories", description=Client.memories.__doc__)

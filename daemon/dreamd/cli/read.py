@@ -1,18 +1,15 @@
-"""These commands read memory and its history: list, recall, why, diary, runs and diff."""
+"""These commands read memory and its history: list, why, diary, runs and diff."""
 
-import sys
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta, tzinfo
 
 import click
 
 from dreamd.api import records
-from dreamd.api.client import MOST_RESULTS
 from dreamd.cli.invocation import Invocation, Time, command, number_type
-from dreamd.cli.output import minute, print_change, print_json, quote_line, show, source_line, status_of, tier_or_status
+from dreamd.cli.output import minute, print_change, print_json, quote_line, show, status_of, tier_or_status
 from dreamd.errors import UsageError
 from dreamd.publish.diary import USUAL_WEEKS, Measure, Week, diary_heading
-from dreamd.text.clean import one_line
 
 
 @command("list")
@@ -28,37 +25,6 @@ def list_(cli: Invocation, everything: bool, as_of: datetime | None, scope: str 
         return f"{memory.id}  {memory.kind:10}  {state}{memory.text}"
 
     show(found, as_json, map(line, found), if_empty=f"No memories in {client.scope}.")
-
-
-@command()
-@click.argument("words", metavar="QUERY", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, MOST_RESULTS), default=10, show_default=True, help="Most results.")
-@click.option("--budget", type=click.IntRange(1), metavar="TOKENS", help="Most tokens in the results' texts.")
-@click.option("--as-of", type=Time(), help="Only what had been said and remembered by then.")
-@click.option("--peek", is_flag=True, help="Do not count this as a use of the memories found.")
-def recall(
-    cli: Invocation,
-    words: tuple[str, ...],
-    limit: int,
-    budget: int | None,
-    as_of: datetime | None,
-    peek: bool,
-    scope: str | None,
-    as_json: bool,
-) -> None:
-    """With - for QUERY, reads one query a line and prints one JSON array a line."""
-    batch = words == ("-",)
-    with cli.client(scope, writes=not peek and not as_of, warn_if_empty=True) as client:
-        for text in sys.stdin if batch else [" ".join(words)]:
-            results = client.recall(text, limit=limit, budget=budget, as_of=as_of, peek=peek)
-            lines = (_result_text(result, cli.settings.zone) for result in results)
-            show(results, as_json or batch, lines, if_empty=f"Nothing relevant in {client.scope}.")
-
-
-def _result_text(result: records.Result, zone: tzinfo) -> str:
-    what = f"memory {result.id}" if result.id else "reflection" if result.day else "message"
-    mark = f"[{result.status or 'superseded'}] " if result.superseded else ""
-    return f"{mark}{one_line(result.text)}\n    {what}; {source_line(result.sources[0], zone)}"
 
 
 @command()
