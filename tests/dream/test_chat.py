@@ -103,6 +103,14 @@ def test_a_failing_model_is_never_a_quiet_night(dreamd, model, prompt, reply, ca
     assert len(model.requests()) == paid + (prompt == "Night")
 
 
+def test_a_failed_dream_changes_nothing_but_its_retry_carries_out_requests(dreamd, model):
+    model.answers["Night"] = lambda _: (500, {"error": {"message": "down"}})
+    dreamd.dream(said("03-02", "Remember that my locker is 212."), exits=1)
+    assert dreamd.texts() == []
+    dreamd.dream(exits=1)
+    assert dreamd.texts() == ["My locker is 212."]
+
+
 def test_a_failing_batch_is_halved_until_one_session_is_set_aside(dreamd, model):
     model.answers["Night"] = lambda rows: "?" if "I milk goats." in Shown(rows).turns.values() else every_turn(rows)
     dreamd.dream(*[said(f"03-0{day}", fact) for day, fact in enumerate(["I milk goats.", *FACTS], 1)], exits=1)

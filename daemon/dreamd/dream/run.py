@@ -25,7 +25,7 @@ from dreamd.replay.skills import find_skill
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.affect import has_crossed, settle
-from dreamd.store.backlog import backlog_ids, clear_committed, queue_again
+from dreamd.store.backlog import at_stage, backlog_ids, clear_committed, queue_again
 from dreamd.store.calls import Spend, drop_replies
 from dreamd.store.database import Store
 from dreamd.store.inbox import add_holds
@@ -122,6 +122,7 @@ def _dream(app: App, run: Run, lease: Lease, gated: bool, on_start: Callable[[Ru
     stamp = stamp_for(app.settings, app.home, scope)
     with app.store.transaction() as connection:
         before = stamp.recover(connection, after_a_kill=close_killed(connection, scope, sparing=run.id))
+        is_retry = bool(at_stage(connection, scope, "seen", 1))
     if gated and (reason := _closed_because(app, scope)):
         run_light(app, scope)
         _require_none(refresh(app, scope))
@@ -132,15 +133,16 @@ def _dream(app: App, run: Run, lease: Lease, gated: bool, on_start: Callable[[Ru
     try:
         stamp.write(run.scheduled_at or app.now)
         work, outcome = _read(app, scope, gated, models, phases)
-        if outcome.failures:
+        # A failed dream changes nothing, but a request must not wait for a model that stays down.
+        if outcome.failures and is_retry:
             run_light(app, scope)
         with phases.timing("deep"):
             run, plan = _commit(app, run, lease, work, models, outcome)
             run = _conclude(app, run, lease, plan, spend, done=not (outcome.cap or outcome.failures))
-        # A session that is still going on, or lies past a cap, has its requests carried out all the same.
-        run_light(app, scope)
         if outcome.failures:
             raise DreamdError(_failure(run, outcome))
+        # A session that is still going on, or lies past a cap, has its requests carried out all the same.
+        run_light(app, scope)
         whole = not outcome.cap
     finally:
         if not whole:
