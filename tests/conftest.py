@@ -1,16 +1,20 @@
 """Real Postgres and the real embedder. Each test gets a clone of one migrated database, and a scratch HOME."""
 
 import atexit
+import gc
 import itertools
 import os
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
 from sqlalchemy import NullPool, create_engine, text
+from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+from sqlalchemy.util import LRUCache
 
 from dreamd.agents import AGENTS
 from dreamd.models import chat
@@ -24,6 +28,7 @@ from scripted import Model
 
 settings.register_profile("seeded", derandomize=True, max_examples=200, deadline=None, database=None)
 settings.load_profile("seeded")
+gc.set_threshold(50_000)  # The collector would walk all imported modules again and again.
 # Two test processes fill the cores, and these libraries' threads would only spin.
 os.environ |= {"OPENBLAS_NUM_THREADS": "1", "TOKENIZERS_PARALLELISM": "false"}
 # The model is downloaded once, into the real cache.
@@ -55,6 +60,21 @@ def scratch_home(tmp_path, monkeypatch):
         monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compile_each_statement_once():
+    """Each command opens an engine of its own, and would spend a fifth of its time compiling the same SQL again."""
+    cache = LRUCache(2000)
+    with (
+        patch(
+            "dreamd.store.database.create_engine", partial(create_engine, execution_options={"compiled_cache": cache})
+        ),
+        # The cache's key holds the engine's dialect.
+        patch.object(PGDialect_psycopg, "__eq__", lambda one, other: type(one) is type(other)),
+        patch.object(PGDialect_psycopg, "__hash__", lambda _: 0),
+    ):
+        yield
 
 
 @pytest.fixture(scope="session")
