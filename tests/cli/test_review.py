@@ -68,5 +68,9 @@ def test_a_rule_that_was_in_the_prompt_and_said_again_leads_the_block_the_diary_
         ("2026-03-09", 3, 2, 66.7, 1, 1),
     ]
     assert TESTS in dreamd.run("report").stdout
-    dreamd.run("undo", dreamd.json("runs")[0]["id"])
+    night = dreamd.json("runs")[0]["id"]
+    model.proposes()
+    dreamd.dream(said("03-11", "hello"), on="03-12")
+    assert model.shown.states == {TESTS: "ignored", "Keep reports short.": "sure"}
+    dreamd.run("undo", night)
     assert dreamd.json("report")["ignored"] == []

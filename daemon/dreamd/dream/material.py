@@ -19,7 +19,7 @@ REPLY_SHOWN = 800
 _LONGEST_WITH_PASTES, _LONGEST_SPOKEN, _LONGEST_WRITTEN = 1500, 8000, 60_000
 # In tokens, for a turn's number, speaker and headings.
 _OVERHEAD = 15
-State = Literal["sure", "noted", "request", "inherited", "waiting", "ended", "removed"]
+State = Literal["sure", "ignored", "noted", "request", "inherited", "waiting", "ended", "removed"]
 # However large the window is, more than these would cost much and be overlooked.
 MOST_LINE_TOKENS, MOST_FILE_TOKENS = 16_000, 8000
 
@@ -167,7 +167,9 @@ def _state(memory: Memory, draft: Draft, *, cited: bool) -> State | None:
         return "inherited" if is_sure(memory) else None
     if cited and not (memory.by_model or memory.ruled_at):
         return "request"
-    return "sure" if is_sure(memory) else None if memory.sources[0].kind == FIX else "noted"
+    if is_sure(memory):
+        return "ignored" if memory.ignored else "sure"
+    return None if memory.sources[0].kind == FIX else "noted"
 
 
 def _line(key: str, entry: ShownLine, draft: Draft) -> str:

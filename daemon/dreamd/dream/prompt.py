@@ -59,11 +59,11 @@ Not worth a line: the task, a bug, progress or next steps, a value or design det
 wish or exception for this once, pasted logs and documents (unless they give them as their own rules), what the \
 agent said and they did not take up. A permission or go-ahead is never standing unless they say so.
 
-A line is one plain sentence of at most 200 characters, as they would tell a new agent ("Do…", "I…", "We…"). It \
-says when it applies, and stands without the conversation: no "this", "now" or current task. It is dropped if it \
-claims more than its turns bear out, or has a name, path or number that nobody wrote; dates are YYYY-MM-DD. Only 40 \
-lines reach the agent, so one wish is one line however it was worded, and two on one subject share a line. Of two \
-statements the later stands; give only the end result.
+A line is one plain sentence of at most 200 characters, as they would tell a new agent ("Do…", "I…", "We…"). It says \
+when it applies, and stands without the conversation: no "this", "now" or current task. What holds only for a while \
+says as of which day. It is dropped if it claims more than its turns bear out, or has a name, path or number that \
+nobody wrote; dates are YYYY-MM-DD. Only 40 lines reach the agent, so one wish is one line however it was worded, \
+and two on one subject share a line. Of two statements the later stands; give only the end result.
 
 Edits:
 {"op": "add", "sources", "text", "kind": rule|preference|decision|fact|event, "weight"}. A rule tells the agent \
@@ -90,6 +90,9 @@ _OF_STATES = {
 A "request" line was copied raw from a turn below. Cite it with "again" and its "kind", with a "text" if it does \
 not stand alone, and with "everywhere" if it is for all projects. Replace it if a later turn overrules it, and \
 retire it if it was only for that task.""",
+    "ignored": """\
+An "ignored" line was in the agent's prompt, and they had to say it again all the same. If the agent broke it here, \
+give your "again" a more direct "text".""",
     "inherited": 'An "inherited" line belongs to all their projects. The agent has it already.',
     "waiting": 'A "waiting" line waits for the person. Do not add it again.',
     "ended": 'An "ended" line was overruled. Do not add it again unless they have gone back to it since.',

@@ -25,6 +25,7 @@ _OPERATIONS: dict[str, Operation] = {
     "retire": "expire",
     "merge": "merge",
 }
+_OWN_LINES = ("sure", "ignored", "noted", "request")
 _LONGEST_REFLECTION, _LONGEST_THEME, _MOST_THEMES = 800, 60, 5
 
 
@@ -144,15 +145,14 @@ class _Reading:
 
     def _merge(self, proposed: ProposedEdit, entry: ShownLine) -> Merge:
         into = self._notebook.entries.get(_label("L", proposed.into))
-        live = ("sure", "noted", "request")
-        if not into or into is entry or entry.state not in live or into.state not in (*live, "inherited"):
+        if not into or into is entry or entry.state not in _OWN_LINES or into.state not in (*_OWN_LINES, "inherited"):
             raise _RefusedError("it needs two current lines that it was shown")
         text = self._reworded.get(into.memory.id, into.memory.text)
         return Merge(entry.memory.id, into.memory.id, by_model=True, verdict=None, seen=(entry.memory.text, text))
 
     def _give_way_to_a_file(self, proposed: ProposedEdit, entry: ShownLine) -> Retire:
         name, words = self._in_a_file(proposed.file)
-        if not name or entry.state not in ("sure", "noted", "request"):
+        if not name or entry.state not in _OWN_LINES:
             raise _RefusedError("it needs a line of this project, and words that stand in one of its files")
         reason = f"{name} says otherwise" if proposed.clash else f"{name} already says it"
         retire = Retire(entry.memory.id, "expired", reason, (), hold_reason=self._clash(proposed))
