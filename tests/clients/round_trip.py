@@ -150,7 +150,7 @@ class RoundTrip:
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
             systemd.bind(address := str(self.home / "notify"))
             systemd.settimeout(PATIENCE)
-            environment = self.environment | {"NOTIFY_SOCKET": address}
+            environment = self.environment | {"NOTIFY_SOCKET": address, "DREAMD_HOOKS__PROMPT": "true"}
             with (
                 (self.home / "service.log").open("w") as log,
                 subprocess.Popen([DREAMD, "run"], env=environment, stderr=log) as service,
