@@ -17,6 +17,7 @@ DREAMD = Path(sys.executable).with_name("dreamd")
 
 WISH = "You skipped the linter again, and it has to run before every commit."
 # Only the model has these words, so a memory that holds them was dreamed through the client.
+HANDOVER = "The commit waits for the linter."
 DREAMED = "Run the linter before every commit."
 GREETING = "Good morning, shall we begin?"
 REMEMBERED = "The staging database listens on port 6543."
@@ -73,8 +74,9 @@ class RoundTrip:
 
     def start_hook(self):
         self.running.enter_context(self._service())
-        count = self._say(GREETING)[0].text.count(DREAMED)
-        require(count == 1, f"the session's first request holds the memory {count} times")
+        text = self._say(GREETING)[0].text
+        require(text.count(DREAMED) == 1, f"the session's first request holds the memory {text.count(DREAMED)} times")
+        require(HANDOVER in text, "the session's first request lacks the hand-over")
 
     def prompt_hook(self):
         self._run(DREAMD, "remember", REMEMBERED)
@@ -179,4 +181,4 @@ def _consolidation(request):
     if '"verdicts"' in request.text:
         return {"verdicts": [{"n": 1, "verdict": "stands", "reason": ""}]}
     edit = {"op": "add", "text": DREAMED, "kind": "rule", "weight": "firm", "sources": [{"turn": "T1", "quote": WISH}]}
-    return {"edits": [edit] if WISH in request.text and DREAMED not in request.text else []}
+    return {"edits": [edit] if WISH in request.text and DREAMED not in request.text else [], "handover": HANDOVER}

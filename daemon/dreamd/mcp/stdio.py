@@ -17,8 +17,6 @@ from dreamd.mcp.tools import mcp_server
 
 _INITIALIZED = '{"jsonrpc": "2.0", "method": "notifications/initialized"}'
 _INVALID = '{"jsonrpc": "2.0", "id": null, "error": {"code": -32600, "message": "Invalid request"}}'
-# A subscription is never answered, and must not hold its thread for good.
-_MOST_SECONDS = 300
 _open_client: ContextVar[Callable[[], AbstractContextManager[Client]]] = ContextVar("open_client")
 
 
@@ -45,13 +43,12 @@ async def _session(messages: list[SessionMessage]) -> str:
     server, reply = _server()._lowlevel_server, ""
     async with create_client_server_memory_streams() as ((replies, requests), ends), anyio.create_task_group() as tasks:
         tasks.start_soon(server.run, *ends, server.create_initialization_options())
-        with anyio.move_on_after(_MOST_SECONDS):
-            for message in messages:
-                await requests.send(message)
-                while isinstance(message.message, JSONRPCRequest):
-                    found = await replies.receive()
-                    if isinstance(found, SessionMessage) and isinstance(found.message, JSONRPCResponse | JSONRPCError):
-                        reply = found.message.model_dump_json(by_alias=True, exclude_unset=True)
-                        break
+        for message in messages:
+            await requests.send(message)
+            while isinstance(message.message, JSONRPCRequest):
+                found = await replies.receive()
+                if isinstance(found, SessionMessage) and isinstance(found.message, JSONRPCResponse | JSONRPCError):
+                    reply = found.message.model_dump_json(by_alias=True, exclude_unset=True)
+                    break
         tasks.cancel_scope.cancel()
     return reply

@@ -27,7 +27,10 @@ _MOST_QUOTES, _MOST_CHANGES = 3, 20
 
 
 def mcp_server(open_client: Opener) -> MCPServer:
-    server = MCPServer("dreamd", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING")
+    # The tools never change, so there is nothing to subscribe to, and each request gets exactly one reply.
+    server = MCPServer(
+        "dreamd", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING", subscriptions=False
+    )
 
     @contextmanager
     def memory_for(request: Request) -> Iterator[Client]:
