@@ -1,6 +1,8 @@
 """The end of a project's start block tells where the work was left."""
 
+from dreamd.api import connect
 from harness import said
+from scripted import Model
 
 SHOP = ("--scope", "me/shop")
 
@@ -31,14 +33,18 @@ def test_without_a_model_it_is_the_last_sessions_two_ends_until_a_week_old(dream
     assert ending(dreamd) == ""
 
 
-def test_a_models_handover_stands_until_there_is_a_later_session(dreamd, model):
+def test_a_models_handover_stands_until_there_is_a_later_session(without_database, endpoint):
+    """The embedded store answers from a prepared copy, which must follow too."""
+    dreamd, model = without_database, Model(without_database, endpoint)
     model.proposes(handover="The cart was moved, and refunds are open.", reflection="We moved the cart.")
-    dreamd.dream(turn("03-02", "Move the cart, then do the refunds."), on="03-03")
-    assert "The cart was moved, and refunds are open." in ending(dreamd)
-    dreamd.configure("[gates]\nmin_hours = 100")
-    dreamd.now = "2026-03-04T03:00:00Z"
-    dreamd.run("dream", dreamd.transcript(turn("03-03", "Fix the login page.")), "--if-due")
-    assert ("Fix the login page." in ending(dreamd), "cart" in ending(dreamd)) == (True, False)
+    with connect(dreamd.home):
+        dreamd.dream(turn("03-02", "Move the cart, then do the refunds."), on="03-03")
+        assert "The cart was moved, and refunds are open." in ending(dreamd)
+        dreamd.now = "2026-03-03T20:00:00Z"
+        dreamd.run("dream", dreamd.transcript(turn("03-03", "Fix the login page.")), "--if-due")
+        assert ("Fix the login page." in ending(dreamd), "cart" in ending(dreamd)) == (True, False)
+        dreamd.now = "2026-03-11T03:00:00Z"
+        assert ending(dreamd) == ""
 
 
 def test_it_holds_nothing_that_was_corrected_forgotten_or_off_the_record(dreamd):

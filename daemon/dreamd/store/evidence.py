@@ -32,6 +32,9 @@ is_hidden = or_(
     exists().where(_HIDDEN_HERE, hidden.c.session == messages.c.session).correlate(messages),
     exists().where(_HIDDEN_HERE, hidden.c.session == message_files.c.session, is_in_a_file).correlate(messages),
 )
+_IS_WAITING = exists().where(
+    backlog.c.person == messages.c.person, backlog.c.message_id == messages.c.id, backlog.c.stage != "committed"
+)
 
 
 class MessageRow(Protocol):
@@ -208,13 +211,12 @@ class LastSession(NamedTuple):
 
 def last_session(connection: Connection, scope: str, since: datetime, until: datetime) -> LastSession | None:
     """Looks only at what light has seen, since light withdraws what is off the record."""
-    waiting = exists().where(backlog.c.person == messages.c.person, backlog.c.message_id == messages.c.id)
-    shown = select(messages, waiting.label("is_waiting")).where(
+    shown = select(messages, _IS_WAITING.label("is_waiting")).where(
         in_scope(messages, scope),
         messages.c.time.between(since, until),
         messages.c.kind == "conversation",
         ~is_hidden,
-        ~waiting.where(backlog.c.stage == "new"),
+        ~_IS_WAITING.where(backlog.c.stage == "new"),
     )
     spoken, newest_first = shown.where(messages.c.origin == "person"), (messages.c.time.desc(), messages.c.id.desc())
     if not (last := connection.execute(spoken.order_by(*newest_first).limit(1)).first()):
@@ -228,6 +230,7 @@ def last_session(connection: Connection, scope: str, since: datetime, until: dat
 
 def dreamed_turn_times(connection: Connection, scope: str, since: datetime) -> list[datetime]:
     """Returns the time of each turn of a person's, in the scope or below it, that a dream has covered."""
-    waiting = exists().where(backlog.c.person == messages.c.person, backlog.c.message_id == messages.c.id)
     spoken = (messages.c.origin == "person") & (messages.c.kind == "conversation") & (messages.c.time >= since)
-    return list(connection.scalars(select(said_at).where(at_or_below(messages, scope), spoken, ~is_hidden, ~waiting)))
+    return list(
+        connection.scalars(select(said_at).where(at_or_below(messages, scope), spoken, ~is_hidden, ~_IS_WAITING))
+    )
