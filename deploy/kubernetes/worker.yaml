@@ -1,4 +1,4 @@
-# Each pod does one job at a time. docs/results.md says what a night costs.
+# Each pod does one job at a time. docs/results.md says how workers scale.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
