@@ -48,6 +48,7 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("person", "memory_id"),
     )
     op.add_column("reflections", sa.Column("handover", sa.Text(), server_default="", nullable=False))
+    op.add_column("orders", sa.Column("unread", postgresql.ARRAY(sa.Text()), server_default="{}", nullable=False))
     op.add_column("runs", sa.Column("scheduled_at", sa.DateTime(timezone=True), nullable=True))
     op.add_column("setbacks", sa.Column("batch_size", sa.Integer(), server_default="1", nullable=False))
     op.add_column("backlog", sa.Column("stage", sa.Text(), server_default="new", nullable=False))

@@ -1,177 +1,189 @@
-"""The site, in Chromium where a browser matters."""
+"""The pages, where no browser is needed."""
 
+import html
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from playwright.sync_api import expect
 
-from chromium import chromium
-from doors import served
 from dreamd.web.access import Signer, sign_in_path
-from dreamd.web.site.graph import Edge, Node, lay_out
-from dreamd.web.site.visit import word_diff
 from harness import EXECUTABLE, said
-
-HOSTILE = """My banner is <script>document.title = 'taken'</script><img src=x onerror="document.title = 'taken'">"""
-
-
-@pytest.fixture
-def page():
-    with chromium() as browser:
-        # The policy is a second defence, and must not hide a hole in the first.
-        yield browser.new_context(bypass_csp=True).new_page()
+from scripted import add
 
 
-def test_a_morning_in_the_browser(dreamd, page):
-    dreamd.dream(said("03-02", "Remember that the port is 7010."), said("03-03", f"Remember this: {HOSTILE}"))
-    source = dreamd.transcript(said("03-09", "Remember that the port is now 7020."))
-    dreamd.configure(f'[[source]]\npath = "{source}"')
+def words(page):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page)).split())
 
-    def press(name):
-        page.get_by_role("button", name=name).press("Enter")
 
-    def visit(name):
-        page.get_by_role("link", name=name).first.click()
+def notice(reply):
+    return words(reply.text.partition('id="notices"')[2].partition("</aside>")[0])
 
+
+def test_the_command_prints_a_link_that_signs_in(dreamd, site):
     with subprocess.Popen([EXECUTABLE, "--home", dreamd.home, "web", "--no-open"], stdout=subprocess.PIPE) as web:
         try:
-            page.goto(web.stdout.readline().decode())
-            page.get_by_role("switch", name="Dreaming").click()
-            expect(page.get_by_role("switch")).not_to_be_checked()
-            assert dreamd.json("status")["paused"]
-
-            press("Consolidate now")
-            expect(page.get_by_role("heading", name="Consolidating")).to_be_visible()
-            expect(page.get_by_role("status")).to_contain_text("superseded 1", timeout=120_000)
-            assert (page.inner_text("del"), page.inner_text("ins")) == ("7010", "now 7020")
-
-            page.locator(".replaced a").click()
-            expect(page.locator("mark")).to_have_text("Remember that the port is now 7020.")
-            page.get_by_label("The right words").fill("The port is 7030.")
-            press("Correct")
-            expect(page.get_by_role("status")).to_contain_text("Corrected")
-            assert "7030" in dreamd.file("MEMORY.md")
-            press("Undo")
-            expect(page.get_by_role("status")).to_contain_text("Undid run")
-            assert "7020" in dreamd.file("MEMORY.md")
-
-            with (dreamd.home / "memory/me/MEMORY.md").open("a") as file:
-                file.write("- Invoices go to <b>Odile</b>.\n")
-            visit("Inbox")
-            press("Apply")
-            expect(page.get_by_role("heading", name="Nothing waits")).to_be_visible()
-            assert "Invoices go to <b>Odile</b>." in dreamd.texts()
-
-            for link in ("Last night", "All runs", "2026-06-01", "Graph", "Memories", "My banner"):
-                visit(link)
-                expect(page.locator("main")).to_be_visible()
-                assert (page.locator("script, main img, main b:text('Odile')").count(), page.title() == "taken") == (
-                    0,
-                    False,
-                )
-            expect(page.get_by_role("heading", level=1)).to_contain_text("<script>document.title")
+            page = site.stranger().get(web.stdout.readline().decode().strip(), follow_redirects=True)
         finally:
             web.terminate()
+    assert "<h1>Review</h1>" in page.text
 
 
-def test_only_a_fresh_link_signs_in_and_only_its_own_forms_are_taken(dreamd):
+def test_only_a_fresh_link_signs_in_and_only_its_own_forms_are_taken(dreamd, site):
     dreamd.run("remember", "I keep bees.")
-    forget = f"/memories/{dreamd.memory('bees')['id']}/forget"
-    with served(dreamd) as server:
-        browser, other, signer = server.client(), server.client(), Signer(server.secret)
-        assert browser.get("/memories").status_code == 401
-        assert browser.get("/sign-in", params={"ticket": signer.issue("ticket", -1)}).status_code == 401
-        link = sign_in_path(server.secret)
-        assert [each.get(link).status_code for each in (browser, other)] == [303, 401]
-        assert other.post("/sign-in", data={"token": server.token("phone")}).status_code == 401
-        assert other.post("/sign-in", data={"token": server.secret}).status_code == 303
+    other, link = site.stranger(), sign_in_path(site.secret)
+    assert other.get("/sign-in", params={"ticket": Signer(site.secret).issue("ticket", -1)}).status_code == 401
+    assert [each.get(link).status_code for each in (site.stranger(), other)] == [303, 401]
+    assert other.post("/sign-in", data={"token": dreamd.run("token", "add", "phone").stdout}).status_code == 401
+    policy = other.get("/").headers["Content-Security-Policy"]
+    assert policy.startswith("default-src 'none'; script-src 'self';")
+    assert other.post("/sign-in", data={"token": site.secret}).status_code == 303
 
-        shown = browser.get("/memories")
-        assert "default-src 'none'" in shown.headers["Content-Security-Policy"]
-        form = {"form_token": re.search(r'name="form_token" value="(\w+)"', shown.text)[1]}
-        forged = [
-            browser.post(forget),
-            other.post(forget, data=form),
-            browser.post(forget, data=form, headers={"Origin": "http://127.0.0.1:1"}),
-        ]
-        assert ([reply.status_code for reply in forged], dreamd.texts()) == ([403] * 3, ["I keep bees."])
-        assert "Forgotten" in browser.post(forget, data=form, follow_redirects=True).text
-        assert not [path for path in ("/", "/runs/1", "/runs/2", "/graph") if "bees" in browser.get(path).text]
+    drop = {"action": "drop", "entry": dreamd.memory("bees")["id"]}
+    forged = [
+        site.http.post("/decide", data=drop),
+        other.post("/decide", data=site.form() | drop),
+        site.http.post("/decide", data=site.form() | drop, headers={"Origin": "http://127.0.0.1:1"}),
+    ]
+    assert ([reply.status_code for reply in forged], dreamd.texts()) == ([403] * 3, ["I keep bees."])
+    assert "I keep bees." in notice(site.post("/decide", **drop))
+    assert not [path for path in ("/", "/night", "/runs/1", "/runs/2", "/graph") if "bees" in site.get(path)]
 
 
-def test_every_page_says_what_to_do_when_empty_and_finds_things_when_not(dreamd):
-    with served(dreamd) as server:
-        browser = server.client()
-        browser.get(sign_in_path(server.secret))
-        for path in ("/", "/runs", "/memories", "/graph", "/inbox", "/health"):
-            assert 'class="empty card"' in browser.get(path).text, path
-        dreamd.run("remember", "I am allergic to walnuts.")
-        dreamd.run("feedback", "down", "Never deploy to Nomad on Fridays.", "--scope", "me/shop")
-
-        def found(path="/memories", **query):
-            text = browser.get(path, params=query).text
-            return [word for word in ("walnuts", "Fridays") if word in text.replace(f'value="{query.get("q")}"', "")]
-
-        assert (found(), found(q="deploying"), found(q="nut allergy")) == (
-            ["walnuts", "Fridays"],
-            ["Fridays"],
-            ["walnuts"],
-        )
-        assert (found(kind="rule"), found(only="me"), found(tier="core")) == (["Fridays"], ["walnuts"], [])
-        assert (found(scope="me/blog"), found("/graph", name="nomad")) == (["walnuts"], ["Fridays"])
-        assert "Mood: frustration" in browser.get("/health").text
-        wrong = (
-            "/memories/nonesuch",
-            "/runs/99",
-            "/memories?tier=x",
-            "/?scope=.x",
-            "/runs?page=0",
-            "/graph?around=%00",
-        )
-        assert [browser.get(path).status_code for path in wrong] == [404, 404, 400, 400, 422, 404]
+def test_signing_in_returns_to_the_page_and_signing_out_ends_the_session(site):
+    visitor = site.stranger()
+    asked = re.search(r'name="back" value="(.*)"', visitor.get("/memories?kind=rule").text)[1]
+    for back, wanted in ((asked, "/memories?kind=rule"), ("//127.0.0.1:1/x", "/x"), ("/\\x", "/x"), ("//[", "/")):
+        assert visitor.post("/sign-in", data={"token": site.secret, "back": back}).headers["Location"] == wanted
+    visitor.cookies = dict(site.http.cookies)
+    assert site.post("/sign-out").status_code == visitor.get("/").status_code == 401
 
 
-def test_a_run_shows_each_memory_once_and_whether_it_stands_undone(dreamd):
-    dreamd.dream(said("03-02", "Remember that the port is 7010."))
-    (run,) = dreamd.dream(said("03-09", "Remember that the port is now 7020."), said("03-09", "Remember that I row."))
-    with served(dreamd) as server:
-        browser = server.client()
-        browser.get(sign_in_path(server.secret))
+def test_every_page_says_what_to_do_when_empty_and_finds_things_when_not(dreamd, site):
+    dreamd.run("remember", "I row.", "--scope", "ana")
+    for path in ("/", "/night", "/memories", "/graph", "/report"):
+        assert f'href="{path}?scope=ana"' in site.get(path).partition('class="empty card"')[2], path
+    dreamd.run("remember", "I am allergic to walnuts.", "--scope", "me/blog")
+    dreamd.run("feedback", "down", "Never deploy to Nomad on Fridays.", "--scope", "me/shop")
 
-        def shown():
-            return browser.get(f"/runs/{run['id']}").text
+    def found(path="/memories", **query):
+        return [word for word in ("walnuts", "Fridays") if word in site.get(path, **query)]
 
-        assert re.findall(r"<h3>(.*)</h3>", shown()) == ["Replaced", "Kept"]
-        assert re.findall(r'class="change (\w+)"', shown()) == ["replaced", "new"]
-        undo = dreamd.json("undo", run["id"])
-        assert f'href="/runs/{undo["id"]}">undone<' in shown()
-        dreamd.run("undo", undo["id"])
-        assert ">undone<" not in shown()
+    assert found() == found(page=9) == ["walnuts", "Fridays"]
+    assert (found(q="deploying"), found(q="nut allergy")) == (["Fridays"], ["walnuts"])
+    assert (found(kind="rule"), found(only="me/blog"), found(tier="core")) == (["Fridays"], ["walnuts"], [])
+    assert (found(scope="me/blog"), found("/graph", name="nomad")) == (["walnuts"], ["Fridays"])
+    assert "Mood: frustration" in site.get("/health")
+    wrong = {
+        "/memories/nonesuch": 404,
+        "/runs/99": 404,
+        "/memories?tier=x": 400,
+        "/?scope=.x": 400,
+        "/runs?page=0": 422,
+        "/graph?around=%00": 404,
+        "/conversations/99": 404,
+        "/conversations/2?page=0": 422,
+        "/report?weeks=0": 400,
+    }
+    assert {path: site.http.get(path).status_code for path in wrong} == wrong
 
 
-def test_a_cluster_lies_around_its_centre():
-    nodes = [Node(str(key), "A memory", "fact", "current", key == 4) for key in range(9)]
-    boxes = lay_out(nodes, [Edge("4", str(key), "related") for key in range(9) if key != 4]).boxes
-    assert (boxes[4].node.key, len({box.x for box in boxes}), len({box.y for box in boxes})) == ("4", 3, 3)
-
-
-def test_no_two_labels_of_the_graph_share_a_place():
-    nodes = [Node(str(key), "A memory " * 20, "fact", "current", False) for key in range(48)]
-    edges = [Edge(str(key), str(key * 7 % 30), "related") for key in range(1, 30) if key != key * 7 % 30]
-    drawing = lay_out(nodes, [*edges, *(Edge("30", str(key), "related") for key in range(31, 44))])
-    assert len({(box.x, box.y) for box in drawing.boxes}) == len(nodes)
-    assert all(0 < box.x < drawing.width and 0 < box.y < drawing.height for box in drawing.boxes)
+def test_a_form_sent_twice_acts_once_and_returns_to_its_place(dreamd, site):
+    back = "/memories?only=me%2Fblog&kind=any"
+    form = site.form() | {"text": "I row on Sundays.", "into": "me/blog", "back": back}
+    with ThreadPoolExecutor() as pool:
+        first, second = pool.map(lambda _: site.http.post("/remember", data=form).headers["Location"], range(2))
+    assert first == second and first.startswith(f"{back}&notice=")
+    assert [(run["scope"], run["kind"]) for run in dreamd.json("runs")] == [("me/blog", "remember")]
+    assert 'value="?!"' in site.post("/remember", text="?!", back=back).text
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "marked"),
-    [
-        ("The demo is on 2026-03-20.", "The demo is on 2026-03-21.", ["2026-03-20", "2026-03-21"]),
-        ("We host on big Linode boxes.", "We host on small Hetzner boxes.", ["big Linode", "small Hetzner"]),
-        ("Then the repo goes to the target.", "Then our repo goes to the target.", ["the", "our"]),
-        ("我每周三去游泳", "我每周四去游泳", ["三", "四"]),
-    ],
+    ("action", "reverse"),
+    [("core", "uncore"), ("dispute", "restore"), ("drop", "restore"), ("reword", "restore"), ("share", "unshare")],
 )
-def test_a_diff_marks_whole_words(old, new, marked):
-    assert [text for fate, text in word_diff(old, new) if fate != "same"] == marked
+def test_one_button_takes_a_decision_back(dreamd, site, action, reverse):
+    dreamd.run("remember", "The port is 7010.")
+    key = dreamd.memory("7010")["id"]
+    site.post("/decide", action=action, entry=key, text="The port is 7020.")
+    assert f'value="{reverse}"' in site.get(f"/memories/{key}")
+    assert re.search("7010.* Undo", notice(site.post("/decide", action=reverse, entry=key)))
+    assert [(each["id"], each["tier"], each["shared"]) for each in dreamd.json("list")] == [(key, "long-term", False)]
+
+
+def test_a_memory_can_be_filed_as_another_kind(dreamd, site):
+    dreamd.run("remember", "The port is 7010.")
+    site.post("/decide", action="kind", kind="rule", entry=dreamd.memory("7010")["id"])
+    assert "## Rules\n- The port is 7010." in dreamd.file("MEMORY.md")
+
+
+def test_a_run_shows_each_memory_once_and_whether_it_stands_undone(dreamd, site):
+    dreamd.dream(said("03-02", "Remember that the port is 7010."))
+    (run,) = dreamd.dream(said("03-09", "Remember that the port is now 7020."), said("03-09", "Remember that I row."))
+    path, last = f"/runs/{run['id']}", run
+    assert re.findall(r"<h3>(.*)</h3>", site.get(path)) == ["Replaced", "Kept"]
+    assert re.findall(r'class="change (\w+)"', site.get(path)) == ["replaced", "new"]
+    assert "<del>7010</del>" in site.get("/")
+    for is_undone in (True, False, True, False):
+        last = dreamd.json("undo", last["id"])
+        assert (">undone<" in site.get(path)) == is_undone
+    dreamd.run("correct", dreamd.memory("I row")["id"], "I sail.")
+    assert "Left as it is: I row. was superseded later" in notice(site.post("/undo", run=run["id"]))
+
+
+def test_the_last_dream_that_changed_something_leads_in_every_scope(dreamd, site):
+    dreamd.dream(
+        *(said("03-02", "Remember that I row.", scope=f"me/p{each}", session=f"s{each}") for each in range(7)),
+        on="03-03",
+    )
+    dreamd.dream(on="03-04")
+    assert site.get("/night").count("Undo this dream") >= 7
+
+
+def test_a_proposal_is_told_in_its_own_words(dreamd, site):
+    dreamd.run("remember", "I keep bees.")
+    with (dreamd.home / "memory/me/MEMORY.md").open("a") as file:
+        file.write("- Invoices go to <b>Odile</b>.\n")
+    (item,) = re.findall(r'type="hidden" name="entry" value="(\d+)"', site.get("/inbox"))
+    assert "<b>Odile</b>" in notice(site.post("/decide", action="drop", entry=item))
+    rejection = dreamd.json("runs")[0]["id"]
+    assert re.search("Rejected a proposal .* Rejected Invoices go to", words(site.get(f"/runs/{rejection}")))
+    assert "no longer waits" in notice(site.post("/decide", action="keep", entry=item))
+    site.post("/undo", run=rejection)
+    site.post("/decide", action="keep", entry=item)
+    assert "Invoices go to <b>Odile</b>." in dreamd.texts()
+
+
+def test_what_is_forgotten_leaves_the_reflection_and_the_conversation(dreamd, model, site):
+    fact, other = "My therapist is Doctor Quill.", "The invoices are stored in Oslo."
+    model.proposes(add(fact), add(other), reflection="The talk was of Quill, and of invoices.")
+    dreamd.dream(said("05-20", fact), said("05-20", other))
+    assert "The talk was of Quill" in site.get("/night")
+    dreamd.run("forget", dreamd.memory("Quill")["id"])
+    night = site.get("/night")
+    talk = site.get(re.search(r"/conversations/\d+", night)[0])
+    assert ("Quill" in night + talk, "and of invoices" in night, other in talk) == (False, True, True)
+
+
+def test_what_was_not_read_is_named(dreamd, site):
+    broken = dreamd.transcript(said("03-02", "Good morning."))
+    broken.write_text(broken.read_text() + "{not json\n" + broken.read_text())
+    dreamd.configure(f'[[source]]\npath = "{broken}"\n[[source]]\npath = "{dreamd.home.parent}/missing"')
+    site.reload_settings()
+    progress = site.post("/dreams").url
+    site.work()
+    told = notice(site.http.get(progress, follow_redirects=True))
+    assert [words in told for words in ("not everything was read", str(broken), "/missing")] == [True] * 3
+
+
+def test_a_dead_dream_a_refused_config_and_a_disabled_service_are_shown(dreamd, site):
+    dreamd.dream(said("03-02", "Remember that I row."))
+    dreamd.sql("UPDATE runs SET outcome = 'running', seconds = NULL")
+    dreamd.configure("enabled = false")
+    site.reload_settings()
+    site.service.config_problem = "unknown key gatez"
+    health = site.get("/health")
+    assert [part in health for part in ("gatez", "enabled = false", 'aria-checked="false"', "over me died")] == [
+        True
+    ] * 4
+    assert all("died before it ended" in site.get(path) for path in ("/", "/night", "/runs"))

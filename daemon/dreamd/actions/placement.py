@@ -1,17 +1,18 @@
-"""Decides where a memory is seen: in which scope, and whether in a repository's files."""
+"""Decides where a memory is seen: in which scope, tier and section, and whether in a repository's files."""
 
 from dataclasses import replace
 
 from dreamd.actions.act import Act, acting, lock_all_scopes
 from dreamd.actions.remember import current_in, require_room_in_core
 from dreamd.app import App
-from dreamd.checks import is_copy
+from dreamd.checks import is_copy, lookalikes
 from dreamd.errors import UsageError
+from dreamd.publish.context import KIND_OF_SECTION
 from dreamd.publish.files import unpublish
 from dreamd.scopes import checked_scope, lineage, person_of
 from dreamd.store.cases import add_case_for, retire_cases_for
 from dreamd.store.memories import new_memory_id
-from dreamd.store.records import Change, Memory
+from dreamd.store.records import Change, Kind, Memory
 from dreamd.store.renames import present_name, rename_scope
 from dreamd.store.scopes import add_scope
 
@@ -51,6 +52,40 @@ def share(act: Act, memory: Memory, *, shared: bool) -> None:
         act.notes.append(f"{memory.id} holds in all projects, so every target in a repository gets it.")
     if not act.settings.target:
         act.notes.append("No [[target]] is set, so no file in a repository is written.")
+
+
+def leave_core(act: Act, memory: Memory) -> None:
+    if memory.tier != "core":
+        raise UsageError(f"memory {memory.id} is not in core")
+    act.change("revise", memory, "a person took it out of core", tier="long-term", ruled_at=act.now)
+
+
+def set_kind(act: Act, memory: Memory, kind: Kind) -> None:
+    _require_current(memory)
+    if kind == memory.kind:
+        raise UsageError(f"memory {memory.id} is of that kind already")
+    if kind not in KIND_OF_SECTION:
+        raise UsageError(f"the kind is one of {', '.join(KIND_OF_SECTION)}")
+    act.change("revise", memory, f"a person changed its kind from {memory.kind} to {kind}", kind=kind, ruled_at=act.now)
+
+
+def restore(act: Act, memory: Memory) -> None:
+    """Makes a memory current again. Whatever has taken its place gives way to it."""
+    if memory.status == "current":
+        raise UsageError(f"memory {memory.id} is current already")
+    successor: Memory | None = memory
+    while successor and successor.status == "superseded":
+        successor = act.memory(successor.superseded_by or "")
+    current = {"status": "current", "tier": "long-term", "superseded_by": None, "true_until": None}
+    restored = act.change(
+        "promote", memory, "a person restored it", (), **current, ruled_at=act.now, touched_at=act.now
+    )
+    if successor and successor.status == "current":
+        ended = successor.ended_by(restored) | {"true_until": act.now}
+        act.change("supersede", successor, "a person restored what it had replaced", (), **ended)
+        retire_cases_for(act.connection, successor, "what its memory had replaced was restored")
+    add_case_for(act.connection, restored, act.now)
+    act.list_lookalikes(lookalikes(restored, current_in(act, restored.scope)), "forget")
 
 
 def _require_current(memory: Memory) -> None:

@@ -46,9 +46,9 @@ from dreamd.store.inbox import find_item, waiting_items
 from dreamd.store.memories import find_memory, linked_memories, memories_as_of, memories_in, uses_in
 from dreamd.store.migrate import register_writer
 from dreamd.store.queue import Order, find_order, place_order
-from dreamd.store.records import HIDDEN, LEFT_NOTES
+from dreamd.store.records import HIDDEN, LEFT_NOTES, Kind
 from dreamd.store.renames import present_name
-from dreamd.store.reviews import mark_reviewed, unreviewed
+from dreamd.store.reviews import mark_reviewed, mark_unreviewed, unreviewed
 from dreamd.store.scopes import add_scope, declare_busy, scopes_from
 from dreamd.store.withdrawals import find_sessions
 from dreamd.text.clean import clean
@@ -210,11 +210,11 @@ class Client:
         with self.store.transaction() as connection:
             return list(map(records.Memory.of, unreviewed(connection, self._lookup_scope)))
 
-    def keep(self, memory_id: str, *more_ids: str) -> None:
-        """Notes that the person has reviewed a memory. A dream may still sharpen it, which makes it new again."""
+    def keep(self, memory_id: str, *more_ids: str, kept: bool = True) -> None:
+        """Notes that the person has reviewed a memory, or takes that back. A rewording makes it new again."""
         found = find_all(self._as_person("review"), (memory_id, *more_ids), self._lookup_scope)
         with self.store.transaction() as connection:
-            mark_reviewed(connection, found[0].scope, [each.id for each in found])
+            (mark_reviewed if kept else mark_unreviewed)(connection, found[0].scope, [each.id for each in found])
 
     def memories(self, *, everything: bool = False, as_of: datetime | None = None) -> list[records.Memory]:
         """Returns the current long-term and core memories, or those of every tier and status, oldest first."""
@@ -273,6 +273,24 @@ class Client:
         app = self._as_person("make a memory core")
         with acting_on(app, memory_id, self._lookup_scope, "remember") as (act, memory):
             remember.make_core(act, memory)
+        return self._finish(act)
+
+    def leave_core(self, memory_id: str) -> records.Act:
+        """Makes a core memory long-term, so that it competes for a slot again."""
+        with acting_on(self._as_person("change a memory"), memory_id, self._lookup_scope, "change") as (act, memory):
+            placement.leave_core(act, memory)
+        return self._finish(act)
+
+    def set_kind(self, memory_id: str, kind: Kind) -> records.Act:
+        """Files a memory as another kind, such as a rule."""
+        with acting_on(self._as_person("change a memory"), memory_id, self._lookup_scope, "change") as (act, memory):
+            placement.set_kind(act, memory, kind)
+        return self._finish(act)
+
+    def restore(self, memory_id: str) -> records.Act:
+        """Makes a removed or replaced memory current again, in place of whatever replaced it."""
+        with acting_on(self._as_person("restore"), memory_id, self._lookup_scope, "restore") as (act, memory):
+            placement.restore(act, memory)
         return self._finish(act)
 
     def dispute(self, memory_id: str, *more_ids: str) -> records.Act:

@@ -18,7 +18,7 @@ from dreamd.text.clean import PREAMBLE, counted, plain
 # Claude Code loads 200 lines or 25 KB. The rest of both is for the headings, the preamble and the last line.
 _MOST_BYTES, _MOST_LINES = 24_000, 180
 # Claude Code cuts what a start hook prints at 10,000 characters, and Codex at about 10,000 bytes.
-_MOST_HOOK_BYTES = 9_500
+MOST_HOOK_BYTES = 9_500
 # Core may grow to this size, so that with its dates it fits what a hook prints.
 CORE_BYTES, CORE_LINES = 6_000, 100
 HEADINGS = {
@@ -90,9 +90,13 @@ def prompt_for(connection: Connection, settings: Settings, scope: str, now: date
     return replace(context, text=tagged(context.text + ending), until=handover.until if handover else None)
 
 
+def hook_bytes(block: str) -> int:
+    """Returns the size of a block as Gemini CLI counts it, which turns angle brackets into entities."""
+    return len(block.replace("<", "&lt;").replace(">", "&gt;").encode())
+
+
 def _fits_a_hook(text: str) -> bool:
-    # Gemini CLI turns angle brackets into entities.
-    return len(tagged(text).replace("<", "&lt;").replace(">", "&gt;").encode()) <= _MOST_HOOK_BYTES
+    return hook_bytes(tagged(text)) <= MOST_HOOK_BYTES
 
 
 def _candidates(connection: Connection, scope: str, shared_only: bool) -> list[Memory]:

@@ -36,6 +36,7 @@ from dreamd.text.clean import counted
 from dreamd.tidy.rewrites import is_boilerplate
 
 _FILES_TRIED = 20
+_FIND_THE_CAUSE = "Check that the models answer and that the files can be read and written."
 _TRIAL = "I am allergic to walnuts, so keep them out of every recipe. What is the time in Lima?"
 _WRITER_IS_ACTIVE = timedelta(days=7)
 _LONGEST_WAIT_SECONDS = 24 * 3600
@@ -248,17 +249,19 @@ def _queue(queue: QueueStatus) -> Finding:
 
 
 def _stalls(status: Status, settings: Settings, now: datetime) -> Iterator[Finding]:
-    if status.paused or not settings.enabled:
+    if is_off := status.paused or not settings.enabled:
         remedy = "Run `dreamd pause --end`." if settings.enabled else "Set enabled = true."
         yield Finding("dreams", "warning", "dreaming is paused", remedy)
-        return
     for name, phase in status.phases.items():
         if phase.problem:
             yield Finding(
-                "dreams", "error", f"the last {name} failed: {phase.problem}", "Mend that; the service tries again."
+                "dreams",
+                "error",
+                f"the last {name} failed: {phase.problem}",
+                f"{_FIND_THE_CAUSE} The service tries again.",
             )
     light = status.phases["light"]
-    if now - light.next > timedelta(seconds=settings.budget.deadline_seconds + 600):
+    if not is_off and now - light.next > timedelta(seconds=settings.budget.deadline_seconds + 600):
         cause = "has stalled" if status.service_pid else "is not running"
         remedy = (
             "Restart it and read its log."
@@ -276,10 +279,13 @@ def _stalls(status: Status, settings: Settings, now: datetime) -> Iterator[Findi
             yield Finding(
                 "dreams", "error", f"the audit of {each.scope}: {flag}", "Read that dream with `dreamd diff`."
             )
-        if each.last_run and each.last_run.outcome == "failed":
+        again = f"`dreamd dream --scope {each.scope}` tries again."
+        if each.last_run and each.last_run.outcome == "running" and not each.dreaming:
+            yield Finding("dreams", "error", f"the last dream over {each.scope} died before it ended", again)
+        elif each.last_run and each.last_run.outcome == "failed":
             detail = f"the last dream over {each.scope} failed: {each.last_run.reason}"
-            yield Finding("dreams", "error", detail, f"Mend that, then run `dreamd dream --scope {each.scope}`.")
-        elif each.waiting_since and each.gates.sessions:
+            yield Finding("dreams", "error", detail, f"{_FIND_THE_CAUSE} {again}")
+        elif not is_off and each.waiting_since and each.gates.sessions:
             longest = max(timedelta(days=settings.gates.max_wait_days), timedelta(hours=settings.gates.min_hours))
             if now > trigger_of(settings, "deep").after(each.waiting_since + longest) + timedelta(days=1):
                 detail = f"{each.scope} has waited {(now - each.waiting_since).days} days for a dream"

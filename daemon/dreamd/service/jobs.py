@@ -19,7 +19,7 @@ from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.publish.files import was_edited
 from dreamd.service.schedule import queue_scopes, tick_name
 from dreamd.store.locks import hold_lease
-from dreamd.store.queue import Job, add_run, advance_order, count_waiting_for_order, defer, open_order
+from dreamd.store.queue import Job, add_run, advance_order, count_waiting_for_order, defer, open_order, set_unread
 from dreamd.store.runs import Run
 from dreamd.store.schedule import paused_since, set_scope_problem, set_tick_problem
 from dreamd.store.scopes import busy_until, known_scopes, scopes_from
@@ -50,7 +50,7 @@ def perform(job: Job, app: App) -> Failure | None:
                 with suppress(LockedError), hold_lease(app.store, job.scope, light=True):
                     (run_light if job.phase == "light" else run_rem)(app, job.scope)
                 return None
-            problems = _tidy(app) if job.phase == "tidy" else _read(app)
+            problems = _tidy(app) if job.phase == "tidy" else _read(app, job.order)
     except (Exception, DeadlinePassed) as error:
         return Failure(describe(error))
     if problems and job.order:
@@ -104,12 +104,14 @@ def _dream(app: App, scope: str, order_id: int | None) -> Failure | None:
     return Failure(run.reason, has_run=True) if unfinished else None
 
 
-def _read(app: App) -> list[str]:
+def _read(app: App, order_id: int | None) -> list[str]:
     """Reads this host's sources, and takes in edits of its MEMORY.md files."""
     intake = ingest(app.store, app.settings.source, app.settings, app.home, app.now)
     for problem in intake.problems:
         structlog.get_logger().warning("skipped", place=problem.place, reason=problem.reason)
     with app.store.transaction() as connection:
+        if order_id:
+            set_unread(connection, order_id, list(map(str, [*intake.failures, *intake.problems])))
         scopes = known_scopes(connection) if app.settings.keeps_files else []
     edited = [scope for scope in scopes if was_edited(app.home, scope)]
     return [f"could not read {failure}" for failure in intake.failures] + _for_each(edited, partial(refresh, app))

@@ -10,7 +10,8 @@ from urllib.parse import unquote
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import URL, Connection, create_engine, event
+from sqlalchemy import URL, create_engine, event
+from sqlalchemy import Connection as Connection
 from sqlalchemy.exc import DBAPIError
 
 from dreamd.config.home import Home

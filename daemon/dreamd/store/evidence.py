@@ -130,15 +130,15 @@ def source_of(row: MessageRow, quote: str) -> Source:
     return Source(row.id, row.session, row.given_id, speaker, row.time, row.seen_at, row.kind, quote, row.origin)
 
 
-def turns_around(connection: Connection, person: str, message_id: int) -> list[MessageRow]:
-    """Returns the message, with the turn that was spoken before it and the one after."""
-    own = connection.execute(select(messages).where(messages.c.person == person, messages.c.id == message_id)).one()
-    spoken = select(messages).where(
-        in_scope(messages, own.scope), messages.c.session == own.session, messages.c.origin.in_(("person", "agent"))
-    )
-    before = connection.execute(spoken.where(messages.c.id < own.id).order_by(messages.c.id.desc()).limit(1)).all()
-    after = connection.execute(spoken.where(messages.c.id > own.id).order_by(messages.c.id).limit(1)).all()
-    return [*before, own, *after]
+def conversation_of(connection: Connection, scope: str, message_id: int) -> list[int]:
+    """Returns the ids of the turns spoken in the message's session, or none if it is forgotten or withdrawn."""
+    shown = select(messages).where(messages.c.person == person_of(scope), ~is_hidden)
+    own = connection.execute(shown.where(messages.c.id == message_id, messages.c.origin != "withdrawn")).first()
+    if not own:
+        return []
+    spoken = messages.c.origin.in_(("person", "agent")) | (messages.c.id == own.id)
+    query = shown.with_only_columns(messages.c.id).where(in_scope(messages, own.scope), spoken)
+    return list(connection.scalars(query.where(messages.c.session == own.session).order_by(messages.c.id)))
 
 
 def _keys(row: MessageRow) -> dict[str, Any]:

@@ -177,10 +177,6 @@ def entries_of_run(connection: Connection, run: Run) -> list[Entry]:
     return entries(connection, of_run(ledger, run))
 
 
-def count_entries(connection: Connection, run: Run) -> int:
-    return connection.execute(select(func.count()).where(of_run(ledger, run))).scalar_one()
-
-
 def history_of(connection: Connection, scope: str, memory_ids: Iterable[str]) -> list[Entry]:
     return entries(connection, ledger.c.person == person_of(scope), among(ledger.c.memory_id, memory_ids))
 

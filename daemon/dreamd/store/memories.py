@@ -55,6 +55,7 @@ _WITH_SOURCES = (
 )
 # No vowels and no digits, so that an id never spells a word or looks like a value.
 _ID_LETTERS = "bcdfghjklmnpqrstvwxz"
+ID_PATTERN = f"[{_ID_LETTERS}]{{10}}"
 
 
 def new_memory_id(scope: str, message_id: int, text: str) -> str:
@@ -146,6 +147,18 @@ def linked_memories(connection: Connection, memory: Memory) -> list[Memory]:
     return load_memories(connection, within(memories, memory.scope, "own"), named | naming)
 
 
+def replaced_by(connection: Connection, scope: str, ids: Iterable[str]) -> list[Memory]:
+    """Returns the memories that these have replaced, oldest first."""
+    replaced = (memories.c.status == "superseded") & among(memories.c.superseded_by, ids)
+    return load_memories(connection, within(memories, scope, "person"), replaced)
+
+
+def quotes_from(connection: Connection, scope: str, message_id: int) -> list[str]:
+    """Returns the passages of a message that memories cite."""
+    cited = (sources.c.person == person_of(scope)) & (sources.c.message_id == message_id)
+    return list(connection.scalars(select(sources.c.quote).where(cited).distinct()))
+
+
 def count_episodic(connection: Connection, scope: str) -> int:
     episodic = (memories.c.status == "current") & (memories.c.tier == "episodic")
     return connection.execute(select(func.count()).where(within(memories, scope, "seen"), episodic)).scalar_one()
@@ -215,6 +228,8 @@ class MemoryFilter:
     words: str = ""
     """A memory must hold these words, in any of their forms, or have them as its id."""
     ids: Collection[str] | None = None
+    without: Collection[str] = ()
+    reach: Reach = "line"
 
 
 def filter_memories(
@@ -222,7 +237,9 @@ def filter_memories(
 ) -> tuple[list[Memory], int]:
     """Returns one page of the memories that pass, by tier and then newest first, and the number of all that do."""
     query = select(memories, func.count().over().label("total"))
-    query = query.where(within(memories, scope, "line"), memories.c.status != "purged")
+    query = query.where(within(memories, scope, wanted.reach), memories.c.status != "purged")
+    if wanted.without:
+        query = query.where(~among(memories.c.id, wanted.without))
     if wanted.scope:
         query = query.where(in_scope(memories, wanted.scope))
     if wanted.tier:

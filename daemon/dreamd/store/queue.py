@@ -318,6 +318,8 @@ class Order:
     ended: bool
     problem: str | None
     run_ids: list[int]
+    unread: list[str]
+    """These name what intake skipped. They are for the owner, since the paths may be another person's."""
 
     @property
     def state(self) -> Literal["queued", "running", "done", "failed"]:
@@ -368,6 +370,11 @@ def advance_order(connection: Connection, order: Order, problem: str | None, *, 
     """Records that one of the order's jobs is done, and adds its problem to the earlier ones."""
     problems = func.left(func.concat_ws("; ", orders.c.problem, problem), 2000) if problem else orders.c.problem
     _update(connection, order.scope, order.id, ended=ended, problem=problems)
+
+
+def set_unread(connection: Connection, order_id: int, unread: list[str]) -> None:
+    if order := open_order(connection, order_id):
+        _update(connection, order.scope, order.id, unread=unread)
 
 
 def add_run(connection: Connection, scope: str, order_id: int, run_id: int) -> None:

@@ -128,13 +128,14 @@ def runs_by_id(connection: Connection, scope: str, ids: Iterable[int]) -> list[R
 
 def undone_by(connection: Connection, run: Run) -> int | None:
     """Returns the id of the run that undid this one, unless that was undone in turn."""
-    later = runs.alias()
-    undone_in_turn = exists().where(
-        in_scope(later, run.scope), later.c.id > runs.c.id, later.c.read["undid"].as_integer() == runs.c.id
-    )
     undoes_it = (in_scope(runs, run.scope), runs.c.id > run.id, runs.c.read.contains({"undid": run.id}))
-    found: int | None = connection.scalar(select(func.max(runs.c.id)).where(*undoes_it, ~undone_in_turn))
-    return found
+    return next((undo.id for undo in load_runs(connection, *undoes_it) if not undone_by(connection, undo)), None)
+
+
+def latest_dreams(connection: Connection, scope: str) -> list[Run]:
+    """Returns the last dream that was not skipped, of the scope and of each one below it."""
+    dreams = (within(runs, scope, "below"), runs.c.kind == "dream", runs.c.outcome != "skipped")
+    return load_runs(connection, runs.c.id.in_(select(func.max(runs.c.id)).where(*dreams).group_by(runs.c.scope)))
 
 
 def last_by_hand(connection: Connection, person: str) -> int | None:

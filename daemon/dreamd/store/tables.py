@@ -511,6 +511,7 @@ orders = _table(
     _required("ended", Boolean),
     Column("problem", Text),
     _required("run_ids", ARRAY(BigInteger)),
+    Column("unread", ARRAY(Text), nullable=False, server_default="{}"),
 )
 Index("orders_open", orders.c.id, postgresql_where=text("NOT ended"))
 

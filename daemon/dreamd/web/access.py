@@ -35,8 +35,8 @@ OPENAPI = "/v1/openapi.json"
 _PROBES = ("/healthz", "/readyz", "/metrics")
 _STATUS = {NotFoundError: 404, ForbiddenError: 403, UsageError: 400, LockedError: 409, DreamdError: 503}
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; style-src 'self'; img-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; "
+    "img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",

@@ -23,9 +23,10 @@ from dreamd.text.clean import clean
 from dreamd.web import health, v1
 from dreamd.web.access import OPENAPI, Guard, as_http, client_for, is_for_programs, json_error, owner_secret
 from dreamd.web.health import probes
-from dreamd.web.site import graph, memories, runs, sign_in
+from dreamd.web.site import acts, graph, memories, runs, sign_in
 from dreamd.web.site import health as health_page
-from dreamd.web.site.visit import bare_page
+from dreamd.web.site.render import bare_page
+from dreamd.web.site.visit import SiteState
 
 LARGEST_BODY = 4 * 2**20
 # The database's pool has more connections than this, so no request waits for one.
@@ -65,8 +66,8 @@ def create_app(service: Service) -> FastAPI:
     app.state.service = service
     app.include_router(health.router, include_in_schema=False)
     app.include_router(v1.router)
-    app.state.spent_tickets = {}
-    for pages in (sign_in, runs, memories, graph, health_page):
+    app.state.site = SiteState()
+    for pages in (sign_in, acts, runs, memories, graph, health_page):
         app.include_router(pages.router, include_in_schema=False)
     app.mount("/static", StaticFiles(packages=[("dreamd.web.site", "static")]))
     for kind in (DreamdError, HTTPException, RequestValidationError):
@@ -84,15 +85,18 @@ def _explain(request: Request, error: Exception) -> Response:
     if is_for_programs(request.scope["path"]):
         return json_error(error)
     problem = as_http(error)
-    if problem.status_code == 401:
-        return bare_page("sign_in", 401, problem=None)
     came_from = request.headers.get("referer", "")
+    came_from = came_from if came_from.startswith(str(request.base_url)) else "/"
+    if problem.status_code == 401 and request.method == "GET":
+        return bare_page("sign_in", 401, problem=None, back=request.url)
+    if problem.status_code == 401:
+        return bare_page("sign_in", 401, problem="Your session has ended, so nothing was changed.", back=came_from)
     return bare_page(
         "problem",
         problem.status_code,
         heading="There is no such page" if problem.status_code == 404 else "That did not work",
         detail=problem.detail,
-        back=came_from if came_from.startswith(str(request.base_url)) else "/",
+        back=came_from,
     )
 
 

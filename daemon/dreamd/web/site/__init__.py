@@ -1,1 +1,1 @@
-"""Renders the pages, which hold no script."""
+"""Renders the pages. Their forms work without the one script, which only makes them quicker."""

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os.path
 import textwrap
 import unicodedata
 from collections import defaultdict
@@ -10,7 +11,8 @@ from dataclasses import dataclass
 
 from fastapi import APIRouter, Response
 
-from dreamd.api import browse, records
+from dreamd.api import records
+from dreamd.api.browse.memories import GRAPH_SIZE, graph_sample, names_of
 from dreamd.text.analysis import find_themes
 from dreamd.text.clean import clean, one_line
 from dreamd.text.words import search_terms, stem
@@ -20,6 +22,8 @@ router = APIRouter()
 _COLUMNS, _CELL_WIDTH, _CELL_HEIGHT = 5, 228, 108
 _WIDTH, _HEIGHT, _NAME_HEIGHT = 188, 66, 30
 _LINES, _LETTERS, _LETTER_WIDTH = 3, 25, 8
+# So many letters before a difference are shown with it.
+_LEAD_IN = 16
 Cell = tuple[int, int]
 
 
@@ -62,12 +66,14 @@ class Drawing:
     boxes: list[Box]
     paths: list[tuple[str, str]]
     """Each edge has its kind and its SVG path here."""
+    centre: str | None
+    """The view opens on this node."""
 
 
 @router.get("/graph")
 def graph(visit: Reader, around: Choice = "", name: Choice = "") -> Response:
     name = one_line(clean(name))
-    sample = browse.graph_sample(visit.memory, around=around, name=name)
+    sample = graph_sample(visit.memory, around=around, name=name)
     centre = sample.centre.id if sample.centre else None
     nodes = [Node(each.id, each.text, each.kind, each.status, each.id == centre) for each in sample.memories]
     edges = _links(sample.memories)
@@ -94,14 +100,14 @@ def _names(memories: Sequence[records.State], sought: str, centre: str | None) -
     holders: defaultdict[str, dict[str, str]] = defaultdict(dict)
     for memory in memories:
         is_sought = sought and set(search_terms(sought)) <= set(search_terms(memory.text))
-        for name in [*browse.names_of(memory), *([sought] if is_sought else [])]:
+        for name in [*names_of(memory), *([sought] if is_sought else [])]:
             holders[name.casefold()].setdefault(memory.id, name)
     for theme in find_themes(((memory.id, memory.statement) for memory in memories), fewest=2):
         for memory in memories:
             if stem(theme["name"]) in search_terms(memory.text):
                 holders[theme["name"].casefold()].setdefault(memory.id, theme["name"])
-    has_room = len(memories) < browse.GRAPH_SIZE // 2
-    for key, spellings in sorted(holders.items(), key=lambda each: -len(each[1]))[: browse.GRAPH_SIZE // 3]:
+    has_room = len(memories) < GRAPH_SIZE // 2
+    for key, spellings in sorted(holders.items(), key=lambda each: -len(each[1]))[: GRAPH_SIZE // 3]:
         is_central = key == sought.casefold()
         if len(spellings) > 1 or centre in spellings or is_central or has_room:
             yield Node(f"name {key}", next(iter(spellings.values())), "name", "current", is_central), list(spellings)
@@ -114,7 +120,8 @@ def lay_out(nodes: Sequence[Node], edges: Sequence[Edge]) -> Drawing:
         neighbours[edge.start].append(edge.end)
         neighbours[edge.end].append(edge.start)
     clusters: list[dict[str, Cell]] = []
-    for hub in sorted(nodes, key=lambda node: (not node.central, -len(neighbours[node.key]))):
+    hubs = sorted(nodes, key=lambda node: (not node.central, -len(neighbours[node.key])))
+    for hub in hubs:
         if not any(hub.key in cluster for cluster in clusters):
             clusters.append(_around(hub.key, neighbours))
     cells: dict[str, Cell] = {}
@@ -123,11 +130,11 @@ def lay_out(nodes: Sequence[Node], edges: Sequence[Edge]) -> Drawing:
         placed = _moved_to_fit(cluster, taken)
         cells |= placed
         taken |= _bounding_cells(placed)
-    boxes = {node.key: _box(node, *cells[node.key]) for node in nodes}
+    boxes = {node.key: _box(node, _label(node, nodes), *cells[node.key]) for node in nodes}
     paths = [(edge.kind, _path(boxes[edge.start], boxes[edge.end])) for edge in edges]
     rows = 1 + max((row for _, row in cells.values()), default=0)
     in_reading_order = sorted(boxes.values(), key=lambda box: (box.y, box.x))
-    return Drawing(_COLUMNS * _CELL_WIDTH, rows * _CELL_HEIGHT, in_reading_order, paths)
+    return Drawing(_COLUMNS * _CELL_WIDTH, rows * _CELL_HEIGHT, in_reading_order, paths, hubs[0].key if hubs else None)
 
 
 def _around(hub: str, neighbours: Mapping[str, Sequence[str]]) -> dict[str, Cell]:
@@ -162,12 +169,33 @@ def _bounding_cells(cells: dict[str, Cell]) -> set[Cell]:
     return set(itertools.product(range(min(columns), max(columns) + 1), range(min(rows), max(rows) + 1)))
 
 
-def _box(node: Node, column: int, row: int) -> Box:
-    is_wide = any(unicodedata.east_asian_width(letter) == "W" for letter in node.text)
+def _label(node: Node, nodes: Sequence[Node]) -> list[str]:
+    """Returns the lines of a label. If another text would read alike, it skips to where the two differ."""
+    lines = _wrapped(node, node.text)
+    alike = [other.text for other in nodes if other.text != node.text and _wrapped(other, other.text) == lines]
+    if not alike or node.kind == "name":
+        return lines
+    shared = max((os.path.commonprefix([node.text, text]) for text in alike), key=len)  # noqa: RUF071
+    start = shared.find(" ", -_LEAD_IN) + 1 or max(0, len(shared) - _LEAD_IN // 2)
+    return [lines[0][: _letters_a_line(node) - 1] + "…", *_wrapped(node, node.text[start:], _LINES - 1)]
+
+
+def _wrapped(node: Node, text: str, lines: int = _LINES) -> list[str]:
+    most = 1 if node.kind == "name" else lines
+    return textwrap.wrap(text, _letters_a_line(node), max_lines=most, placeholder="…") or [""]
+
+
+def _letters_a_line(node: Node) -> int:
+    return (_LETTERS - 6 * (node.kind == "name")) // (1 + _is_wide(node.text))
+
+
+def _is_wide(text: str) -> bool:
+    return any(unicodedata.east_asian_width(letter) == "W" for letter in text)
+
+
+def _box(node: Node, lines: list[str], column: int, row: int) -> Box:
     is_name = node.kind == "name"
-    letters = (_LETTERS - 6 * is_name) // (1 + is_wide)
-    lines = textwrap.wrap(node.text, letters, max_lines=1 if is_name else _LINES, placeholder="…") or [""]
-    width = min(_WIDTH, 28 + _LETTER_WIDTH * (1 + is_wide) * len(lines[0])) if is_name else _WIDTH
+    width = min(_WIDTH, 28 + _LETTER_WIDTH * (1 + _is_wide(node.text)) * len(lines[0])) if is_name else _WIDTH
     middle = (column + 0.5) * _CELL_WIDTH, (row + 0.5) * _CELL_HEIGHT
     return Box(node, lines, *middle, width, _NAME_HEIGHT if is_name else _HEIGHT)
 

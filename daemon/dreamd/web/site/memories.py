@@ -1,13 +1,12 @@
-"""Shows the list of memories and a memory's own page, and takes what a person does there."""
+"""Shows the list of memories, a memory's own page, a quote's conversation and what agents see."""
 
-from typing import Annotated, Literal
+from fastapi import APIRouter, Response
 
-from fastapi import APIRouter, Form, Response
-
-from dreamd.api import UsageError, browse
-from dreamd.checks import LONGEST_REQUESTED
+from dreamd.api.browse.memories import FILTER_CHOICES, gauges, memory_list, prompt_view
+from dreamd.api.browse.quotes import agent_turns_before, conversation, memory_quotes
 from dreamd.text.clean import clean, one_line
-from dreamd.web.site.visit import PAGE_SIZE, Choice, PageNumber, Reader, Visit, Writer
+from dreamd.web.site.visit import PAGE_SIZE, Choice, PageNumber, Reader
+from dreamd.web.v1 import Id
 
 router = APIRouter()
 _MOST_ROWS = 50
@@ -24,55 +23,34 @@ def listing(
     page: PageNumber = 1,
 ) -> Response:
     q, only, chosen = one_line(clean(q)), clean(only), {"tier": tier, "status": status, "kind": kind}
-    return visit.page(
-        "memories",
-        found=browse.memory_list(visit.memory, q, only, chosen, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE),
-        query=chosen | {"q": q, "only": only},
-        choices=browse.FILTER_CHOICES,
-        page=page,
-        size=PAGE_SIZE,
-        longest=LONGEST_REQUESTED,
+    found = memory_list(visit.memory, q, only, chosen, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
+    return visit.paged(
+        "memories", page, found.total, found=found, query=chosen | {"q": q, "only": only}, choices=FILTER_CHOICES
     )
-
-
-@router.post("/memories")
-def remember(visit: Writer, text: Annotated[str, Form()] = "") -> Response:
-    act = visit.memory.remember(text)
-    return visit.redirect_after(act, f"/memories/{act.changes[0].memory}")
 
 
 @router.get("/memories/{memory_id}")
 def one_memory(visit: Reader, memory_id: str) -> Response:
-    return _page(visit, memory_id)
-
-
-@router.post("/memories/{memory_id}/correct")
-def correct(visit: Writer, memory_id: str, text: Annotated[str, Form()] = "") -> Response:
-    try:
-        act = visit.memory.correct(memory_id, text)
-    except UsageError as error:
-        return _page(visit, memory_id, problem=str(error), typed=text)
-    return visit.redirect_after(act, f"/memories/{act.changes[0].memory}")
-
-
-@router.post("/memories/{memory_id}/{action}")
-def decide(visit: Writer, memory_id: str, action: Literal["core", "dispute", "forget"]) -> Response:
-    memory = visit.memory
-    act = {"core": memory.make_core, "dispute": memory.dispute, "forget": memory.forget}[action](memory_id)
-    return visit.redirect_after(act, "/memories" if action == "forget" else f"/memories/{act.changes[0].memory}")
-
-
-def _page(visit: Visit, memory_id: str, problem: str = "", typed: str | None = None) -> Response:
     memory = visit.memory.why(memory_id)
+    quotes = memory_quotes(visit.memory, memory.id)[:_MOST_ROWS]
     return visit.page(
         "memory",
-        400 if problem else 200,
         memory=memory,
-        conversations=browse.conversations(visit.memory, memory.id),
+        quotes=quotes,
+        asked=agent_turns_before(visit.memory, quotes),
         history=memory.history[::-1][:_MOST_ROWS],
         related=sorted(memory.linked, key=lambda other: other.id in memory.related)[:_MOST_ROWS],
-        gauges=browse.gauges(memory.scores),
-        problem=problem,
-        typed=memory.statement if typed is None else clean(typed),
-        longest=LONGEST_REQUESTED,
+        gauges=gauges(memory.scores),
     )
+
+
+@router.get("/conversations/{message_id}")
+def whole_conversation(visit: Reader, message_id: Id, page: PageNumber | None = None) -> Response:
+    talk = conversation(visit.memory, message_id, page, PAGE_SIZE)
+    return visit.paged("conversation", talk.page, talk.total, talk=talk, message_id=message_id)
+
+
+@router.get("/prompt")
+def what_agents_see(visit: Reader, page: PageNumber = 1) -> Response:
+    view = prompt_view(visit.memory, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
+    return visit.paged("prompt", page, view.total_left_out, view=view)

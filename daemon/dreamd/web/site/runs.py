@@ -1,38 +1,54 @@
-"""Shows last night, any earlier run, a dream in progress and the inbox."""
+"""Shows the morning's review, last night, any earlier run and a dream in progress."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from fastapi import APIRouter, Form, Response
 
-from dreamd.api import browse
+from dreamd.api import records
+from dreamd.api.browse.review import review
+from dreamd.api.browse.runs import failed_dreams, last_night, reading_progress, run_list, run_report, unread_by_job
 from dreamd.web.access import admin_for
-from dreamd.web.site.visit import PAGE_SIZE, PageNumber, Reader, Writer
+from dreamd.web.site.visit import PAGE_SIZE, Notice, OnceRoute, PageNumber, Reader, Visit, Writer
 from dreamd.web.v1 import Id
 
-router = APIRouter()
+router = APIRouter(route_class=OnceRoute)
+_ROWS_TO_REVIEW, _ROWS_OF_A_DREAM, _OTHER_RUNS = 20, 12, 8
 
 
 @router.get("/")
-def last_night(visit: Reader) -> Response:
-    return visit.page("night", night=browse.last_night(visit.memory))
+def morning(visit: Reader, page: PageNumber = 1) -> Response:
+    found = review(visit.memory, offset=(page - 1) * _ROWS_TO_REVIEW, limit=_ROWS_TO_REVIEW)
+    night, failed = last_night(visit.memory), failed_dreams(visit.memory)
+    return visit.paged("review", page, found.total, size=_ROWS_TO_REVIEW, review=found, night=night, failed=failed)
+
+
+@router.get("/inbox")
+def inbox(visit: Reader) -> Response:
+    return visit.redirect("/")
+
+
+@router.get("/night")
+def night(visit: Reader) -> Response:
+    found = last_night(visit.memory)
+    return visit.page(
+        "night",
+        night=found,
+        reports=[run_report(visit.memory, run.id, limit=_ROWS_OF_A_DREAM) for run in found.dreams],
+        failed=failed_dreams(visit.memory),
+        runs=run_list(visit.memory, offset=0, limit=_OTHER_RUNS)[0],
+    )
 
 
 @router.get("/runs")
 def all_runs(visit: Reader, page: PageNumber = 1) -> Response:
-    runs, total = browse.run_list(visit.memory, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
-    return visit.page("runs", runs=runs, page=page, size=PAGE_SIZE, total=total)
+    runs, total = run_list(visit.memory, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
+    return visit.paged("runs", page, total, runs=runs)
 
 
 @router.get("/runs/{run_id}")
 def one_run(visit: Reader, run_id: Id, page: PageNumber = 1) -> Response:
-    report = browse.run_report(visit.memory, run_id, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
-    return visit.page("run", report=report, page=page, size=PAGE_SIZE)
-
-
-@router.post("/runs/{run_id}/undo")
-def undo(visit: Writer, run_id: Id) -> Response:
-    act = visit.memory.undo(run_id)
-    return visit.redirect_after(act, f"/runs/{act.id}")
+    report = run_report(visit.memory, run_id, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
+    return visit.paged("run", page, report.total, report=report)
 
 
 @router.post("/dreams")
@@ -43,28 +59,35 @@ def consolidate(visit: Writer) -> Response:
 
 
 @router.get("/dreams/{job_id}")
-def progress(visit: Reader, job_id: Id, still: bool = False) -> Response:
+def progress(visit: Reader, job_id: Id) -> Response:
     job = visit.memory.job(job_id)
     if job.state in ("done", "failed"):
-        return visit.redirect("/", job=job.id)
+        return visit.tell(_job_notice(visit, job), visit.link("/"))
     current = next((run for run in job.runs if run.seconds is None), None)
-    read, total = browse.reading_progress(visit.memory, current.scope if current else job.scope)
-    return visit.page("progress", job=job, current=current, read=read, total=total, still=still)
+    read, total = reading_progress(visit.memory, current.scope if current else job.scope)
+    return visit.page("progress", job=job, current=current, read=read, total=total)
+
+
+def _job_notice(visit: Visit, job: records.Job) -> Notice:
+    dreamed = [run for run in job.runs if run.outcome in ("dreamed", "partial")]
+    problems = [f"Not read: {each}" for each in unread_by_job(visit.memory, job.id)]
+    if problems:
+        problems.append("Correct the file, or the `[[source]]` path in the config, and consolidate again.")
+        heading = "Consolidated, but not everything was read."
+    else:
+        heading = "Consolidated." if dreamed else "There was nothing to change."
+    if job.problem and (not problems or any(run.outcome == "failed" for run in job.runs)):
+        heading = "The dream did not finish."
+        problems.insert(0, f"{job.problem}. The full check under Health says what to change.")
+    return Notice(
+        heading,
+        reports=[run_report(visit.memory, run.id, limit=_ROWS_OF_A_DREAM) for run in dreamed],
+        problems=[[(problem, None)] for problem in problems],
+    )
 
 
 @router.post("/pause")
-def pause(visit: Writer, paused: Annotated[bool, Form()]) -> Response:
+def pause(visit: Writer, paused: Annotated[bool, Form()], back: Annotated[str, Form()] = "/") -> Response:
     admin_for(visit.service).set_paused(paused)
     visit.service.wake()
-    return visit.redirect("/")
-
-
-@router.get("/inbox")
-def inbox(visit: Reader, page: PageNumber = 1) -> Response:
-    items = browse.inbox(visit.memory, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
-    return visit.page("inbox", items=items, page=page, size=PAGE_SIZE)
-
-
-@router.post("/inbox/{item_id}/{decision}")
-def decide(visit: Writer, item_id: Id, decision: Literal["apply", "reject"]) -> Response:
-    return visit.redirect_after(visit.memory.decide(item_id, apply=decision == "apply"), "/inbox")
+    return visit.tell(Notice("Dreaming is paused." if paused else "Dreaming is on.", paused=paused), back)
