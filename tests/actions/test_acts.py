@@ -280,7 +280,7 @@ def test_every_column_is_known_to_hold_words_or_not():
     plain = """person scope id name value host version problem outlook holder directory path_digest fingerprint old new
         digest role origin speaker kind agent stage phase outcome mode spend audit replay phases operation tier status
         superseded_by related memory_id actor query_digest memory_ids retired_because wording
-        root remote stamp read_by file""".split()
+        root remote stamp read_by file unread""".split()
     for table in set(metadata.sorted_tables) - set(DERIVED):
         textual = {
             each.name for each in table.c if re.match("TEXT|JSONB", str(each.type.compile(postgresql.dialect())))

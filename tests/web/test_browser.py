@@ -134,6 +134,7 @@ def test_a_failed_dream_says_what_to_do_and_recovers(dreamd, model, site, open_p
     consolidate("Consolidate now", then="did not finish")
     page.get_by_role("switch").click()
     expect(page.get_by_role("switch")).not_to_be_checked()
+    expect(page.get_by_role("switch")).to_be_focused()
     for path in ("/", "/night", "/health"):
         page.goto(path)
         expect(page.locator(".failure")).to_contain_text("503")

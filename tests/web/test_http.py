@@ -59,8 +59,9 @@ def test_the_inbox_is_the_same_through_each_door(server):
             assert [item["scope"] for item in listed] == seen
             assert dreamd.json("inbox", "--scope", scope) == listed
             assert http.get("/v1/inbox", params={"scope": scope}).json() == listed
-            page = http.get("/inbox", params={"scope": scope}).text
-            assert re.findall(r'aria-label="Item (\d+)"', page) == [str(item["id"]) for item in listed]
+            page = http.get("/", params={"scope": scope}).text
+            shown = re.findall(r'"chosen" name="entry" value="(\d+)"', page)
+            assert shown == [str(item["id"]) for item in listed]
     assert [item["id"] for item in dreamd.json("inbox")] == list(items.values())
     dreamd.run("inbox", "reject", "--all", "--scope", "me/shop")
     assert [item["scope"] for item in dreamd.json("inbox")] == ["me/blog", "ana"]

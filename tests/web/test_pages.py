@@ -9,7 +9,7 @@ import pytest
 
 from dreamd.web.access import Signer, sign_in_path
 from harness import EXECUTABLE, said
-from scripted import add
+from scripted import add, edit
 
 
 def words(page):
@@ -145,13 +145,36 @@ def test_a_proposal_is_told_in_its_own_words(dreamd, site):
     with (dreamd.home / "memory/me/MEMORY.md").open("a") as file:
         file.write("- Invoices go to <b>Odile</b>.\n")
     (item,) = re.findall(r'type="hidden" name="entry" value="(\d+)"', site.get("/inbox"))
-    assert "<b>Odile</b>" in notice(site.post("/decide", action="drop", entry=item))
+    assert "can only be applied or rejected" in notice(site.post("/decide", action="share", entry=item))
+    assert re.search("Rejected.* <b>Odile</b>", notice(site.post("/decide", action="drop", entry=item)))
     rejection = dreamd.json("runs")[0]["id"]
     assert re.search("Rejected a proposal .* Rejected Invoices go to", words(site.get(f"/runs/{rejection}")))
     assert "no longer waits" in notice(site.post("/decide", action="keep", entry=item))
     site.post("/undo", run=rejection)
     site.post("/decide", action="keep", entry=item)
     assert "Invoices go to <b>Odile</b>." in dreamd.texts()
+
+
+def test_a_held_line_is_applied_and_moved_in_one_step_that_one_undo_takes_back(dreamd, model, site):
+    fact = "The invoices are stored in Oslo."
+    model.configure(top='review = "all"')
+    model.proposes(add(fact, weight="firm"))
+    dreamd.dream(said("05-20", fact, scope="me/shop"))
+    (item,) = dreamd.json("inbox")
+    moved = site.post("/decide", action="everywhere", entry=item["id"])
+    assert dreamd.texts() == [fact]
+    site.post("/undo", run=re.findall(r'name="run" value="(\d+)"', moved.text))
+    assert (dreamd.texts("--scope", "me/shop"), len(dreamd.json("inbox"))) == ([], 1)
+
+
+def test_a_kept_line_returns_with_what_a_dream_changed_in_it(dreamd, model, site):
+    first, fuller = "The invoices are stored in Oslo.", "The invoices are stored in Oslo, encrypted."
+    model.proposes(add(first, weight="firm"))
+    dreamd.dream(said("05-20", first))
+    site.post("/decide", action="keep", entry=dreamd.memory("Oslo")["id"])
+    model.proposes(edit("again", "Oslo", fuller, text=fuller))
+    dreamd.dream(said("05-21", fuller))
+    assert "<ins>, encrypted</ins>" in site.get("/")
 
 
 def test_what_is_forgotten_leaves_the_reflection_and_the_conversation(dreamd, model, site):

@@ -85,7 +85,8 @@ def _text_change(effect: Effect, change: Change, texts: Mapping[str, str]) -> Te
 
 def with_memory_texts(client: Client, text: str) -> Prose:
     """Splits a message at the memory ids in it, and puts each memory's words in the place of its id."""
-    parts = re.split(rf"(`[^`]*`)|\b({ID_PATTERN})\b", text)
+    # A command keeps its ids. Words that are quoted after an id would otherwise stand twice.
+    parts = re.split(rf"(`[^`]*`)|\b({ID_PATTERN})\b(?: “.*”$)?", text)
     with client.store.transaction() as connection:
         named = memories_by_id(connection, client.scope, filter(None, parts[2::3]))
     texts = {memory.id: _FORGOTTEN if memory.status in HIDDEN else memory.text for memory in named}

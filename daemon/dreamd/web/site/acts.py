@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Response
 from pydantic import BaseModel, Field
 
-from dreamd.api import Client, DreamdError, NotFoundError, UsageError, records
+from dreamd.api import Client, DreamdError, UsageError, records
 from dreamd.api.browse.changes import with_memory_texts
 from dreamd.api.browse.runs import run_report
 from dreamd.scopes import person_of
@@ -32,6 +32,7 @@ _HEADINGS: dict[Action, str] = {
     "restore": "Restored.",
     "kind": "Filed as another kind.",
 }
+_HEADINGS_FOR_ITEMS: dict[Action, str] = {"keep": "Applied.", "drop": "Rejected. Memory stays as it was."}
 _Entry = Annotated[str, Field(pattern=r"^([a-z]{10}|[0-9]{1,15})$")]
 
 
@@ -99,17 +100,20 @@ def decide(visit: Writer, decision: Annotated[Decision, Form()]) -> Response:
         if back.path == f"/memories/{change.memory}" and change.new.superseded_by:
             back = back.replace(path=f"/memories/{change.new.superseded_by}")
     typed = dict.fromkeys(decision.entry, clean(decision.text)) if decision.action == "reword" else None
-    return visit.tell(outcome.notice(_HEADINGS[decision.action], outcome.kept, typed), str(back))
+    headings = _HEADINGS | (_HEADINGS_FOR_ITEMS if all(map(str.isdecimal, decision.entry)) else {})
+    return visit.tell(outcome.notice(headings[decision.action], outcome.kept, typed), str(back))
 
 
 def _decide_item(outcome: _Outcome, item_id: int, decision: Decision) -> list[str]:
     """Applies or rejects the item, and returns the memories that the action then goes on to."""
+    item = next((each for each in outcome.memory.inbox() if each.id == item_id), None)
+    if not item:
+        raise UsageError("that proposal no longer waits: it was decided elsewhere, or withdrawn")
+    if decision.action not in _HEADINGS_FOR_ITEMS and all(change.old for change in item.changes):
+        raise UsageError("a proposal that brings no new line can only be applied or rejected")
     if decision.action == "reword" and not decision.text.strip():
         raise UsageError("the text has no words")
-    try:
-        act = outcome.memory.decide(item_id, apply=decision.action != "drop")
-    except NotFoundError:
-        raise UsageError("that proposal no longer waits: it was decided elsewhere, or withdrawn") from None
+    act = outcome.memory.decide(item_id, apply=decision.action != "drop")
     outcome.acts.append(act)
     added = {change.memory for change in act.changes if change.operation == "add"}
     current = [each.id for each in act.memories if each.status == "current"]

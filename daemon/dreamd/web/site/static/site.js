@@ -16,16 +16,16 @@ function focusRow(place) {
 }
 
 // Puts the focus where the person left off, since the element that had it is gone.
-function refocus(form) {
+function refocus(form, isInHeader) {
   if (one("details[open] textarea")) one("details[open] textarea").focus();
-  else if (form.closest("#top")) one("#top .switch").focus();
+  else if (isInHeader) one("#top .switch").focus();
   else if (form.elements.remember) one("#remember").focus();
   else if (rows().length) focusRow(lastPlace);
   else one("#notices .told")?.focus();
 }
 
-// Shows the answer in place of the page. After a failure the page stays, with whatever was typed into it.
-async function load(address, options) {
+// Renews these parts of the page from the answer. After a failure the page stays, with whatever was typed into it.
+async function load(parts, address, options) {
   let response, page;
   try {
     response = await fetch(address, options);
@@ -35,8 +35,7 @@ async function load(address, options) {
   }
   if (!response.ok) return fail(one(".notice", page));
   if (new URL(response.url).pathname !== location.pathname) return location.assign(response.url);
-  for (const id of ["#top", "#main", "#foot"]) one(id).replaceWith(one(id, page));
-  one("#notices").replaceChildren(...one("#notices", page).children);
+  for (const part of parts) one(part).replaceChildren(...one(part, page).childNodes);
   return true;
 }
 
@@ -51,12 +50,13 @@ document.addEventListener("submit", async (event) => {
   if (isBusy) return;
   const row = form.closest(".entry") ?? one(".entry:has(:checked)");
   if (!form.closest("#notices")) lastPlace = rows().indexOf(row);
+  const isInHeader = Boolean(form.closest("#top"));
   const body = new URLSearchParams(new FormData(form, event.submitter));
   document.body.ariaBusy = isBusy = true;
   // The buttons are named "action", and so hide the form's property of that name.
-  const isShown = await load(form.getAttribute("action"), { method: "POST", body });
+  const isShown = await load(["#top", "#main", "#notices"], form.getAttribute("action"), { method: "POST", body });
   document.body.ariaBusy = isBusy = false;
-  if (isShown) refocus(form);
+  if (isShown) refocus(form, isInHeader);
 });
 
 document.addEventListener("click", (event) => {
@@ -107,5 +107,5 @@ if (centre) {
 
 while (one("[data-poll]")) {
   await new Promise((resume) => setTimeout(resume, POLL_MS));
-  await load(location.href);
+  await load(["#main"], location.href);
 }
