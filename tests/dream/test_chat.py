@@ -95,7 +95,7 @@ def test_fences_and_thinking_are_coped_with(dreamd, model, wrap):
 def test_a_failing_model_is_never_a_quiet_night(dreamd, model, prompt, reply, cause):
     working, model.answers[prompt] = model.answers[prompt], lambda _: reply
     (run,) = dreamd.dream(said("03-02", "I keep bees."), said("03-02", "Remember that I row."), exits=1)
-    assert (run["outcome"], cause in run["reason"], dreamd.texts("--all")) == ("failed", True, ["I row."])
+    assert (run["outcome"], cause in run["reason"], dreamd.texts("--all")) == ("failed", True, [])
     assert not (dreamd.home / "memory/me/.last-dream").exists()
     model.answers[prompt], paid = working, len(model.requests())
     dreamd.dream()

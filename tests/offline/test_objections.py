@@ -51,13 +51,13 @@ def test_thats_wrong_replaces_or_disputes(dreamd):
 
 
 def test_a_correction_is_a_rule_the_second_time_and_noted_the_third(dreamd):
-    dreamd.dream(said("03-02", "No, use pnpm here, not npm."), said("03-02", "No, use pnpm, not npm."))
+    dreamd.dream(said("03-02", "No, use pnpm here, not npm."), said("03-02", "No, use pnpm, not npm."), on="03-03")
     assert dreamd.texts() == []
-    dreamd.dream(said("03-02", "I told you to use pnpm instead of npm.", session="later that day"))
+    dreamd.dream(said("03-02", "I told you to use pnpm instead of npm.", session="later that day"), on="03-03")
     assert [memory["kind"] for memory in dreamd.json("list")] == ["rule"]
-    dreamd.dream(said("03-09", "No! Use pnpm rather than npm."))
+    dreamd.dream(said("03-09", "No! Use pnpm rather than npm."), on="03-10")
     assert len(dreamd.json("list", "--all")) == 1
-    assert "already saved, yet had to be given again" in dreamd.file("DREAMS.md")
+    assert "It was in the prompt, yet had to be said again" in dreamd.file("DREAMS.md")
 
 
 def claude_code(session, steps):
