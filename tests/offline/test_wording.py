@@ -238,3 +238,8 @@ def test_a_sentence_in_bold_leaves_no_stray_mark(mark):
     note = f"{mark}Never push to main.{mark} Always restart the gateway after a deploy."
     found = [statement.text for statement in statements(note, spoken=False)]
     assert found == ["Never push to main.", "Always restart the gateway after a deploy."]
+
+
+def test_a_reminder_about_the_task_at_hand_is_no_request():
+    assert [each.form for each in statements("Bear in mind it's a throwaway script.")] == ["remark"]
+    assert [each.form for each in statements("Bear in mind that our scripts are throwaway.")] == ["request"]

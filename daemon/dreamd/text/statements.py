@@ -50,6 +50,8 @@ _SAYS_WHEN = re.compile(r"\b(?:always|never|every|each|whenever|(?:before|after|
 _NAMES_A_THING = re.compile(
     r"(?:\w+ in mind|\w+ a note of) the(?:se)? (?!.*(?:\b(?:is|are|has|have|must|should)\b|:))", re.I
 )
+# In "keep in mind this is a quick hack", "this" is the task at hand.
+_OF_THE_TASK = re.compile(r"\w+ in mind,? (?:that )?(?:this|it|that)(?:['’]s| is| was)\b", re.I)
 _HEADS_RULES = re.compile(rf"\b(?:rules?|conventions?|preferences?|{FROM_NOW_ON})\b", re.I)
 _HEADING_WORDS = content_terms("few some couple ground general house standing rule convention preference follow things")
 # A heading, a shell line or a tagged line of a log.
@@ -148,7 +150,7 @@ def _request(said: str, *, alone: bool) -> re.Match[str] | None:
     """Matches the words that ask. "Remember the outage?" asks a question, and "note that" points at a task's detail."""
     if said.endswith(("?", "？")) and not re.match(r"(?:can|could|would|will) you", said, re.I):
         return None
-    if _NAMES_A_THING.match(said) or (said.lower().startswith("note that") and not alone):
+    if _NAMES_A_THING.match(said) or _OF_THE_TASK.match(said) or (said.lower().startswith("note that") and not alone):
         return None
     return OPENING_REQUEST.match(said)
 
