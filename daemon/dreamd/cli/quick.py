@@ -133,7 +133,7 @@ def mcp(cli: Invocation, agent: str, scope: str | None) -> None:
         running = [each for each in (*running, thread) if each.is_alive()]
         handshake = message if opens else handshake
     for thread in running:
-        thread.join(_SECONDS_FOR_THE_BLOCK)
+        thread.join(_SECONDS_FOR_A_SEARCH)
 
 
 def _method_of(message: str) -> object:
