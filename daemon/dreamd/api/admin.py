@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from dreamd.api import records
+from dreamd.api.client import Client
 from dreamd.app import App
 from dreamd.config.home import Home
 from dreamd.config.schema import Settings, Source
@@ -17,7 +18,7 @@ from dreamd.intake.ingest import Intake, ingest
 from dreamd.publish.diary import retirements
 from dreamd.publish.files import prepare_contexts, publish
 from dreamd.recall.vectors import fill_vectors, reembed
-from dreamd.scopes import checked_name
+from dreamd.scopes import DEFAULT_SCOPE, checked_name
 from dreamd.service.schedule import queue_now
 from dreamd.service.status import Status, read_status
 from dreamd.store import ledger, tokens, transfer
@@ -61,6 +62,11 @@ class Admin:
         """Yields an admin whose changes are all rolled back."""
         with self.app.store.dry_run() as store:
             yield Admin(replace(self.app, store=store), self.app.store)
+
+    def client(self, *, whole_store: bool = False) -> Client:
+        """Returns a client for the default scope, whose clock stands at this admin's time."""
+        app = self.app
+        return Client(app.store, app.settings, app.home, DEFAULT_SCOPE, clock=lambda: app.now, whole_store=whole_store)
 
     def scopes(self, only: str | None = None) -> list[str]:
         """Returns the scopes that hold anything, or only the one that has or had this name."""
@@ -113,9 +119,9 @@ class Admin:
         with self.app.store.transaction() as connection:
             queue_now(connection, self.app.settings, "light")
 
-    def prepare_contexts(self, scope: str) -> None:
-        """Writes the answers that `dreamd context` gives without opening the store."""
-        prepare_contexts(self.app, scope)
+    def prepare_contexts(self) -> None:
+        """Writes the missing answers that `dreamd context` gives without opening the store."""
+        prepare_contexts(self.app)
 
     def tokens(self, person: str | None = None) -> list[records.Token]:
         with self.app.store.transaction() as connection:

@@ -4,10 +4,11 @@ import json
 import socketserver
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from datetime import UTC, datetime, tzinfo
+from typing import Any
 
 import structlog
 
@@ -17,7 +18,6 @@ from dreamd.app import App
 from dreamd.cli.output import empty_scope_warning, json_text, source_line
 from dreamd.cli.service_socket import LONGEST_LINE, Reply, Request, as_line
 from dreamd.errors import describe
-from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.service.loop import Service
 from dreamd.text.clean import one_line
 
@@ -35,8 +35,7 @@ def answer(request: Request, open_admin: OpenAdmin) -> Reply:
 
 
 def _client(request: Request, admin: Admin, *, create: bool = False) -> Client:
-    app = admin.app
-    client = Client(app.store, app.settings, app.home, DEFAULT_SCOPE, clock=lambda: app.now)
+    client = admin.client()
     return client.within(request.scope) if request.scope else client.within_project(request.directory, create=create)
 
 
@@ -51,23 +50,26 @@ def _context(request: Request, admin: Admin) -> Reply:
         return Reply(json_text(nothing) if request.options["json"] else "")
     context = client.context()
     if not request.options["json"]:
-        admin.prepare_contexts(client.scope)
+        admin.prepare_contexts()
     text = json_text(context) if request.options["json"] else context.text
     return Reply(text, empty_scope_warning(client.scope, admin.scopes()))
 
 
-def _recall(request: Request, admin: Admin) -> Reply:
-    client, options = _client(request, admin), request.options
-    as_of = datetime.fromisoformat(options["as_of"]) if options["as_of"] else None
-    everywhere = options["everywhere"]
-    results = client.recall(
-        options["query"],
+def search(client: Client, query: str, options: Mapping[str, Any]) -> list[records.Result]:
+    """Recalls with the options of `dreamd recall`, as a request carries them."""
+    return client.recall(
+        query,
         limit=options["limit"],
         budget=options["budget"],
-        as_of=as_of,
+        as_of=datetime.fromisoformat(options["as_of"]) if options["as_of"] else None,
         peek=options["peek"],
-        everywhere=everywhere,
+        everywhere=options["everywhere"],
     )
+
+
+def _recall(request: Request, admin: Admin) -> Reply:
+    client, options = _client(request, admin), request.options
+    results, everywhere = search(client, options["query"], options), options["everywhere"]
     warning = "" if everywhere else empty_scope_warning(client.scope, admin.scopes())
     if options["json"]:
         return Reply(json_text(results), warning)

@@ -12,7 +12,7 @@ import click
 
 from dreamd.config.home import locate
 from dreamd.errors import UsageError
-from dreamd.scopes import DEFAULT_SCOPE, parse_scope
+from dreamd.scopes import parse_scope
 
 # `dreamd context` must answer sooner than these can be imported, so each function takes what it needs.
 if TYPE_CHECKING:
@@ -71,12 +71,10 @@ class Invocation:
     @contextmanager
     def client(self, scope: str | None, *, writes: bool = False, warn_if_empty: bool = False) -> Iterator["Client"]:
         """Yields a client for the scope given, or else for the working directory's project."""
-        from dreamd.api import Client
         from dreamd.cli.output import empty_scope_warning
 
         with self.admin(writes=writes) as admin:
-            client = Client(admin.app.store, self.settings, self.home, DEFAULT_SCOPE, clock=lambda: self.now)
-            client = client.within(scope) if scope else client.within_project()
+            client = admin.client().within(scope) if scope else admin.client().within_project()
             if warn_if_empty and (warning := empty_scope_warning(client.scope, admin.scopes())):
                 click.echo(warning, err=True)
             yield client
@@ -84,10 +82,8 @@ class Invocation:
     @contextmanager
     def store_client(self, scope: str | None, *, writes: bool = False) -> Iterator["Client"]:
         """Yields a client for the scope given, or else one that looks in the whole store."""
-        from dreamd.api import Client
-
-        with self.open_store(writes=writes) as store:
-            client = Client(store, self.settings, self.home, DEFAULT_SCOPE, clock=lambda: self.now, whole_store=True)
+        with self.admin(writes=writes) as admin:
+            client = admin.client(whole_store=True)
             yield client.within(scope) if scope else client
 
 

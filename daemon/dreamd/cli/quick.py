@@ -8,7 +8,7 @@ import os
 import sys
 import threading
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -79,11 +79,12 @@ def recall(
         request = _request(cli, "recall", scope, query=" ".join(words), json=as_json, **options)
         _print(_answer(cli, request, _SECONDS_FOR_A_SEARCH, writes=writes))
         return
-    from dreamd.cli.answers import answer
+    from dreamd.cli.answers import search
+    from dreamd.cli.output import print_json
 
-    with cli.admin(writes=writes) as admin:
+    with cli.client(scope, writes=writes, warn_if_empty=not everywhere) as client:
         for line in sys.stdin:
-            _print(answer(_request(cli, "recall", scope, query=line, json=True, **options), lambda: nullcontext(admin)))
+            print_json(search(client, line, options))
 
 
 @command(json=False)

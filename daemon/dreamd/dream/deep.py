@@ -1,7 +1,7 @@
-"""Deep checks the edits against memory as it is now, scores, commits in one transaction, and audits the result."""
+"""Deep checks the edits against memory as it is now, scores every memory, and commits in one transaction."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,29 +10,22 @@ from sqlalchemy import Connection
 from dreamd.checks import is_bookkeeping, planted_by_agent
 from dreamd.dream.edits import Draft, shares_a_quote
 from dreamd.dream.scores import expiries, is_sure, promotions_and_fadings
-from dreamd.dream.skeptic import is_pasted
 from dreamd.dream.snapshot import has_changed
 from dreamd.dream.summary import reflections_on, tally, themes_of
+from dreamd.dream.withdrawn import follow_evidence
 from dreamd.dream.work import Work, ready
 from dreamd.models.routing import title_of
 from dreamd.publish.context import prompt_for
 from dreamd.replay.gate import Replay, Replayer, pass_gate, record_replay
 from dreamd.store import ledger
 from dreamd.store.backlog import Batch, backlog_ids, drop_batches_by_id, load_batches, mark_committed
-from dreamd.store.calls import Spend
 from dreamd.store.cases import active_cases, add_case_for
-from dreamd.store.edits import Merge, Replace, Retire
-from dreamd.store.evidence import outline_of, revised_texts, session_starts
+from dreamd.store.evidence import session_starts
 from dreamd.store.inbox import Skill, add_holds, add_skill
-from dreamd.store.records import AUTHORED_KINDS, FIX, WISHES, Change, Memory, Refusal, Source, is_evidence
+from dreamd.store.records import WISHES, Change, Memory, Refusal, Source
 from dreamd.store.runs import Reflection, Run, last_by_hand, record_refusals, save_reflections, update_run
 from dreamd.store.scopes import add_scope
 from dreamd.text.clean import counted, listed
-from dreamd.text.redact import redact
-
-_SESSIONS_THAT_SAY_SOMETHING = 25
-_LINES_THAT_NEED_NO_CHANGE = 5
-_FASTEST_CALL_SECONDS = 0.001
 
 
 @dataclass
@@ -251,74 +244,3 @@ def score(draft: Draft, files: Mapping[str, str]) -> None:
     for memory_id in dict.fromkeys(change.new.id for change in draft.changes):
         if (memory := draft.inherited.get(memory_id)) and is_sure(memory) and not memory.lasting:
             draft.accept(Change.of("promote", memory, "it holds in all projects", memory.sources[:1], tier="long-term"))
-
-
-def follow_evidence(connection: Connection, draft: Draft) -> None:
-    """Brings memories into line with their revised messages. What a person has decided on themselves stays."""
-    known = [*draft.memories.values(), *draft.inherited.values()]
-    revised = revised_texts(connection, draft.scope, {source.message_id for each in known for source in each.sources})
-    for key in [each.id for each in known if any(source.message_id in revised for source in each.sources)]:
-        if (memory := draft.find(key)) and not memory.ruled_at:
-            draft.accept(*_changes(memory, known, revised))
-
-
-def _changes(memory: Memory, known: list[Memory], revised: Mapping[int, str]) -> Iterator[Change]:
-    kept = _valid_sources(memory, revised)
-    lost = [source for source in memory.sources if source not in kept]
-    if memory.is_unfounded and kept:
-        yield Change.of("revise", memory, "what it rested on is back", kept, status="current")
-    elif memory.status not in ("current", "faded"):
-        return
-    elif not kept:
-        yield Change.of("expire", memory, _reason(lost[0]), lost, status="expired", true_until=None)
-        for earlier in _replaced_by(memory, known, revised):
-            back = {"status": "current", "superseded_by": None, "true_until": None}
-            yield Change.of("revise", earlier, "what had replaced it was withdrawn", earlier.sources[:1], **back)
-    elif lost or memory.said_at != kept[0].said_at:
-        reason = "one of its sources was withdrawn" if lost else "its date lay in the future"
-        yield Change.of("revise", memory, reason, lost or kept, sources=kept, said_at=kept[0].said_at)
-
-
-def _valid_sources(memory: Memory, revised: Mapping[int, str]) -> tuple[Source, ...]:
-    return tuple(each for each in memory.sources if each.message_id not in revised or _is_valid(each, revised))
-
-
-def _is_valid(source: Source, revised: Mapping[int, str]) -> bool:
-    if source.kind == FIX:
-        return source.origin != "withdrawn"
-    return is_evidence(source.origin, source.kind) and not is_pasted(redact(source.quote), revised[source.message_id])
-
-
-def _replaced_by(memory: Memory, known: list[Memory], revised: Mapping[int, str]) -> Iterator[Memory]:
-    """Yields what the memory had replaced or, where that has lost its evidence too, what came before that."""
-    for earlier in known:
-        if earlier.status == "superseded" and earlier.superseded_by == memory.id:
-            yield from [earlier] if _valid_sources(earlier, revised) else _replaced_by(earlier, known, revised)
-
-
-def _reason(source: Source) -> str:
-    if source.origin != "withdrawn":
-        return "its quote is not in the person's own words, or is private"
-    if source.kind in AUTHORED_KINDS:
-        return "the note that it rested on was deleted or changed"
-    return "the turn that it rested on was rewound, off the record, or not a person's"
-
-
-def audit(connection: Connection, run: Run, plan: Plan, spend: Spend) -> Iterator[str]:
-    draft = plan.draft
-    written = len(ledger.entries_of_run(connection, run))
-    if written != len(draft.changes):
-        yield f"{len(draft.changes)} changes were passed, but the ledger has {written}"
-    if not ledger.replays(connection, run.scope, run):
-        yield "replaying the ledger does not give the stored memories"
-    edits = [edit for batch in plan.batches for edit in batch.edits]
-    read = (key for batch in plan.batches for key in batch.message_ids)
-    sessions = len({each.session for each in outline_of(connection, run.scope, read)})
-    if not edits and sessions >= _SESSIONS_THAT_SAY_SOMETHING:
-        yield f"hollow: the chat model found nothing usable in {sessions} sessions"
-    if spend.seconds < spend.answered * _FASTEST_CALL_SECONDS:
-        yield f"hollow: {spend.answered} calls cannot have been answered in {spend.seconds:.3f} s"
-    lasting = {memory.id for memory in draft.snapshot.memories if memory.lasting}
-    ended = {edit.memory_id for edit in edits if isinstance(edit, Replace | Retire | Merge)}
-    if len(lasting) >= _LINES_THAT_NEED_NO_CHANGE and lasting <= ended:
-        yield f"REM wanted to change all {len(lasting)} memories that it saw"

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from dreamd.actions.inbox import refresh
 from dreamd.app import App
 from dreamd.dream import deep
-from dreamd.dream.deep import audit
+from dreamd.dream.audit import audit
 from dreamd.dream.gates import hours_needed, idle_since, last_scheduled, read_gates, stamp_for
 from dreamd.dream.lift import draft_lift
 from dreamd.dream.light import carry_out_requests, light

@@ -1,7 +1,7 @@
 """Chooses the few memories that bear on one prompt. Usually there are none."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from datetime import tzinfo
 
 from sqlalchemy import Connection
@@ -30,14 +30,14 @@ _LEAST_SHARED_WORDS, _LEAST_SCORE = 2, 0.7
 def additions_to(app: App, scope: str, prompt: str, shown: Collection[str]) -> Context:
     """Returns what bears on the prompt, except the texts in `shown`. It counts as no use of a memory."""
     words = redact(clean(own_words(prompt[:_PROMPT_SCANNED])))[:_PROMPT_READ]
-    if len(content_terms(words)) < _LEAST_SHARED_WORDS:
+    if len(asked := content_terms(words)) < _LEAST_SHARED_WORDS:
         return Context([], 0, "")
     vectors = app.embedder.for_queries.embed([words])
     with app.store.transaction() as connection:
         require_model(connection, app.embedder, vectors, storing=False)
         cosines = nearest_memories(connection, scope, vectors[0], _CANDIDATES)
         candidates = [each for each in _fit_to_show(connection, scope, cosines) if each.text not in shown]
-    scores = {each.id: _score(words, each, cosines[each.id]) for each in candidates}
+    scores = {each.id: _score(asked, each, cosines[each.id]) for each in candidates}
     chosen: dict[str, Memory] = {}
     text = _OPENING
     for memory in sorted(candidates, key=lambda each: -scores[each.id]):
@@ -55,8 +55,8 @@ def _fit_to_show(connection: Connection, scope: str, ids: Collection[str]) -> li
     return [each for each in found if each.id not in hidden]
 
 
-def _score(words: str, memory: Memory, cosine: float) -> float:
-    asked, held = content_terms(words), content_terms(memory.statement)
+def _score(asked: Set[str], memory: Memory, cosine: float) -> float:
+    held = content_terms(memory.statement)
     shared = len(asked & held)
     return cosine + shared / math.sqrt(len(asked) * len(held)) if shared >= _LEAST_SHARED_WORDS else 0
 

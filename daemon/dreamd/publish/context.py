@@ -150,15 +150,20 @@ def _section(memory: Memory) -> str:
     return "repeated" if is_repeated else memory.kind
 
 
-def _was_ignored_lately(memory: Memory, shown: Sequence[_Line]) -> bool:
-    """Tells whether it had to be said again in spite of the prompt, within 30 days of the newest thing said."""
-    if not memory.ignored:
-        return False
-    return max(line.memory.said_at for line in shown) - memory.ignored[0].said_at <= timedelta(days=_HALF_LIFE_DAYS)
+def _strongest_first(shown: Sequence[_Line]) -> list[_Line]:
+    """Puts first what had to be said again in spite of the prompt, within 30 days of the newest thing said."""
+    if not shown:
+        return []
+    lately = max(line.memory.said_at for line in shown) - timedelta(days=_HALF_LIFE_DAYS)
+
+    def rank(line: _Line) -> tuple[bool, _Strength]:
+        return any(source.said_at >= lately for source in line.memory.ignored), line.strength
+
+    return sorted(shown, key=rank, reverse=True)
 
 
 def _laid_out(scope: str, shown: Sequence[_Line], total: int) -> Context:
-    strongest_first = sorted(shown, key=lambda line: (_was_ignored_lately(line.memory, shown), line.strength))[::-1]
+    strongest_first = _strongest_first(shown)
     ordered: list[Memory] = []
     lines = [f"# Memory of {plain(scope)}", PREAMBLE]
     for section, heading in HEADINGS.items():

@@ -23,7 +23,7 @@ from dreamd.errors import DreamdError
 from dreamd.files import read_if_there, remove_unfinished, replace_if_unchanged, write_file
 from dreamd.publish.context import HEADINGS, context_for, prompt_for
 from dreamd.publish.diary import diary_text
-from dreamd.publish.prepared import file_of, prepared_folder
+from dreamd.publish.prepared import file_of, prepared_folder, read_answer
 from dreamd.publish.targets import places_of, write_targets
 from dreamd.scopes import DEFAULT_SCOPE, lineage, person_of
 from dreamd.store.database import Store
@@ -113,7 +113,7 @@ def unpublish(home: Home, scope: str) -> None:
 
 
 def prepare_contexts(app: App, changed: str | None = None) -> None:
-    """Prepares the answers to `dreamd context` that are missing, and those of the changed scope and below it."""
+    """Prepares the answers to `dreamd context` that are missing or expired, and those at or below `changed`."""
     store, settings, home = app.store, app.settings, app.home
     if settings.database.url or store.is_dry_run:
         return
@@ -132,7 +132,7 @@ def prepare_contexts(app: App, changed: str | None = None) -> None:
                 path.unlink(missing_ok=True)
         folder.mkdir(parents=True, exist_ok=True)
         for name, scope in wanted.items():
-            if not (folder / name).exists():
+            if not read_answer(folder / name, app.now.timestamp()):
                 context = prompt_for(connection, settings, scope, app.now)
                 answer = {"text": context.text, "until": context.until and context.until.timestamp()}
                 write_file(folder / name, json.dumps(answer).encode())

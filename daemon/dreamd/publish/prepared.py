@@ -41,7 +41,15 @@ def prepared_context(home: Home, fingerprint: str, scope: str | None, now: float
             # Only the whole of the settings can tell whether this folder is excluded.
             if not scope or names["excludes"]:
                 return None
-        answer = json.loads((folder / file_of(names["renamed"].get(scope, scope))).read_bytes())
+        return read_answer(folder / file_of(names["renamed"].get(scope, scope)), now)
+    except (OSError, ValueError, KeyError):
+        return None
+
+
+def read_answer(path: Path, now: float) -> str | None:
+    """Returns a prepared answer, unless it is missing, damaged, or its hand-over has grown too old."""
+    try:
+        answer = json.loads(path.read_bytes())
         return None if answer["until"] and answer["until"] < now else str(answer["text"])
     except (OSError, ValueError, KeyError):
         return None

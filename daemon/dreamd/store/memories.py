@@ -7,12 +7,11 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, Connection, Row, func, insert, select
+from sqlalchemy import ColumnElement, Connection, func, insert, select
 from sqlalchemy.dialects.postgresql import distinct_on
 
 from dreamd.errors import NotFoundError, UsageError
@@ -61,21 +60,6 @@ ID_PATTERN = f"[{_ID_LETTERS}]{{10}}"
 def new_memory_id(scope: str, message_id: int, text: str) -> str:
     number = int.from_bytes(hashlib.sha256(f"{scope} {message_id} {text}".encode()).digest())
     return "".join(_ID_LETTERS[number // 20**place % 20] for place in range(10))
-
-
-def source_from(row: Row[*tuple[Any, ...]], quote: str) -> Source:
-    """Builds a source from a row that has SOURCE_COLUMNS."""
-    return Source(
-        row.message_id,
-        row.session,
-        row.given_id,
-        row.said_by,
-        row.time,
-        row.seen_at,
-        row.document_kind,
-        quote,
-        row.origin,
-    )
 
 
 def newest_first(cited: Iterable[Source]) -> tuple[Source, ...]:

@@ -118,11 +118,6 @@ def write_backup(store: Store, path: Path) -> None:
         raise DreamdError(f"could not write {path}: {error.strerror}") from error
 
 
-def kept_backups(home: Home) -> list[Path]:
-    """Returns the backups in the home, including those that a restore has made."""
-    return sorted(home.private_folder("backups").glob(f"*{_PATTERN}"))
-
-
 def prune_backups(home: Home, keep: int) -> None:
     for path in sorted(home.private_folder("backups").glob(_PATTERN))[:-keep]:
         path.unlink()
