@@ -89,6 +89,15 @@ def upgrade() -> None:
     op.execute("ALTER INDEX surveys_pkey RENAME TO binary_indexes_pkey")
     op.execute("UPDATE scopes SET outlook = NULL")
 
+    # Messages are now embedded after the dream, so a large store may have many passages without a vector.
+    op.add_column("binary_indexes", sa.Column("unembedded", sa.Integer(), server_default="0", nullable=False))
+    op.drop_index("passages_unembedded")
+    for name, columns, condition in (
+        ("passages_unembedded", ["person", "scope", "id"], "embedding IS NULL"),
+        ("passages_unembedded_memories", ["person"], "embedding IS NULL AND memory_id IS NOT NULL"),
+    ):
+        op.create_index(name, "passages", columns, postgresql_where=sa.text(condition))
+
     # The queue now holds what is due on one host too, and lies beside these tables, where a pooler needs no setting.
     op.execute("DROP SCHEMA IF EXISTS dreamd_queue CASCADE")
     op.execute("DELETE FROM ticks WHERE name LIKE '% by workers'")

@@ -12,7 +12,7 @@ from dreamd.app import App
 from dreamd.config.schema import Settings
 from dreamd.errors import DreamdError, UsageError
 from dreamd.publish.files import drop_prepared, publish
-from dreamd.recall.vectors import try_to_fill_vectors
+from dreamd.recall.vectors import fill_memory_vectors, warning_if_unembedded
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.locks import lock_scope
@@ -103,7 +103,8 @@ def acting(app: App, scope: str, kind: str) -> Iterator[Act]:
             act.unwritten |= {*publish(app, changed)}
         except DreamdError as error:
             act.unwritten.add(str(error))
-    try_to_fill_vectors(app.store, app.embedder, scope)
+    with warning_if_unembedded():
+        fill_memory_vectors(app.store, app.embedder, person_of(scope))
 
 
 @contextmanager

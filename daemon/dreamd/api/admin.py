@@ -25,6 +25,7 @@ from dreamd.store import ledger, tokens, transfer
 from dreamd.store.database import Store, open_store
 from dreamd.store.locks import holder_of, pid_lock
 from dreamd.store.migrate import has_been_written, register_writer
+from dreamd.store.passages import count_unembedded
 from dreamd.store.renames import present_name
 from dreamd.store.schedule import set_paused
 from dreamd.store.scopes import known_scopes
@@ -75,18 +76,24 @@ class Admin:
             return [scope for scope in known_scopes(connection) if only in (None, scope)]
 
     def ingest(self, sources: Sequence[Source]) -> Intake:
-        """Stores the new messages of these sources. `embed` or the next dream gives them their vectors."""
+        """Stores the new messages of these sources. `embed` or the service gives them their vectors."""
         return ingest(self.app.store, sources, self.app.settings, self.app.home, self.app.now)
 
-    def embed(self) -> None:
-        fill_vectors(self.app.store, self.app.embedder)
+    def unembedded(self, person: str | None = None) -> int:
+        """Returns how many passages recall finds only by their words, since they have no vector yet."""
+        with self.app.store.transaction() as connection:
+            return count_unembedded(connection, person)
+
+    def embed(self, person: str | None = None) -> None:
+        """Completes the search index, newest first. If it is interrupted, the next call goes on from there."""
+        fill_vectors(self.app.store, self.app.embedder, person)
 
     def reembed(self) -> int:
         """Switches the store to the configured embedding model, and returns how many texts it embedded."""
         return reembed(self.app.store, self.app.embedder)
 
     def dream(self, scope: str, *, gated: bool = False) -> Dream:
-        """Dreams one scope now. If `gated`, it obeys the time and session gates."""
+        """Dreams one scope now, and leaves its messages to `embed`. If `gated`, it obeys the time and session gates."""
         if self.accounts:
             run, entry = preview_dream(self.app, scope, self.accounts, gated=gated)
             return Dream(records.Run.of(run), entry, [])

@@ -34,7 +34,7 @@ from dreamd.publish.diary import Week, diary_entry, last_changes, read_week
 from dreamd.publish.files import prepare_contexts
 from dreamd.publish.report import Report, read_report
 from dreamd.recall import search
-from dreamd.recall.vectors import try_to_fill_vectors
+from dreamd.recall.vectors import fill_last_stored, fill_vectors, warning_if_unembedded
 from dreamd.replay import tuning
 from dreamd.replay.cases import GivenCase, add_given
 from dreamd.replay.gate import Replayer
@@ -399,11 +399,17 @@ class Client:
     # These methods start dreams, and look back on them.
 
     def dream(self) -> list[records.Run]:
-        """Dreams the scope and those below it here and now, whatever the gates say. Check each run's outcome."""
+        """Dreams the scope and those below it here and now, whatever the gates say. Check each run's outcome.
+
+        Once every scope's memory is published, it embeds the messages that wait. A failure of that is a logged warning.
+        """
         app = self._as_person("start a dream")
         with self.store.transaction() as connection:
             scopes = scopes_from(connection, self.scope)
-        return [records.Run.of(run_dream(app, scope)) for scope in scopes]
+        dreamed = [records.Run.of(run_dream(app, scope)) for scope in scopes]
+        with warning_if_unembedded():
+            fill_vectors(self.store, app.embedder, person_of(self.scope))
+        return dreamed
 
     def order_dream(self) -> records.Job:
         """Asks the service to read its sources and dream. While such a job is queued, that job is returned."""
@@ -533,7 +539,8 @@ class Client:
             batch = [(digest, replace(message, agent=self.agent)) for digest, message in batch]
         with self.store.transaction() as connection:
             new = store_messages(connection, batch, self.clock())
-        try_to_fill_vectors(self.store, self._app().embedder, self.scope, newest=new)
+        with warning_if_unembedded():
+            fill_last_stored(self.store, self._app().embedder, self.scope, new)
         return records.Stored(new=new)
 
     def _finish(self, act: Act) -> records.Act:

@@ -8,15 +8,18 @@ from pathlib import Path
 
 import click
 
-from dreamd.api.admin import Dream
+from dreamd.api.admin import Admin, Dream
 from dreamd.cli.invocation import Invocation, Time, command, given_sources, path_type
 from dreamd.cli.output import intake_line, minute, print_json, print_json_array, report_problems, require_complete, show
 from dreamd.config.home import Home
 from dreamd.errors import DreamdError, LockedError, UsageError
 from dreamd.intake.ingest import Intake, read_sources
+from dreamd.scopes import person_of
 from dreamd.text.clean import counted
 
 _MOST_NAMED = 10
+# Fewer passages than this are embedded within a second or so.
+_WORTH_ANNOUNCING = 50
 _MESSAGE_FIELDS = ("session", "id", "time", "role", "origin", "speaker", "scope", "kind", "tags", "text")
 
 
@@ -38,7 +41,11 @@ def dream(
     scope: str | None,
     as_json: bool,
 ) -> None:
-    """Reads PATHS and the configured sources. With --scope, PATHS are filed under that scope and only it is dreamed."""
+    """Reads PATHS and the configured sources. With --scope, PATHS are filed under that scope and only it is dreamed.
+
+    Every scope's memory is published first. The messages are then embedded for recall, newest first. That part can be
+    interrupted: the next dream or the service goes on with it.
+    """
     if (since and not again) or (again and if_due):
         raise UsageError("--since needs --again, and --again cannot be combined with --if-due")
     sources = [*given_sources(paths, scope), *(cli.settings.source if cli.settings.enabled or not if_due else ())]
@@ -65,16 +72,44 @@ def dream(
                 continue
             if not as_json:
                 click.echo("\n".join(_dream_lines(dreams[-1], cli.home, dry_run)))
+        if as_json:
+            print_json([each.run.model_dump() | ({"preview": each.preview} if dry_run else {}) for each in dreams])
+        failed = [f"{each.run.scope}: {each.run.reason}" for each in dreams if each.run.outcome == "failed"]
+        if dreams and not dry_run:
+            is_ready = not (failed or locked) and any(each.run.outcome != "skipped" for each in dreams)
+            try:
+                _embed(admin, scope and person_of(scopes[0]), "Memory is ready. " if is_ready else "")
+            except DreamdError as error:
+                if not any(str(error.__cause__) in reason for reason in failed):
+                    failed.append(str(error))
 
-    if as_json:
-        print_json([each.run.model_dump() | ({"preview": each.preview} if dry_run else {}) for each in dreams])
     if not scopes:
         click.echo(f"Nothing to dream about. Give a path, or add a [[source]] to {cli.config_path}.", err=True)
-    if failed := [f"{each.run.scope}: {each.run.reason}" for each in dreams if each.run.outcome == "failed"]:
+    if failed:
         raise DreamdError("; ".join([*failed, *locked, *map(str, intake.failures)]))
     require_complete(intake)
     if locked:
         raise LockedError("; ".join(locked))
+
+
+def _embed(admin: Admin, person: str | None, opening: str) -> None:
+    """Completes the search index, unless it is interrupted. `opening` tells the user what is done already."""
+
+    def left() -> str:
+        waiting = counted(admin.unembedded(person), "passage")
+        return f"Recall finds {waiting} by words alone until `dreamd dream` or the service has embedded the rest"
+
+    try:
+        if (waiting := admin.unembedded(person)) >= _WORTH_ANNOUNCING:
+            click.echo(f"{opening}Embedding {waiting:,} passages for recall, newest first; Ctrl-C is safe.", err=True)
+        admin.embed(person)
+    except KeyboardInterrupt:
+        click.echo(f"\n{opening}Embedding was interrupted. {left()}.", err=True)
+    except DreamdError as error:
+        raise type(error)(f"{opening}The search index is incomplete: {error}. {left()}") from error
+    else:
+        if waiting >= _WORTH_ANNOUNCING:
+            click.echo("The search index is complete.", err=True)
 
 
 def _dream_lines(dream: Dream, home: Home, dry_run: bool) -> Iterator[str]:
@@ -113,8 +148,8 @@ def ingest(cli: Invocation, paths: tuple[Path, ...], scope: str | None, as_json:
     with cli.admin(writes=True) as admin:
         intake = admin.ingest(sources)
         report_problems(intake)
-        admin.embed()
-    show(intake, as_json, [intake_line(intake)])
+        show(intake, as_json, [intake_line(intake)])
+        _embed(admin, None, "The messages are stored. ")
     require_complete(intake)
 
 

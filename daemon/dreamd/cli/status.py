@@ -51,12 +51,23 @@ def _overview(status: Status, now: datetime, zone: tzinfo) -> Iterator[tuple[str
             f"Next {name}",
             minute(phase.next, zone) + overdue + (f"; last failed: {phase.problem}" if phase.problem else ""),
         )
+    yield "Search index", _search_index(status)
     yield "Newest message", _age(status.newest_message, now) if status.newest_message else "none read yet"
     yield "Last 30 days", _volume(status.intake_30_days)
     for month, volume in list(status.intake_by_month.items())[-12:]:
         yield f"  {month}", _volume(volume)
     for writer in status.writers:
         yield "Writer", f"{writer.host}, dreamd {writer.version}, {_age(writer.last_seen, now)}"
+
+
+def _search_index(status: Status) -> str:
+    if not status.unembedded:
+        return "complete"
+    waiting = f"{counted(status.unembedded, 'passage')} to embed, found by words until then"
+    if status.embedding_problem:
+        return f"{waiting}; last failed: {status.embedding_problem}"
+    is_served = (status.service_pid or status.queue) and status.enabled and not status.paused
+    return waiting if is_served else f"{waiting}; `dreamd dream` goes on with it"
 
 
 def _details(status: ScopeStatus, zone: tzinfo) -> Iterator[tuple[str, str]]:

@@ -16,7 +16,7 @@ from dreamd.dream.withdrawn import follow_evidence
 from dreamd.dream.work import Work, ready
 from dreamd.models.routing import title_of
 from dreamd.publish.context import prompt_for
-from dreamd.replay.gate import Replay, Replayer, pass_gate, record_replay
+from dreamd.replay.gate import Replay, Replayer, embed_evidence, pass_gate, record_replay
 from dreamd.store import ledger
 from dreamd.store.backlog import Batch, backlog_ids, drop_batches_by_id, load_batches, mark_committed
 from dreamd.store.cases import active_cases, add_case_for
@@ -115,6 +115,7 @@ def replay_cases(work: Work, plan: Plan) -> None:
     if not found:
         return
     # Before the lock, since an endpoint may be slow.
+    embed_evidence(work.store, work.embedder, scope, found)
     work.embedder.for_queries.embed([case.question for case in found])
     work.embedder.embed([*(case.question for case in found), *(change.new.text for change in draft.changes)])
     with work.store.transaction() as connection, connection.begin_nested() as trial:

@@ -1,4 +1,4 @@
-"""Light makes new evidence searchable, and carries out requests without waiting for a dream. It calls no chat model."""
+"""Light takes in new evidence, and carries out requests without waiting for a dream. It calls no chat model."""
 
 from collections.abc import Sequence
 
@@ -16,10 +16,10 @@ from dreamd.dream.work import load_turns
 from dreamd.models.embedder import CachingEmbedder, Embedder
 from dreamd.offline.claims import Claim, select_claims
 from dreamd.offline.propose import propose
-from dreamd.recall.vectors import fill_vectors
+from dreamd.recall.vectors import check_embedder, fill_memory_vectors
 from dreamd.scopes import person_of
 from dreamd.store.affect import BY_A_CORRECTION, frustrate
-from dreamd.store.backlog import advance, at_stage
+from dreamd.store.backlog import advance, at_stage, has_backlog
 from dreamd.store.cases import add_case_for
 from dreamd.store.database import Store
 from dreamd.store.evidence import MessageRow, load_messages, replies_to, turns_before
@@ -48,8 +48,17 @@ def light(store: Store, embedder: Embedder, settings: Settings, scope: str) -> b
         any_new |= bool(ids)
         if len(ids) < _AT_ONCE:
             break
-    fill_vectors(store, embedder, person_of(scope))
+    _prepare_vectors(store, embedder, scope)
     return any_new
+
+
+def _prepare_vectors(store: Store, embedder: Embedder, scope: str) -> None:
+    """Readies all that a dream needs of the search index. It compares new lines with memories, never with messages."""
+    fill_memory_vectors(store, embedder, person_of(scope))
+    with store.transaction() as connection:
+        has_work = has_backlog(connection, scope)
+    if has_work:
+        check_embedder(store, embedder)
 
 
 def _withdraw_what_is_off_the_record(connection: Connection, scope: str, spoken: Sequence[MessageRow]) -> None:

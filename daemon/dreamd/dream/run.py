@@ -20,12 +20,12 @@ from dreamd.models.chat import CapReachedError, Meter
 from dreamd.models.routing import ChatModels, mode_of, models_allowed
 from dreamd.publish.diary import diary_entry
 from dreamd.publish.files import prepare_contexts
-from dreamd.recall.vectors import fill_vectors
+from dreamd.recall.vectors import fill_memory_vectors, warning_if_unembedded
 from dreamd.replay.skills import find_skill
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.affect import has_crossed, settle
-from dreamd.store.backlog import at_stage, backlog_ids, clear_committed, queue_again
+from dreamd.store.backlog import at_stage, clear_committed, has_backlog, queue_again
 from dreamd.store.calls import Spend, drop_replies
 from dreamd.store.database import Store
 from dreamd.store.inbox import add_holds
@@ -42,7 +42,10 @@ def run_dream(
     scheduled: bool = False,
     on_start: Callable[[Run], None] = lambda _: None,
 ) -> Run:
-    """Dreams the scope. A failure is a run with the outcome `failed`: the rest waits, and the time gate rolls back."""
+    """Dreams the scope. A failure is a run with the outcome `failed`: the rest waits, and the time gate rolls back.
+
+    It embeds memories only. The caller sees to the messages with `fill_vectors`, once all its dreams have published.
+    """
     due = last_scheduled(app.settings, app.now) if scheduled else None
     # A dream waits for the service's REM, rather than pay for the same sessions.
     with lock_scope(app.store, app.settings, app.home, scope, app.settings.budget.deadline_seconds) as lease:
@@ -99,7 +102,7 @@ def run_rem(app: App, scope: str) -> None:
     with app.store.transaction() as connection:
         urgent = has_crossed(connection, scope)
         settle(connection, app.settings, scope, app.now)
-        if not backlog_ids(connection, scope):
+        if not has_backlog(connection, scope):
             return
     run_light(app, scope)
     work, only_full = _work(app, scope, True), () if urgent else models_allowed(app.settings.chat)
@@ -215,7 +218,7 @@ def _conclude(app: App, run: Run, lease: Lease, plan: deep.Plan, spend: Spend, *
 
 
 def _lift(app: App, run: Run, lease: Lease) -> Run:
-    fill_vectors(app.store, app.embedder, run.person)
+    fill_memory_vectors(app.store, app.embedder, run.person)
     with app.store.transaction() as connection:
         lease.require(connection)
         ledger.lock(connection, run.scope)
@@ -246,7 +249,8 @@ def _rested(app: App, scope: str) -> set[str]:
 
 def _publish(app: App, *changed: str) -> list[str]:
     unwritten = [problem for scope in sorted(set(changed)) for problem in refresh(app, scope)]
-    fill_vectors(app.store, app.embedder, person_of(changed[0]))
+    with warning_if_unembedded():
+        fill_memory_vectors(app.store, app.embedder, person_of(changed[0]))
     return unwritten
 
 

@@ -27,6 +27,7 @@ from dreamd.logs import progress
 from dreamd.publish.files import prepare_contexts
 from dreamd.store.database import Store
 from dreamd.store.intake import drop_file, file_fingerprints, mark_file_read, watched_notes
+from dreamd.store.passages import refresh_statistics
 from dreamd.store.withdrawals import withdraw_file, withdraw_left_out
 
 _BATCH = 500
@@ -156,6 +157,7 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
                     mark_file_read(connection, key, fingerprint, path if claude_memory_folder(path) else None)
     with store.transaction() as connection:
         intake.messages_withdrawn += _withdraw_deleted_notes(connection, sources)
+        refresh_statistics(connection, intake.messages_new)
     scan.report_silent_sources()
     for pattern in unmatched_exclusions(settings.source, projects):
         structlog.get_logger().warning("an exclusion matches no folder and no session", exclude=pattern)

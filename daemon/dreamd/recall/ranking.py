@@ -80,7 +80,7 @@ def score_hits(search: Search, question: Question, depth: int, relevant_above: f
     hits = search.matches(question.terms, (period.first, period.last) if period else None, depth)
     if not hits:
         return []
-    cosines = sorted((hit.cosine for hit in hits), reverse=True)
+    cosines = sorted((hit.cosine for hit in hits if hit.has_vector), reverse=True) or [0.0]
     # Unrelated texts are not at 0, and where they are differs by model.
     floor = cosines[depth] if len(cosines) > depth else min(cosines[-1], relevant_above / 2)
     best_bm25, cosine_range = (
@@ -89,13 +89,16 @@ def score_hits(search: Search, question: Question, depth: int, relevant_above: f
     )
 
     def scored(hit: Hit) -> Scored:
-        return Scored(hit, hit.bm25 / best_bm25 + max(0.0, hit.cosine - floor) / cosine_range)
+        by_words = hit.bm25 / best_bm25
+        # A passage that waits for its vector would lose to every other, so its words count twice.
+        by_vector = max(0.0, hit.cosine - floor) / cosine_range if hit.has_vector else by_words
+        return Scored(hit, by_words + by_vector)
 
     def is_relevant(hit: Hit) -> bool:
         return (
             hit.bm25 > 0
             or hit.cosine >= relevant_above
-            or (bool(hit.message_id and question.period) and hit.cosine > floor)
+            or (bool(hit.message_id and question.period) and hit.has_vector and hit.cosine > floor)
         )
 
     found = sorted((scored(hit) for hit in hits if is_relevant(hit)), key=lambda each: each.match)

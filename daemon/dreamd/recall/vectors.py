@@ -1,4 +1,11 @@
-"""Keeps the store's vectors complete, and all from one model."""
+"""Embeds the passages behind the dreams, and keeps the store's vectors all from one model.
+
+A dream needs only the memories' vectors. Messages get theirs afterwards, and until then are found by their words.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import structlog
 from sqlalchemy import Connection
@@ -7,11 +14,13 @@ from dreamd.errors import DreamdError, UsageError
 from dreamd.logs import progress
 from dreamd.models.embedder import CachingEmbedder, Embedder, Vectors
 from dreamd.scopes import person_of
-from dreamd.store import passages
-from dreamd.store.binary_index import update_indexes
+from dreamd.store import ledger, passages
+from dreamd.store.binary_index import outdated_scopes, update_indexes
 from dreamd.store.database import Store
+from dreamd.store.passages import Passage
 
-_BATCH = 1024
+# A batch is committed, and takes a few seconds. A round sorts the backlog once, and ends by updating the indexes.
+_BATCH, _ROUND = 256, 4096
 _PASSAGES_A_MESSAGE = 8
 
 
@@ -26,36 +35,82 @@ def require_model(connection: Connection, embedder: Embedder, vectors: Vectors, 
         )
 
 
-def fill_vectors(store: Store, embedder: Embedder, person: str | None = None) -> int:
-    """Embeds whatever has no vector, and returns how much that was. Each batch commits, so the work can resume."""
+def check_embedder(store: Store, embedder: Embedder) -> None:
+    """Raises unless the embedder answers, and is the model that made the store's vectors."""
+    # A server that answers a batch with one vector would pass a trial of one text.
+    vectors = embedder.embed(["dreamd", "memory"])
+    with store.transaction() as connection:
+        require_model(connection, embedder, vectors, storing=False)
+
+
+def needs_filling(connection: Connection, person: str) -> bool:
+    """Tells whether `fill_vectors` has anything to do for the person."""
+    return passages.has_unembedded(connection, person) or bool(outdated_scopes(connection, person))
+
+
+def fill_vectors(store: Store, embedder: Embedder, person: str | None = None, *, seconds: float | None = None) -> int:
+    """Embeds the memories and then the messages, the last said first, and returns the number of passages.
+
+    Each batch commits, so the work can resume. With `seconds`, it stops after the batch in which they run out.
+    """
     with store.transaction() as connection:
         total = passages.count_unembedded(connection, person)
-    with progress("Embedding", total) as advance:
-        while total and (count := _fill_newest(store, embedder, person, _BATCH)):
-            advance(count)
-    if total:
-        with store.transaction() as connection:
-            passages.refresh_statistics(connection, total)
+    done = fill_memory_vectors(store, embedder, person)
+    # Recall needs the counts of common words long before the last vector is there.
     update_indexes(store, person)
-    return total
+    started = time.monotonic()
+    with progress("Embedding", total - done) as advance:
+        for batch in _batches(store, person) if total > done else ():
+            # The replay gate holds the ledger's lock, and would blame a dream for what a new vector does to recall.
+            _embed(store, embedder, batch, locking={passage.person for passage in batch})
+            done += len(batch)
+            advance(len(batch))
+            if seconds is not None and time.monotonic() - started >= seconds:
+                break
+    if done:
+        with store.transaction() as connection:
+            passages.refresh_statistics(connection, done)
+        update_indexes(store, person)
+    return done
 
 
-def fill_memory_vectors(store: Store, embedder: Embedder, person: str) -> None:
-    while _fill_newest(store, embedder, person, _BATCH, only_memories=True):
-        pass
+def fill_memory_vectors(store: Store, embedder: Embedder, person: str | None) -> int:
+    """Embeds the memories that have no vector, and returns their number."""
+    done = 0
+    while True:
+        with store.transaction() as connection:
+            batch = passages.unembedded_memories(connection, person, _BATCH)
+        if not batch:
+            return done
+        _embed(store, embedder, batch)
+        done += len(batch)
 
 
-def try_to_fill_vectors(store: Store, embedder: Embedder, scope: str, *, newest: int | None = None) -> None:
-    """Embeds the person's memories, or the scope's newest messages. The caller waits, so a backlog is left alone."""
+def fill_vectors_holding(
+    store: Store, embedder: Embedder, scope: str, term_lists: Iterable[Sequence[str]], most: int
+) -> None:
+    """Embeds out of turn, for each list, up to `most` of the passages that the scope sees and that have its terms."""
+    with store.transaction() as connection:
+        if not passages.has_unembedded(connection, person_of(scope)):
+            return
+        found = {each for terms in term_lists for each in passages.unembedded_holding(connection, scope, terms, most)}
+    _embed(store, embedder, sorted(found))
+
+
+def fill_last_stored(store: Store, embedder: Embedder, scope: str, messages: int) -> None:
+    """Embeds the messages that were just stored. The caller waits, so the rest of a backlog is left alone."""
+    with store.transaction() as connection:
+        batch = passages.unembedded_last_stored(connection, scope, _PASSAGES_A_MESSAGE * messages)
+    _embed(store, embedder, batch)
+
+
+@contextmanager
+def warning_if_unembedded() -> Iterator[None]:
+    """Turns a failure to embed into a warning, for work that is stored whether it has its vectors or not."""
     try:
-        if newest is None:
-            fill_memory_vectors(store, embedder, person_of(scope))
-        else:
-            _fill_newest(store, embedder, person_of(scope), _PASSAGES_A_MESSAGE * newest, scope=scope)
+        yield
     except DreamdError as error:
-        structlog.get_logger().warning(
-            "stored, but until the next dream it is found only by its words", cause=str(error)
-        )
+        structlog.get_logger().warning("stored, but found only by its words until it is embedded", cause=str(error))
 
 
 def reembed(store: Store, embedder: Embedder) -> int:
@@ -66,23 +121,30 @@ def reembed(store: Store, embedder: Embedder) -> int:
     return fill_vectors(store, embedder)
 
 
-def _fill_newest(
-    store: Store,
-    embedder: Embedder,
-    person: str | None,
-    most: int,
-    *,
-    scope: str | None = None,
-    only_memories: bool = False,
-) -> int:
-    with store.transaction() as connection:
-        found = passages.newest_unembedded(connection, person, most, scope=scope, only_memories=only_memories)
-    if found:
-        vectors = CachingEmbedder(embedder).embed([passage.text for passage in found])
+def _batches(store: Store, person: str | None) -> Iterator[list[Passage]]:
+    """Yields the messages' passages until none waits. Each round starts again from what was said last."""
+    while True:
         with store.transaction() as connection:
-            require_model(connection, embedder, vectors)
-            passages.save_vectors(connection, found, vectors)
-    return len(found)
+            keys = passages.unembedded_last_said(connection, person, _ROUND)
+        for start in range(0, len(keys), _BATCH):
+            with store.transaction() as connection:
+                batch = passages.unembedded_among(connection, keys[start : start + _BATCH])
+            yield batch
+        if len(keys) < _ROUND:
+            return
+        update_indexes(store, person)
+
+
+def _embed(store: Store, embedder: Embedder, batch: Sequence[Passage], locking: Iterable[str] = ()) -> None:
+    """Embeds and stores the passages, under the ledger's lock of each person in `locking`."""
+    if not batch:
+        return
+    vectors = CachingEmbedder(embedder).embed([passage.text for passage in batch])
+    with store.transaction() as connection:
+        for person in sorted(locking):
+            ledger.lock(connection, person)
+        require_model(connection, embedder, vectors)
+        passages.save_vectors(connection, batch, vectors)
 
 
 def _label(embedder: Embedder, vectors: Vectors) -> str:

@@ -12,7 +12,7 @@ from dreamd.config.schema import Settings
 from dreamd.models.embedder import Embedder
 from dreamd.publish.context import prompt_for
 from dreamd.recall.search import Query, recall
-from dreamd.recall.vectors import fill_memory_vectors
+from dreamd.recall.vectors import fill_memory_vectors, fill_vectors_holding
 from dreamd.scopes import person_of
 from dreamd.store import ledger
 from dreamd.store.cases import Case, has_phrase, record_answers, update_case
@@ -20,6 +20,7 @@ from dreamd.store.database import Store
 from dreamd.store.records import REMOVED, Change, Memory, person_said_since
 from dreamd.store.runs import Run
 from dreamd.text.analysis import content_terms
+from dreamd.text.words import search_terms
 
 RESULTS_READ = 5
 Group = Sequence[Change]
@@ -124,6 +125,15 @@ class Replay:
             if self.cases
             else {}
         )
+
+
+def embed_evidence(store: Store, embedder: Embedder, scope: str, cases: Iterable[Case]) -> None:
+    """Embeds the waiting messages that could answer or spoil a case, so that recall meets them as it will later."""
+    phrases = []
+    for case in cases:
+        # The phrases that dreamd drew from a memory must stand in one text.
+        phrases += [*(case.must if case.origin == "user" else [" ".join(case.must)]), *case.must_not]
+    fill_vectors_holding(store, embedder, scope, filter(None, map(search_terms, set(phrases))), RESULTS_READ)
 
 
 def pass_gate(

@@ -260,6 +260,9 @@ def _stalls(status: Status, settings: Settings, now: datetime) -> Iterator[Findi
                 f"the last {name} failed: {phase.problem}",
                 f"{_FIND_THE_CAUSE} The service tries again.",
             )
+    if status.embedding_problem:
+        detail = f"embedding failed, with {counted(status.unembedded, 'passage')} left: {status.embedding_problem}"
+        yield Finding("recall", "error", detail, f"{_FIND_THE_CAUSE} The service tries again.")
     light = status.phases["light"]
     if not is_off and now - light.next > timedelta(seconds=settings.budget.deadline_seconds + 600):
         cause = "has stalled" if status.service_pid else "is not running"

@@ -17,8 +17,11 @@ from dreamd.errors import LockedError, describe
 from dreamd.intake.ingest import Intake, ingest, read_sources
 from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.publish.files import was_edited
-from dreamd.service.schedule import queue_scopes, tick_name
+from dreamd.recall.vectors import fill_vectors
+from dreamd.scopes import person_of
+from dreamd.service.schedule import queue_embedding, queue_scopes, tick_name
 from dreamd.store.locks import hold_lease
+from dreamd.store.passages import count_unembedded
 from dreamd.store.queue import Job, add_run, advance_order, count_waiting_for_order, defer, open_order, set_unread
 from dreamd.store.runs import Run
 from dreamd.store.schedule import paused_since, set_scope_problem, set_tick_problem
@@ -27,6 +30,8 @@ from dreamd.tidy.in_place import EditedMeanwhileError, tidy_in_place
 from dreamd.tidy.sessions import Sessions
 
 MOST_PROBLEMS = 10
+# After this long, embedding gives way to any other job that is due.
+_EMBEDDING_TURN_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,9 @@ def perform(job: Job, app: App) -> Failure | None:
             run = run_lift(app, job.scope)
             return Failure(run.reason, has_run=True) if run.outcome == "failed" else None
         with deadline(app.settings.budget.deadline_seconds):
+            if job.scope and job.phase == "embed":
+                _embed(app, job.scope)
+                return None
             if job.scope:
                 # A dream that holds the scope does this work itself.
                 with suppress(LockedError), hold_lease(app.store, job.scope, light=True):
@@ -62,6 +70,9 @@ def perform(job: Job, app: App) -> Failure | None:
 def record_end(connection: Connection, job: Job, failure: Failure | None, now: datetime) -> bool:
     """Records how the job went and queues what follows it. Tells whether [notify] should hear of the failure."""
     problem = failure.reason if failure else None
+    # A turn of embedding that failed is tried again after the next job, or when the sources are next read.
+    if job.scope and not (job.phase == "embed" and failure):
+        queue_embedding(connection, person_of(job.scope), after_order=bool(job.order) or job.after_order)
     if job.order:
         _advance_order(connection, job, job.order, problem)
         return False
@@ -74,6 +85,7 @@ def record_end(connection: Connection, job: Job, failure: Failure | None, now: d
         return set_tick_problem(connection, tick_name("tidy", job.host), problem)
     # One source that cannot be read must not hold up what the others gave.
     queue_scopes(connection, job.phase)
+    queue_scopes(connection, "embed")
     return set_tick_problem(connection, tick_name("light", job.host), problem)
 
 
@@ -102,6 +114,15 @@ def _dream(app: App, scope: str, order_id: int | None) -> Failure | None:
         with app.store.transaction() as connection:
             unfinished = bool(paused_since(connection) or busy_until(connection, scope, app.now))
     return Failure(run.reason, has_run=True) if unfinished else None
+
+
+def _embed(app: App, person: str) -> None:
+    """Embeds for one turn, which ends well within the job's deadline."""
+    seconds = min(_EMBEDDING_TURN_SECONDS, app.settings.budget.deadline_seconds / 4)
+    count = fill_vectors(app.store, app.embedder, person, seconds=seconds)
+    with app.store.transaction() as connection:
+        left = count_unembedded(connection, person)
+    structlog.get_logger().info("embedded", person=person, passages=count, left=left)
 
 
 def _read(app: App, order_id: int | None) -> list[str]:

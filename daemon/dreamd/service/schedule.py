@@ -10,8 +10,10 @@ from cronsim import CronSim
 from sqlalchemy import Connection
 
 from dreamd.config.schema import Settings
+from dreamd.recall.vectors import needs_filling
 from dreamd.store.migrate import register_writer
-from dreamd.store.queue import Job, Phase, defer, defer_missing, end_waits, lock_queue, orders_without_jobs
+from dreamd.store.passages import people_with_unembedded
+from dreamd.store.queue import Job, Phase, defer, defer_missing, defer_once, end_waits, lock_queue, orders_without_jobs
 from dreamd.store.schedule import (
     book_tick,
     clear_scope_problems,
@@ -119,10 +121,16 @@ def queue_orders(connection: Connection) -> None:
 def queue_scopes(connection: Connection, phase: Phase) -> None:
     """Queues the phase for each scope that needs it."""
     lock_queue(connection)
-    scopes = _SCOPES_OF[phase](connection)
+    scopes = (people_with_unembedded if phase == "embed" else _SCOPES_OF[phase])(connection)
     clear_scope_problems(connection, phase, keeping=scopes)
     count = defer_missing(connection, [Job(phase, scope) for scope in scopes])
     structlog.get_logger().info(f"{phase} queued", jobs=count)
+
+
+def queue_embedding(connection: Connection, person: str, *, after_order: bool) -> None:
+    """Queues a turn of embedding if the person's search index is incomplete. In a pause it waits, even for an order."""
+    if needs_filling(connection, person):
+        defer_once(connection, Job("embed", person, after_order=after_order and not paused_since(connection)))
 
 
 def _queue_phase(connection: Connection, phase: Phase) -> None:

@@ -46,6 +46,8 @@ class ScopeStatus:
     gates: GateReading
     backlog: int
     waiting_since: datetime | None
+    unembedded: int
+    """Recall finds this many passages only by their words, since they have no vector yet."""
     set_aside: dict[str, str]
     """This holds the sessions that are set aside, each with its last failure."""
     guesses: int
@@ -77,6 +79,10 @@ class Status:
     paused: bool
     service_pid: int | None
     phases: dict[str, PhaseStatus]
+    unembedded: int
+    """This is the sum over the scopes."""
+    embedding_problem: str | None
+    """This says why the service last failed to embed them."""
     newest_message: datetime | None
     intake_30_days: Volume
     intake_by_month: dict[str, Volume]
@@ -102,6 +108,8 @@ def read_status(
         _scope_status(connection, settings, home, now, scope, outlook, retries.get(scope))
         for scope, outlook in statistics.outlooks(connection, only, reach).items()
     ]
+    unembedded = sum(each.unembedded for each in by_scope)
+    problems = scope_problems(connection, "embed", _MOST_PROBLEMS) if unembedded else []
     return Status(
         dreaming=any(each.dreaming for each in by_scope),
         mode=mode_of(settings.chat),
@@ -111,6 +119,8 @@ def read_status(
         paused=bool(paused_since(connection)),
         service_pid=holder_of(home.private_folder("locks"), "service"),
         phases={phase: _phase_status(connection, settings, phase, now) for phase in phases_of(settings)},
+        unembedded=unembedded,
+        embedding_problem="; ".join(problems) or None,
         newest_message=statistics.newest_message_time(connection, only, reach),
         intake_30_days=statistics.volume_since(connection, only, reach, now - LATELY),
         intake_by_month=statistics.volume_by_month(connection, only, reach, settings.zone, now),
@@ -149,6 +159,7 @@ def _scope_status(
         gates=read_gates(connection, settings, scope, stamp, now),
         backlog=count,
         waiting_since=since,
+        unembedded=statistics.unembedded_passages(connection, scope),
         set_aside=statistics.set_aside_reasons(connection, scope),
         guesses=_guesses(connection, settings, scope),
         outlook=outlook,

@@ -87,6 +87,10 @@ def backlog_ids(connection: Connection, scope: str, *, only_again: bool = False)
     return set(connection.scalars(query.where(backlog.c.again) if only_again else query))
 
 
+def has_backlog(connection: Connection, scope: str) -> bool:
+    return connection.scalar(select(backlog.c.message_id).where(in_scope(backlog, scope)).limit(1)) is not None
+
+
 def mark_committed(connection: Connection, scope: str, ids: Iterable[int]) -> None:
     its_rows = in_scope(backlog, scope) & among(backlog.c.message_id, ids)
     connection.execute(update(backlog).where(its_rows).values(stage="committed"))

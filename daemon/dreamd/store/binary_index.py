@@ -3,31 +3,38 @@
 It holds a bit for each dimension of each vector, 1/32 of their size, by which to choose the few that are compared
 exactly; and the words that are too common to search for. Unlike an approximate index it belongs to one scope, and is
 filtered before the choice. It is only a guide: passages newer than it are scanned, and it can always be dropped.
+A passage that has no vector yet is counted, is found by its words, and gets its bits in a later update.
 
 At 100,000 passages it chooses in 6 ms, where a scan of a pgvector `bit` column takes 16 ms.
 """
 
 import secrets
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import combinations
 from threading import Lock
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, any_, bindparam, case, func, select, true
+from sqlalchemy import ColumnElement, Connection, any_, bindparam, case, delete, func, select, true, union_all
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.scopes import person_of
 from dreamd.store.database import Store
-from dreamd.store.tables import among, binary_indexes, in_scope, messages, passages, said_at, scopes
+from dreamd.store.tables import among, binary_indexes, in_scope, is_unembedded, messages, passages, said_at, scopes
 
 Vector = NDArray[np.float32]
 
 # In passages. Below the first, reading them all is quick enough.
 LARGE, _MOST_UNINDEXED, COMMON = 5000, 500, 300
 _GROWTH_BEFORE_RECOUNT = 1.1
+# Words are counted in a sample of at most this many passages.
+_MOST_COUNTED = 25_000
+# A query's rarest common words are looked for together, and each such search gives at most this many passages.
+_COMMON_WORDS_SOUGHT, _FOUND_BY_COMMON_WORDS = 4, 200
 # How many are kept by their bits, and then by the query's own numbers, for each one that is wanted.
 _BY_BITS, _BY_NUMBERS = 40, 3
 _BATCH, _MOST_CACHED_BYTES = 5000, 128 * 2**20
@@ -42,7 +49,9 @@ _cache_lock = Lock()
 @dataclass(frozen=True)
 class BinaryIndex:
     through: int
-    """It has every passage up to this id."""
+    """It covers every passage up to this id."""
+    unembedded: int
+    """This many of them had no vector, and are not in the arrays."""
     ids: NDArray[np.int64]
     times: NDArray[np.int64]
     """It has when each passage was said, in Unix seconds."""
@@ -54,6 +63,10 @@ class BinaryIndex:
     mean_length: float
     common: dict[str, int]
 
+    @property
+    def size(self) -> int:
+        return len(self.ids) + self.unembedded
+
     def memories_near(self, vector: Vector, count: int) -> list[int]:
         return self._near(vector, np.flatnonzero(self.times == _OF_A_MEMORY), count)
 
@@ -64,9 +77,11 @@ class BinaryIndex:
         )
 
     def holders_of(self, term: str) -> int:
-        return self.common.get(term, 0) * len(self.ids) // self.counted
+        return self.common.get(term, 0) * self.size // self.counted
 
     def _near(self, vector: Vector, places: NDArray[np.intp], count: int) -> list[int]:
+        if not len(places):
+            return []
         offset = vector - self.centre
         differing = np.bitwise_count(self.bits.view(np.uint64)[places] ^ _bits(offset[None]).view(np.uint64))
         places = places[_least(differing.sum(axis=1, dtype=np.uint16), count * _BY_BITS)]
@@ -88,63 +103,59 @@ def load_indexes(connection: Connection, searched: list[str]) -> dict[str, Binar
     return found
 
 
-def update_indexes(store: Store, person: str | None) -> None:
-    """Builds or extends the index of each scope that has grown enough."""
+def unembedded_by_common_words(
+    connection: Connection, scope: str, index: BinaryIndex, terms: Iterable[str], as_of: datetime | None
+) -> set[int]:
+    """Returns passages without a vector that hold several of the terms, or else the rarest, among the common ones.
+
+    A common word only counts for what has been found otherwise, and no vector can find these passages.
+    """
+    common = sorted({term for term in terms if term in index.common}, key=lambda term: (index.common[term], term))
+    if not (index.unembedded and common):
+        return set()
+    rarest = common[:_COMMON_WORDS_SOUGHT]
+    groups = {tuple(rarest[:count]) for count in range(1, len(rarest) + 1)} | set(combinations(rarest, 2))
+    waiting = select(passages.c.id).where(in_scope(passages, scope), is_unembedded)
+    waiting = waiting.join(messages).where(said_at <= as_of) if as_of else waiting
+    searches = (waiting.where(passages.c.terms.contains(group)).limit(_FOUND_BY_COMMON_WORDS) for group in groups)
+    return set(connection.scalars(union_all(*searches)))
+
+
+def outdated_scopes(connection: Connection, person: str | None) -> list[str]:
+    """Returns the scopes that have outgrown their index, or in which passages that it covers have been embedded."""
+    its_passages = (passages.c.person == scopes.c.person) & (passages.c.scope == scopes.c.scope)
+    newer = select(passages.c.id).where(its_passages, passages.c.id > func.coalesce(binary_indexes.c.through, 0))
     needed = case((binary_indexes.c.through.is_(None), LARGE), else_=_MOST_UNINDEXED)
-    newer = select(passages.c.id).where(
-        passages.c.person == scopes.c.person,
-        passages.c.scope == scopes.c.scope,
-        passages.c.id > func.coalesce(binary_indexes.c.through, 0),
-    )
+    one_too_many = newer.order_by(passages.c.id).offset(needed - 1).limit(1).correlate(scopes, binary_indexes)
+    waiting = select(func.count()).where(its_passages, is_unembedded, passages.c.id <= binary_indexes.c.through)
+    has_grown = one_too_many.scalar_subquery().is_not(None)
+    has_new_vectors = waiting.correlate(scopes, binary_indexes).scalar_subquery() != binary_indexes.c.unembedded
     its_index = (binary_indexes.c.person == scopes.c.person) & (binary_indexes.c.scope == scopes.c.scope)
-    grown = (
-        newer.order_by(passages.c.id)
-        .offset(needed - 1)
-        .limit(1)
-        .correlate(scopes, binary_indexes)
-        .scalar_subquery()
-        .is_not(None)
-    )
-    query = (
-        select(scopes.c.scope)
-        .outerjoin(binary_indexes, its_index)
-        .where(grown, scopes.c.person == person if person else true())
-    )
+    query = select(scopes.c.scope).outerjoin(binary_indexes, its_index).where(has_grown | has_new_vectors)
+    return list(connection.scalars(query.where(scopes.c.person == person if person else true())))
+
+
+def update_indexes(store: Store, person: str | None) -> None:
+    """Builds or extends each index that is out of date."""
     with store.transaction() as connection:
-        due = connection.scalars(query).all()
-    for scope in due:
+        outdated = outdated_scopes(connection, person)
+    for scope in outdated:
         with store.transaction() as connection:
             _update(connection, scope)
 
 
 def _update(connection: Connection, scope: str) -> None:
-    present = select(func.array_agg(passages.c.id)).where(in_scope(passages, scope))
-    ids = np.array(sorted(connection.scalar(present) or ()), np.int64)
-    old = _load(connection, scope)
-    kept = np.isin(old.ids, ids) if old else None
-    parts = [(old.ids[kept], old.times[kept], old.bits[kept])] if old else []
-    centre, missing = old.centre if old else None, np.setdiff1d(ids, old.ids) if old else ids
-    embedded = select(passages.c.id, passages.c.embedding, said_at.label("time")).outerjoin(messages)
-    embedded = embedded.where(in_scope(passages, scope), passages.c.embedding.is_not(None))
-    for start in range(0, len(missing), _BATCH):
-        if rows := connection.execute(
-            embedded.where(among(passages.c.id, missing[start : start + _BATCH].tolist()))
-        ).all():
-            vectors = np.array([row.embedding for row in rows])
-            # Some models put all their vectors in one corner, where the signs alone would tell little.
-            centre = vectors.mean(axis=0) if centre is None else centre
-            times = [int(row.time.timestamp()) if row.time else _OF_A_MEMORY for row in rows]
-            parts.append((np.array([row.id for row in rows]), np.array(times), _bits(vectors - centre)))
-    if centre is None:
+    ids, old = _ids(connection, scope), _load(connection, scope)
+    if not len(ids):
+        connection.execute(delete(binary_indexes).where(in_scope(binary_indexes, scope)))
         return
-    arrays = dict(zip(("ids", "times", "bits"), map(np.concatenate, zip(*parts, strict=True)), strict=True))
-    unembedded = np.setdiff1d(ids, arrays["ids"])
-    values: dict[str, Any] = {name: _stored(array) for name, array in (arrays | {"centre": centre}).items()}
-    values |= {"version": secrets.token_hex(8), "through": int(unembedded[0] - 1 if len(unembedded) else ids[-1])}
+    arrays = _arrays(connection, scope, ids, old)
+    values: dict[str, Any] = {name: _stored(array) for name, array in arrays.items()}
+    values |= {"version": secrets.token_hex(8), "through": int(ids[-1]), "unembedded": len(ids) - len(arrays["ids"])}
     if old and len(ids) < old.counted * _GROWTH_BEFORE_RECOUNT:
         values |= {"counted": old.counted, "mean_length": old.mean_length, "common": old.common}
     else:
-        values |= {"counted": len(ids)} | _count_words(connection, scope)
+        values |= {"counted": len(ids)} | _count_words(connection, scope, ids)
     row = insert(binary_indexes).values(person=person_of(scope), scope=scope, **values)
     connection.execute(
         row.on_conflict_do_update(
@@ -153,22 +164,56 @@ def _update(connection: Connection, scope: str) -> None:
     )
 
 
-def _count_words(connection: Connection, scope: str) -> dict[str, Any]:
-    held = (
-        select(passages.c.id, func.unnest(passages.c.terms).label("term")).where(in_scope(passages, scope)).distinct()
-    )
+def _ids(connection: Connection, scope: str, *conditions: ColumnElement[bool]) -> NDArray[np.int64]:
+    """Returns the ids of the scope's passages in order. They travel as bytes, since there may be millions."""
+    packed = func.string_agg(func.int8send(passages.c.id), b"")
+    found = connection.scalar(select(packed).where(in_scope(passages, scope), *conditions))
+    return np.sort(np.frombuffer(found or b"", ">i8").astype(np.int64))
+
+
+def _arrays(
+    connection: Connection, scope: str, ids: NDArray[np.int64], old: BinaryIndex | None
+) -> dict[str, NDArray[Any]]:
+    """Returns the index's arrays for the passages that have a vector. It reads only those that the old one lacks."""
+    missing, parts, centre = ids[~np.isin(ids, _ids(connection, scope, is_unembedded))], [], None
+    # The centre of the first few vectors is no guide to the rest, so a young index starts anew.
+    if old and len(old.ids) >= LARGE:
+        kept = np.isin(old.ids, ids)
+        parts.append((old.ids[kept], old.times[kept], old.bits[kept]))
+        missing, centre = missing[~np.isin(missing, old.ids)], old.centre
+    embedded = select(passages.c.id, passages.c.embedding, said_at.label("time")).outerjoin(messages)
+    embedded = embedded.where(in_scope(passages, scope), ~is_unembedded)
+    for start in range(0, len(missing), _BATCH):
+        batch = missing[start : start + _BATCH].tolist()
+        if rows := connection.execute(embedded.where(among(passages.c.id, batch))).all():
+            vectors = np.array([row.embedding for row in rows])
+            # Some models put all their vectors in one corner, where the signs alone would tell little.
+            centre = vectors.mean(axis=0) if centre is None else centre
+            times = [int(row.time.timestamp()) if row.time else _OF_A_MEMORY for row in rows]
+            parts.append((np.array([row.id for row in rows]), np.array(times), _bits(vectors - centre)))
+    if centre is None:
+        return dict.fromkeys(("ids", "times", "bits", "centre"), np.empty(0))
+    columns = map(np.concatenate, zip(*parts, strict=True))
+    return dict(zip(("ids", "times", "bits"), columns, strict=True)) | {"centre": centre}
+
+
+def _count_words(connection: Connection, scope: str, ids: NDArray[np.int64]) -> dict[str, Any]:
+    sample = np.random.default_rng(0).choice(ids, min(len(ids), _MOST_COUNTED), replace=False)
+    sampled, scale = in_scope(passages, scope) & among(passages.c.id, sample.tolist()), len(ids) / len(sample)
+    held = select(passages.c.id, func.unnest(passages.c.terms).label("term")).where(sampled).distinct()
     term = held.subquery().c.term
-    common = connection.execute(select(term, func.count()).group_by(term).having(func.count() > COMMON))
-    length = connection.scalar(select(func.avg(func.cardinality(passages.c.terms))).where(in_scope(passages, scope)))
-    return {"common": {row[0]: row[1] for row in common}, "mean_length": float(length or 1)}
+    common = connection.execute(select(term, func.count()).group_by(term).having(func.count() > int(COMMON / scale)))
+    length = connection.scalar(select(func.avg(func.cardinality(passages.c.terms))).where(sampled))
+    return {"common": {row[0]: round(row[1] * scale) for row in common}, "mean_length": float(length or 1)}
 
 
 def _load(connection: Connection, scope: str) -> BinaryIndex | None:
     if not (row := connection.execute(select(binary_indexes).where(in_scope(binary_indexes, scope))).first()):
         return None
     ids, times = np.frombuffer(row.ids, "<i8"), np.frombuffer(row.times, "<i8")
-    bits, centre = np.frombuffer(row.bits, np.uint8).reshape(len(ids), -1), np.frombuffer(row.centre, "<f4")
-    return BinaryIndex(row.through, ids, times, bits, centre, row.counted, row.mean_length, row.common)
+    bits = np.frombuffer(row.bits, np.uint8).reshape(len(ids), -1 if len(ids) else 0)
+    centre = np.frombuffer(row.centre, "<f4")
+    return BinaryIndex(row.through, row.unembedded, ids, times, bits, centre, row.counted, row.mean_length, row.common)
 
 
 def _stored(array: NDArray[Any]) -> bytes:

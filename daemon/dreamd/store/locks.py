@@ -3,7 +3,7 @@
 Whoever needs several takes them from the top down.
 
 1. The service's PID lock, `locks/service.lock`, allows one `dreamd run` for each home. `restore` takes it too.
-2. Procrastinate's job lock, named for the person, lets one of a person's jobs run at a time.
+2. Procrastinate's job lock, named for the person, lets one of a person's jobs run at a time. Embedding has its own.
 3. The scope's PID lock allows one dream for each scope and home. A host that keeps no files goes without it.
 4. The scope's lease, a row with a fencing number, does the same across hosts. The service's light and REM hold it
    alone. A purge or a rename takes 3 and 4 for each of the person's scopes, in the order of their names.

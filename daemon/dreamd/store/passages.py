@@ -1,13 +1,24 @@
-"""Stores the vectors of the passages that search reads, and the name of the model that made them."""
+"""Finds the passages that wait for a vector, and stores the vectors and the name of the model that made them."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, delete, func, select, text, update
+from sqlalchemy import ColumnElement, Connection, Select, delete, func, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.store.binary_index import Vector
-from dreamd.store.tables import as_text, binary_indexes, in_scope, passages, properties
+from dreamd.store.tables import (
+    among,
+    as_text,
+    binary_indexes,
+    in_scope,
+    is_unembedded,
+    messages,
+    passages,
+    properties,
+    said_at,
+    seen_from,
+)
 
 _MODEL = "embedding_model"
 # The text is compared because a purge may have changed it while it was being embedded.
@@ -46,14 +57,41 @@ def count_unembedded(connection: Connection, person: str | None) -> int:
     return connection.execute(select(func.count()).where(*_unembedded(person))).scalar_one()
 
 
-def newest_unembedded(
-    connection: Connection, person: str | None, most: int, *, scope: str | None = None, only_memories: bool = False
-) -> list[Passage]:
-    query = select(passages.c.person, passages.c.id, passages.c.text).where(*_unembedded(person))
-    query = query.where(in_scope(passages, scope)) if scope else query
-    query = query.where(passages.c.memory_id.is_not(None)) if only_memories else query
-    rows = connection.execute(query.order_by(passages.c.person.desc(), passages.c.id.desc()).limit(most))
-    return [Passage(*row) for row in rows]
+def has_unembedded(connection: Connection, person: str) -> bool:
+    return connection.scalar(select(passages.c.id).where(*_unembedded(person)).limit(1)) is not None
+
+
+def people_with_unembedded(connection: Connection) -> list[str]:
+    return sorted(connection.scalars(select(passages.c.person).where(is_unembedded).distinct()))
+
+
+def unembedded_memories(connection: Connection, person: str | None, most: int) -> list[Passage]:
+    return _load(connection, _select_unembedded(person).where(passages.c.memory_id.is_not(None)).limit(most))
+
+
+def unembedded_last_stored(connection: Connection, scope: str, most: int) -> list[Passage]:
+    query = _select_unembedded(None).where(in_scope(passages, scope))
+    return _load(connection, query.order_by(passages.c.id.desc()).limit(most))
+
+
+def unembedded_last_said(connection: Connection, person: str | None, most: int) -> list[tuple[str, int]]:
+    """Returns the person and id of the messages' passages that wait, newest first by when they were said."""
+    query = select(passages.c.person, passages.c.id).join(messages).where(*_unembedded(person))
+    rows = connection.execute(query.order_by(said_at.desc(), passages.c.id.desc()).limit(most))
+    return [(row.person, row.id) for row in rows]
+
+
+def unembedded_among(connection: Connection, keys: Sequence[tuple[str, int]]) -> list[Passage]:
+    """Returns the passages of these people and ids that still have no vector."""
+    people, ids = zip(*keys, strict=True)
+    query = _select_unembedded(None).where(among(passages.c.person, set(people)), among(passages.c.id, ids))
+    return _load(connection, query)
+
+
+def unembedded_holding(connection: Connection, scope: str, terms: Sequence[str], most: int) -> list[Passage]:
+    """Returns the last stored of the passages that the scope sees, which have all these terms and no vector."""
+    query = _select_unembedded(None).where(seen_from(passages, scope), passages.c.terms.contains(terms))
+    return _load(connection, query.order_by(passages.c.id.desc()).limit(most))
 
 
 def save_vectors(connection: Connection, embedded: Sequence[Passage], vectors: Vector) -> None:
@@ -72,5 +110,13 @@ def refresh_statistics(connection: Connection, new_rows: int) -> None:
         connection.execute(text("ANALYZE (SKIP_LOCKED) passages, messages, memories, sources"))
 
 
+def _select_unembedded(person: str | None) -> Select[str, int, str]:
+    return select(passages.c.person, passages.c.id, passages.c.text).where(*_unembedded(person))
+
+
+def _load(connection: Connection, query: Select[str, int, str]) -> list[Passage]:
+    return [Passage(*row) for row in connection.execute(query)]
+
+
 def _unembedded(person: str | None) -> list[ColumnElement[bool]]:
-    return [passages.c.embedding.is_(None), *([passages.c.person == person] if person else [])]
+    return [is_unembedded, *([passages.c.person == person] if person else [])]

@@ -18,13 +18,15 @@ from dreamd.store.database import Store
 from dreamd.store.tables import in_scope, orders, within_reach
 from dreamd.text.clean import counted
 
-Phase = Literal["light", "rem", "deep", "lift", "tidy"]
+Phase = Literal["light", "rem", "deep", "lift", "tidy", "embed"]
 # Jobs over one scope need only the store. Reading needs a host's sources, and comes before a round of dreams.
 SCHEDULED, ORDERED = "scheduled", "ordered"
 SCHEDULED_READING, ORDERED_READING = "scheduled reading", "ordered reading"
 
 _PRIORITIES: dict[Phase, int] = {"deep": 3, "lift": 2, "light": 1, "rem": 0}
 _PRIORITY_OF_ORDERS = 4
+# This is below even a retry's, so that any other job which is due goes first.
+_PRIORITY_OF_EMBEDDING = -(2**31) + 1
 _QUEUE_LOCK = 0x7175657565  # "queue"
 _JOB_LOCKS = 3  # See store/locks.py.
 _ADDITIONS = """
@@ -39,7 +41,10 @@ _KEPT = timedelta(days=7)
 
 @dataclass(frozen=True)
 class Job:
-    """A job is one phase over one scope. Without a scope it reads the sources, or tidies."""
+    """A job is one phase over one scope. Without a scope it reads the sources, or tidies.
+
+    The scope of `embed` is a person, and stands for all of that person's scopes.
+    """
 
     phase: Phase
     scope: str | None = None
@@ -48,17 +53,29 @@ class Job:
     order: int | None = None
     lost_workers: int = 0
     """This many workers have died or stalled while they had the job."""
+    after_order: bool = False
+    """It embeds what an ordered dream has left, so it runs wherever orders do. The order does not wait for it."""
 
     @property
     def queue(self) -> str:
         if self.host:
             return queue_of_host(self.host)
         if self.scope:
-            return ORDERED if self.order else SCHEDULED
+            return ORDERED if self.order or self.after_order else SCHEDULED
         return ORDERED_READING if self.order else SCHEDULED_READING
 
     @property
+    def lock(self) -> str | None:
+        """Names the jobs that run one at a time. A person's scopes share memories and a budget."""
+        if self.phase == "embed":
+            # Under the person's lock it would keep a dream from a free worker, and wait for each dream's retry.
+            return f"embed {self.scope}"
+        return person_of(self.scope) if self.scope else None
+
+    @property
     def priority(self) -> int:
+        if self.phase == "embed":
+            return _PRIORITY_OF_EMBEDDING + self.after_order
         if self.order:
             return _PRIORITY_OF_ORDERS
         # A host's own jobs come last, so that a light which always runs late cannot starve the others.
@@ -140,8 +157,7 @@ def defer(connection: Connection, jobs: Sequence[Job], wait: timedelta | None = 
             queue=job.queue,
             priority=priority_of_waiting(start) if start else job.priority,
             scheduled_at=start,
-            # A person's scopes share memories and a budget, so their jobs run one at a time.
-            lock=person_of(job.scope) if job.scope else None,
+            lock=job.lock,
             # Procrastinate cannot retry a job while another with its queueing lock waits. See `defer_missing`.
             queueing_lock=None,
         )
@@ -171,6 +187,13 @@ def defer_missing(connection: Connection, jobs: Sequence[Job]) -> int:
     missing = [job for job in jobs if job.scope not in waiting]
     defer(connection, missing)
     return len(missing)
+
+
+def defer_once(connection: Connection, job: Job) -> None:
+    """Queues a job that has a lock, unless one with that lock waits in its queue."""
+    query = text("SELECT 1 FROM procrastinate_jobs WHERE lock = :lock AND queue_name = :queue AND status = 'todo'")
+    if not connection.scalar(query, {"lock": job.lock, "queue": job.queue}):
+        defer(connection, [job])
 
 
 def priority_of_waiting(until: datetime) -> int:

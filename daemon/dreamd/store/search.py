@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Text, any_, bindparam, func, select, text
 from sqlalchemy.dialects.postgresql import ARRAY
 
 from dreamd.scopes import lineage, person_of
-from dreamd.store.binary_index import Vector, load_indexes
+from dreamd.store.binary_index import Vector, load_indexes, unembedded_by_common_words
 from dreamd.store.records import Source
 from dreamd.store.tables import as_text, first_name, messages
 
@@ -121,6 +121,11 @@ class Hit(NamedTuple):
     bm25: float
 
     @property
+    def has_vector(self) -> bool:
+        """Tells whether it has been embedded. Until then the search gives its cosine as exactly 0."""
+        return self.cosine != 0
+
+    @property
     def source(self) -> Source:
         place = (self.message_id or 0, self.session, self.given_id, self.speaker or self.role)
         return Source(*place, self.time, self.seen_at, self.kind, self.text, self.origin)
@@ -151,7 +156,7 @@ class Search:
         return [(row[0], row[1], Hit(*row[2:])) for row in rows.all()]
 
     def _from_indexes(
-        self, forms: Collection[str], depth: int, since: datetime | None, until: datetime | None
+        self, forms: Mapping[str, str], depth: int, since: datetime | None, until: datetime | None
     ) -> dict[str, Any]:
         """Chooses candidates in large scopes.
 
@@ -159,8 +164,9 @@ class Search:
         """
         indexes = load_indexes(self.connection, self.scopes)
         near = set()
-        for index in indexes.values():
+        for scope, index in indexes.items():
             found = index.memories_near(self.vector, depth // 4)
+            found += unembedded_by_common_words(self.connection, scope, index, forms.values(), self.as_of)
             found += index.messages_near(self.vector, depth, None, self.as_of)
             if until:
                 found += index.messages_near(self.vector, depth // 2, since, min(until, self.as_of or until))
@@ -172,8 +178,8 @@ class Search:
             "holders": holders,
             "rare": [form for form, count in zip(forms, holders, strict=True) if not count],
             "has_common": any(holders),
-            "size": sum(len(index.ids) for index in indexes.values()),
-            "length": sum(len(index.ids) * index.mean_length for index in indexes.values()),
+            "size": sum(index.size for index in indexes.values()),
+            "length": sum(index.size * index.mean_length for index in indexes.values()),
         }
 
     @cached_property

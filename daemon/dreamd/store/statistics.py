@@ -16,9 +16,11 @@ from dreamd.store.tables import (
     backlog,
     in_scope,
     inbox,
+    is_unembedded,
     local_time,
     memories,
     messages,
+    passages,
     runs,
     said_at,
     scopes,
@@ -74,6 +76,10 @@ def backlog_size(connection: Connection, scope: str) -> tuple[int, datetime | No
     query = select(func.count(), func.min(messages.c.seen_at)).join_from(messages, backlog)
     count, since = connection.execute(query.where(in_scope(backlog, scope))).one()
     return count, since
+
+
+def unembedded_passages(connection: Connection, scope: str) -> int:
+    return connection.execute(select(func.count()).where(in_scope(passages, scope), is_unembedded)).scalar_one()
 
 
 def inbox_size(connection: Connection, scope: str) -> int:

@@ -408,7 +408,14 @@ passages = _table(
     Index("passages_message", "person", "message_id"),
     Index("passages_terms", "terms", postgresql_using="gin"),
 )
-Index("passages_unembedded", passages.c.person, passages.c.id, postgresql_where=passages.c.embedding.is_(None))
+is_unembedded = passages.c.embedding.is_(None)
+Index("passages_unembedded", passages.c.person, passages.c.scope, passages.c.id, postgresql_where=is_unembedded)
+# Every dream and act looks for these, and must not read through the messages that wait.
+Index(
+    "passages_unembedded_memories",
+    passages.c.person,
+    postgresql_where=is_unembedded & passages.c.memory_id.is_not(None),
+)
 
 # See binary_index.py. It is made from the passages, so no export holds it.
 binary_indexes = _table(
@@ -420,6 +427,7 @@ binary_indexes = _table(
     _required("counted", Integer),
     _required("mean_length", Double),
     _required("common", JSONB),
+    Column("unembedded", Integer, nullable=False, server_default="0"),
 )
 
 # The memories that a person has looked at and kept, each with the last ledger row that there was then.

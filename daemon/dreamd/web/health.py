@@ -73,12 +73,14 @@ def _measure(service: Service) -> CollectorRegistry:
     gauge("last_success_timestamp_seconds", "The last dream that ended well").set(max(successes, default=0))
     gauge("newest_message_timestamp_seconds", "When the newest message read was said").set(newest)
     gauge("backlog_messages", "Messages waiting for a dream").set(sum(each.backlog for each in status.scopes))
+    gauge("unembedded_passages", "Passages that recall finds only by their words").set(status.unembedded)
     gauge("failing_scopes", "Scopes whose last dream failed").set(len(failing))
     next_run = gauge("next_run_timestamp_seconds", "When each phase is due", "phase")
     phase_failing = gauge("phase_failing", "Whether the phase failed last time", "phase")
     for name, phase in status.phases.items():
         next_run.labels(name).set(phase.next.timestamp())
         phase_failing.labels(name).set(bool(failing if name == "deep" else phase.problem))
+    phase_failing.labels("embed").set(bool(status.embedding_problem))
     by_tier = gauge("memories", "Current memories", "tier")
     for tier, count in tiers.items():
         by_tier.labels(tier).set(count)
