@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
 from dreamd.models.endpoint import openai_client, reason_in, shown_address
+from dreamd.text.words import is_latin, words
 
 PAIRS = Path(__file__).with_name("pairs.tsv")
 _CPU_MAX = Path("/sys/fs/cgroup/cpu.max")
@@ -36,6 +37,9 @@ class Embedder(Protocol):
     @property
     def for_queries(self) -> "Embedder":
         """Returns the embedder for questions, which some models embed otherwise than their answers."""
+
+    def legibility(self, text: str) -> float:
+        """Returns the share of the text that the model can read, from 0 to 1."""
 
 
 def embedder_for(settings: Embedding) -> Embedder:
@@ -73,6 +77,11 @@ class LocalEmbedder:
     @property
     def for_queries(self) -> Embedder:
         return self
+
+    def legibility(self, text: str) -> float:
+        # To this model all texts in another script look alike.
+        found = words(text)
+        return sum(map(is_latin, found)) / len(found) if found else 1.0
 
     def _embed_batch(self, tokens: list[list[int]]) -> Vectors:
         ids = np.zeros((len(tokens), max(map(len, tokens))), np.int64)
@@ -144,6 +153,9 @@ class CachingEmbedder:
         other = self._embedder.for_queries
         return self if other is self._embedder else CachingEmbedder(other)
 
+    def legibility(self, text: str) -> float:
+        return self._embedder.legibility(text)
+
 
 class RejectedError(DreamdError):
     """The endpoint failed, perhaps because of the number or the content of the texts."""
@@ -171,6 +183,9 @@ class EndpointEmbedder:
         if len({part.shape[1] for part in parts}) > 1:
             raise DreamdError(self._message("sent vectors of different sizes"))
         return _unit(np.concatenate(parts))
+
+    def legibility(self, text: str) -> float:
+        return 1.0
 
     def setting_too_high(self) -> tuple[str, str] | None:
         """Returns the setting that allows more than the server takes, with the server's answer."""

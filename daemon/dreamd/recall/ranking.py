@@ -10,18 +10,23 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection
 
+from dreamd.models.embedder import Embedder
 from dreamd.store.search import DAYS_AFTER, DAYS_BEFORE, Hit, Search, speakers_among
 from dreamd.text.dates import Period, period_in
 from dreamd.text.lexicon import WEEKDAYS
-from dreamd.text.words import STOP_WORDS, other_forms, search_terms, words
+from dreamd.text.words import STOP_WORDS, other_forms, query_terms, words
 
 _ASKS_WHEN = re.compile(r"\W*(?:when|how long|since when|(?:in |on )?(?:what|which) (?:year|month|day|date))\b", re.I)
 _ASKS_OF_THE_PAST = re.compile(r"\b(?:first|originally|initially|previous(?:ly)?|earlier|before|used to)\b", re.I)
+_QUESTION_MARK = re.compile("[?？؟]")
 _MOST_WORDS = 200
 # The share of a turn's match that goes to the turns around it, and besides to the answer if it asks something.
 _TO_NEIGHBOUR, _TO_ANSWER = {-2: 0.15, -1: 0.25, 1: 0.15, 2: 0.1}, 0.3
-_TURNS_WITH_NEIGHBOURS = 20
-_SESSION, _SPEAKER, _PERIOD, _TELLS_WHEN, _LENGTH = 0.4, 0.8, 1.5, 0.3, 0.15
+_TURNS_WITH_NEIGHBOURS = 10
+# Work on one thing runs over several turns, so a turn gets the best match near it, less a tenth for each turn between.
+_REACH, _BY_THE_TURN = 8, 0.9
+_NEARBY, _SESSION, _SPEAKER, _PERIOD, _TELLS_WHEN, _LENGTH = 1.0, 0.2, 0.8, 1.5, 0.3, 0.15
+_SHARPNESS = 1.5
 # However weak the best match is, it is not scaled up beyond these.
 _LEAST_BM25, _LEAST_COSINE_RANGE = 4.0, 0.2
 _A_TIME = re.compile(
@@ -38,6 +43,9 @@ class Question:
     """It is worded as the speaker whom it names would put it, for that is how their own messages read."""
     terms: dict[str, str]
     """It maps each form that is searched for to the query's term that it stands for."""
+    weights: dict[str, float]
+    legibility: float
+    """It is the share of the question that the embedder can read, and so how much the vector counts."""
     speaker: str | None
     """It is a first name in lower case."""
     period: Period | None
@@ -48,16 +56,16 @@ class Question:
         return not (self.period or _ASKS_OF_THE_PAST.search(self.text))
 
 
-def read_question(connection: Connection, scopes: list[str], text: str, today: date) -> Question:
+def read_question(connection: Connection, embedder: Embedder, scopes: list[str], text: str, today: date) -> Question:
     period = period_in(text, today)
-    terms = list(dict.fromkeys(search_terms(text)))[:_MOST_WORDS]
+    weights = dict(sorted(query_terms(text).items(), key=lambda each: -each[1])[:_MOST_WORDS])
     if period and period.year_known and period.first == period.last:
-        terms.append(str(period.first))  # as memories spell it
+        weights[str(period.first)] = 1.0  # as memories spell it
     if speaker := _first_speaker(connection, scopes, text):
         name = rf"\b{re.escape(speaker)}(['’]s)?\b"
         text = re.sub(name, lambda match: "my" if match[1] else "I", text, flags=re.I)
-    forms = {form: term for term in terms for form in other_forms(term)} | {term: term for term in terms}
-    return Question(text, forms, speaker, period, bool(_ASKS_WHEN.match(text)))
+    forms = {form: term for term in weights for form in other_forms(term)} | {term: term for term in weights}
+    return Question(text, forms, weights, embedder.legibility(text), speaker, period, bool(_ASKS_WHEN.match(text)))
 
 
 def _first_speaker(connection: Connection, scopes: list[str], text: str) -> str | None:
@@ -73,11 +81,21 @@ class Scored(NamedTuple):
     around: float = 0.0
     """It is what the neighbouring turns and the session add."""
 
+    @property
+    def strength(self) -> float:
+        """Returns the match on a steeper scale, so that many weak ones in a long session do not bury a strong one."""
+        return 2 * math.pow(self.match / 2, _SHARPNESS)
+
+    @property
+    def alone(self) -> float:
+        """Returns what stands for `around` where a memory's sources were not among the hits."""
+        return (_NEARBY + _SESSION) * self.strength
+
 
 def score_hits(search: Search, question: Question, depth: int, relevant_above: float) -> list[Scored]:
     """Returns the relevant memories, and the best passage of each relevant message."""
     period = question.period
-    hits = search.matches(question.terms, (period.first, period.last) if period else None, depth)
+    hits = search.matches(question.terms, question.weights, (period.first, period.last) if period else None, depth)
     if not hits:
         return []
     cosines = sorted((hit.cosine for hit in hits if hit.has_vector), reverse=True) or [0.0]
@@ -90,36 +108,38 @@ def score_hits(search: Search, question: Question, depth: int, relevant_above: f
 
     def scored(hit: Hit) -> Scored:
         by_words = hit.bm25 / best_bm25
-        # A passage that waits for its vector would lose to every other, so its words count twice.
-        by_vector = max(0.0, hit.cosine - floor) / cosine_range if hit.has_vector else by_words
-        return Scored(hit, by_words + by_vector)
+        # Words count twice for a passage that waits for its vector, or it would lose to every other.
+        trust = question.legibility if hit.has_vector else 0
+        return Scored(hit, 2 * (by_words + trust * max(0.0, hit.cosine - floor) / cosine_range) / (1 + trust))
 
     def is_relevant(hit: Hit) -> bool:
         return (
             hit.bm25 > 0
-            or hit.cosine >= relevant_above
+            or hit.cosine * question.legibility >= relevant_above
             or (bool(hit.message_id and question.period) and hit.has_vector and hit.cosine > floor)
         )
 
     found = sorted((scored(hit) for hit in hits if is_relevant(hit)), key=lambda each: each.match)
     turns = {each.hit.message_id: each for each in found if each.hit.message_id}
-    best_of_session = {(each.hit.scope, each.hit.session): each.match for each in found}
+    best_of_session = {(each.hit.scope, each.hit.session): each.strength for each in found}
     leading = sorted(turns, key=lambda key: -turns[key].match)[:_TURNS_WITH_NEIGHBOURS]
     lent: defaultdict[int, float] = defaultdict(float)
-    for key, away, hit in search.beside(leading):
-        answers = away == 1 and "?" in turns[key].hit.text
-        if hit.message_id and (hit.message_id in turns or answers or is_relevant(hit)):
-            turns.setdefault(hit.message_id, scored(hit))
-            lent[hit.message_id] += turns[key].match * (_TO_NEIGHBOUR[away] + _TO_ANSWER * answers)
+    nearby: defaultdict[int, float] = defaultdict(float)
+    for beside, away, key, hit in search.beside(leading, _REACH, max(_TO_NEIGHBOUR)):
+        lender = turns[beside]
+        nearby[key] = max(nearby[key], lender.strength * _BY_THE_TURN ** abs(away))
+        answers = away == 1 and bool(_QUESTION_MARK.search(lender.hit.text))
+        if hit and (key in turns or answers or is_relevant(hit)):
+            turns.setdefault(key, scored(hit))
+            lent[key] += lender.strength * (_TO_NEIGHBOUR[away] + _TO_ANSWER * answers)
+
+    def around(key: int, turn: Scored) -> float:
+        session = best_of_session[turn.hit.scope, turn.hit.session]
+        return lent[key] + _NEARBY * max(nearby[key], turn.strength) + _SESSION * session
+
     return [each for each in found if each.hit.memory_id] + [
-        Scored(each.hit, each.match, lent[key] + _SESSION * best_of_session[each.hit.scope, each.hit.session])
-        for key, each in turns.items()
+        each._replace(around=around(key, each)) for key, each in turns.items()
     ]
-
-
-def alone(match: float) -> float:
-    """Returns what stands for `around` where a memory's sources were not among the hits."""
-    return _SESSION * match
 
 
 def fit(question: Question, text: str, speaker: str | None, times: Sequence[datetime], zone: tzinfo) -> float:

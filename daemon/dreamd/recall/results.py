@@ -6,15 +6,16 @@ from datetime import date, datetime, tzinfo
 
 from sqlalchemy import Connection
 
-from dreamd.recall.ranking import Question, Scored, alone, fit
+from dreamd.recall.ranking import Question, Scored, fit
 from dreamd.store.memories import linked_ids, memories_as_of, memories_by_id, outdated_quotes
 from dreamd.store.records import OUT_OF_DATE, Memory, Source
+from dreamd.store.search import Hit
 from dreamd.text.analysis import content_terms, same_polarity
 from dreamd.text.clean import one_line
 from dreamd.text.words import search_terms
 
 # What was distilled goes before raw talk, and a person's words before a reply.
-_LASTING, _OUTDATED, _REPLY, _RELATED = 1.1, 0.7, 0.85, 0.5
+_LASTING, _OUTDATED, _REPLY, _RELATED = 1.1, 0.7, 0.92, 0.5
 _LONGEST_SUCCESSION, _LONGEST_ECHO = 100, 300
 # A memory stands for its message unless the rest of the message fits the question much better.
 _MATCH_TO_STAND_FOR = 0.8
@@ -57,21 +58,20 @@ class ResultBuilder:
         return list(distinct.values())
 
     def _messages(self, turns: dict[int, Scored], most: int, ended: Sequence[Memory]) -> Iterator[Result]:
-        scores = {
-            key: match + around + fit(self.question, hit.text, hit.speaker, [hit.time or hit.seen_at], self.zone)
-            for key, (hit, match, around) in turns.items()
-        }
+        scores = {key: turn.strength + turn.around + self._fit(turn.hit) for key, turn in turns.items()}
         best = sorted(scores, key=lambda key: -scores[key])[:most]
         retired = () if self.as_of else outdated_quotes(self.connection, self.person, best)
         outdated = {key for key, quote in retired if self._is_asked_about(quote, turns[key].hit.text)}
         outdated |= {key for key in best for memory in ended if _echoes(turns[key].hit.source, memory)}
         for key in best:
             hit, match, _ = turns[key]
-            is_reply = hit.origin == "agent" and hit.kind == "conversation"
-            weight = self._outdated_weight if key in outdated else _REPLY if is_reply else 1.0
+            weight = self._outdated_weight if key in outdated else _REPLY if hit.source.is_reply else 1.0
             yield Result(
                 hit.text, scores[key] * weight, (hit.source,), None, key in outdated, hit.cosine, match, scope=hit.scope
             )
+
+    def _fit(self, hit: Hit) -> float:
+        return fit(self.question, hit.text, hit.speaker, [hit.time or hit.seen_at], self.zone)
 
     def _is_asked_about(self, quote: str, passage: str) -> bool:
         """Tells whether the quote is what the passage was found for.
@@ -124,8 +124,8 @@ class ResultBuilder:
         around = [turns[source.message_id].around for source in memory.sources if source.message_id in turns]
         times = [source.said_at for source in memory.sources]
         return (
-            own.match
-            + max(around, default=alone(own.match))
+            own.strength
+            + max(around, default=own.alone)
             + fit(self.question, memory.text, memory.speaker, times, self.zone)
         )
 

@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime
+from itertools import islice
 
 from sqlalchemy import Connection
 
-from dreamd.caches import cached
 from dreamd.config.schema import Settings
 from dreamd.errors import UsageError
 from dreamd.models.cross_encoder import relevances
 from dreamd.models.embedder import Embedder
 from dreamd.recall.ranking import read_question, score_hits
+from dreamd.recall.recency import current_first
 from dreamd.recall.results import Result, ResultBuilder
 from dreamd.recall.vectors import require_model
 from dreamd.scopes import lineage, person_of
@@ -24,10 +25,9 @@ from dreamd.store.records import Memory
 from dreamd.store.runs import reflections_of_days
 from dreamd.store.scopes import scopes_from
 from dreamd.store.search import Search
-from dreamd.text.analysis import content_terms, mentions
+from dreamd.text.analysis import mentions
 from dreamd.text.clean import clean, one_line
 from dreamd.text.dates import absolute_dates
-from dreamd.text.lexicon import MAYBE, SUPPOSING
 from dreamd.text.redact import redact, safe_line
 from dreamd.text.words import search_terms, sentences, words
 
@@ -37,15 +37,6 @@ _ASKS_ABOUT_A_DAY = search_terms(
 )
 _DEPTH = 70
 _RERANKED, _BY_A_LOGIT = 30, 0.1
-# Two results answer the same thing if each fits nearly as well, and both state something of what was asked.
-_NEARLY_AS_WELL = 0.5
-_SHARED_TERMS = 2
-# A question, or all that follows a hedge.
-_UNSETTLED = re.compile(
-    r"(?:^|(?<=[.!?] ))(?:wh\w+|how|is|are|do|does|should)\b[^.!?\n]*\?"
-    rf"|\b(?:{MAYBE}|{SUPPOSING}|could|if)\b[^.!?\n]*",
-    re.I | re.M,
-)
 
 
 @dataclass(frozen=True)
@@ -70,7 +61,7 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
     with store.transaction() as connection:
         person = person_of(query.scope)
         scopes = sorted({person, *scopes_from(connection, person)}) if query.everywhere else lineage(query.scope)
-        question = read_question(connection, scopes, words, today)
+        question = read_question(connection, embedder, scopes, words, today)
         vectors = embedder.for_queries.embed([question.text])
         require_model(connection, embedder, vectors, storing=False)
         search = Search(connection, scopes, vectors[0], as_of)
@@ -80,8 +71,8 @@ def recall(store: Store, embedder: Embedder, settings: Settings, query: Query, n
         forgotten = memories_in(connection, query.scope, "person" if query.everywhere else "seen", status="forgotten")
     if settings.recall.rerank and found:
         found = _reranked(question.text, found)
-    kept = _within_limits(_without_forgotten([*days, *found], forgotten), query)
-    return current_first(kept, question.terms.keys() & content_terms(question.text), latest=question.wants_the_latest)
+    shown = list(islice(_without_forgotten([*days, *found], forgotten), most))
+    return _within_limits(current_first(shown, question, query.limit), query)
 
 
 def _reranked(question: str, found: Sequence[Result]) -> list[Result]:
@@ -139,51 +130,6 @@ def _within_limits(results: Iterable[Result], query: Query) -> list[Result]:
         if len(kept) == query.limit:
             break
     return kept
-
-
-def current_first(results: Sequence[Result], asked: set[str], *, latest: bool) -> list[Result]:
-    """Moves a successor before what it replaced and, if the latest is wanted, a later word before an earlier one."""
-    ordered = list(results)
-    for result in sorted(results, key=_said_at):
-        place = ordered.index(result)
-        older = (
-            at
-            for at, other in enumerate(ordered[:place])
-            if _replaces(result, other) or (latest and _updates(result, other, asked))
-        )
-        ordered.insert(next(older, place), ordered.pop(place))
-    return ordered
-
-
-def _replaces(result: Result, other: Result) -> bool:
-    return bool(result.memory and other.memory and other.memory.superseded_by == result.memory.id)
-
-
-def _updates(result: Result, other: Result, asked: set[str]) -> bool:
-    """Tells whether it fits nearly as well, and states the same thing later or what the other only supposes."""
-    if result.superseded or result.match < _NEARLY_AS_WELL * other.match:
-        return False
-    answered = asked & _terms(other.text)
-    needed = min(_SHARED_TERMS, len(answered))
-    if not 0 < needed <= len(answered & _stated(result.text)):
-        return False
-    one, another = result.sources[0], other.sources[0]
-    is_later = one.speaker == another.speaker and one.session != another.session and _said_at(result) > _said_at(other)
-    return is_later or not answered & _stated(other.text)
-
-
-@cached(256)
-def _stated(text: str) -> set[str]:
-    return _terms(_UNSETTLED.sub(" ", text))
-
-
-@cached(256)
-def _terms(text: str) -> set[str]:
-    return set(search_terms(text))
-
-
-def _said_at(result: Result) -> datetime:
-    return max(source.said_at for source in result.sources)
 
 
 def load_forgotten(connection: Connection, scope: str) -> list[Memory]:

@@ -80,11 +80,11 @@ def reindex_messages(connection: Connection, person: str, ids: Collection[int]) 
 
 
 def refresh_terms(connection: Connection) -> None:
-    """Makes the search terms of passages beyond ASCII again, and keeps their vectors."""
+    """Makes the search terms again where an older version's differ, and keeps the vectors."""
     rows = (
         select(passages.c.person, passages.c.id, passages.c.text, passages.c.terms, messages.c.speaker)
         .select_from(passages.outerjoin(messages))
-        .where(func.concat(messages.c.speaker, passages.c.text).regexp_match("[^[:ascii:]]"))
+        .where(func.concat(messages.c.speaker, passages.c.text).regexp_match("[^[:ascii:]]|[A-Za-z][A-Z]"))
     )
     for row in connection.execute(rows.execution_options(yield_per=1000)):
         if (terms := index_terms(f"{row.speaker or ''} {row.text}")) != row.terms:

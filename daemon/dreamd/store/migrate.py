@@ -58,7 +58,7 @@ def migrate(connection: Connection, revision: str = HEAD) -> None:
 
         # An older version knew fewer forms of secrets.
         rewrite_texts(connection, None, redact)
-        # It also split words at combining marks.
+        # It also split words at combining marks, and did not split identifiers.
         refresh_terms(connection)
 
 

@@ -83,6 +83,10 @@ class Source:
     def said_at(self) -> datetime:
         return self.time or self.seen_at
 
+    @property
+    def is_reply(self) -> bool:
+        return self.origin == "agent" and self.kind == "conversation"
+
 
 def person_said_since(cited: Iterable[Source], since: datetime) -> bool:
     """Tells whether a person has said it since. An undated message may be of any age, so it does not count."""

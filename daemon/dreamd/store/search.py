@@ -55,12 +55,13 @@ WITH unindexed AS (
     WHERE :has_common AND person = :person AND id = ANY(ARRAY(SELECT id FROM measured))
 ), occurrences AS (
     SELECT id, min(cardinality(terms)) AS length, sum(cardinality(array_positions(terms, form))) AS frequency,
-           greatest(count(*) OVER (PARTITION BY term), max(holders)) AS holders
-    FROM unnest(CAST(:forms AS text[]), CAST(:terms AS text[]), CAST(:holders AS int[])) AS wanted(form, term, holders)
+           greatest(count(*) OVER (PARTITION BY term), max(holders)) AS holders, max(weight) AS weight
+    FROM unnest(CAST(:forms AS text[]), CAST(:terms AS text[]), CAST(:weights AS float[]), CAST(:holders AS int[]))
+        AS wanted(form, term, weight, holders)
     JOIN holding ON form = ANY(terms) GROUP BY term, id
 ), by_words AS (
-    SELECT id, sum(ln(1 + (greatest(size - holders, 0) + 0.5) / (holders + 0.5))
-                   * frequency * 2.2 / (frequency + 1.2 * (0.5 + 0.5 * length / mean_length))) AS bm25
+    SELECT id, sum(weight * ln(1 + (greatest(size - holders, 0) + 0.5) / (holders + 0.5))
+                   * frequency * 1.8 / (frequency + 0.8 * (0.5 + 0.5 * length / mean_length))) AS bm25
     FROM occurrences, corpus GROUP BY id
 ), candidates AS (
     (SELECT id FROM by_words ORDER BY bm25 DESC, id LIMIT :depth) UNION SELECT id FROM by_vector
@@ -74,14 +75,16 @@ _SPOKEN = f"""SELECT m.* FROM messages m
     WHERE (m.person, m.scope, m.session) = (hit.person, hit.scope, hit.session)
     AND m.origin IN ('person', 'agent') AND {_IN_TIME}"""
 _BESIDE = text(f"""
-SELECT hit.id, m.away, {_COLUMNS}, 0
-FROM messages hit, LATERAL (
-    SELECT *, row_number() OVER (ORDER BY id) AS away FROM ({_SPOKEN} AND m.id > hit.id ORDER BY m.id LIMIT 2) AS later
+SELECT hit.id, m.away, m.id, {_COLUMNS}, 0
+FROM messages hit CROSS JOIN LATERAL (
+    SELECT *, row_number() OVER (ORDER BY id) AS away
+    FROM ({_SPOKEN} AND m.id > hit.id ORDER BY m.id LIMIT :reach) AS later
     UNION ALL SELECT *, -row_number() OVER (ORDER BY id DESC)
-    FROM ({_SPOKEN} AND m.id < hit.id ORDER BY m.id DESC LIMIT 2) AS earlier
-) AS m, LATERAL (
-    SELECT * FROM passages p WHERE (p.person, p.message_id) = (m.person, m.id) ORDER BY {_DISTANCE} LIMIT 1
-) AS p
+    FROM ({_SPOKEN} AND m.id < hit.id ORDER BY m.id DESC LIMIT :reach) AS earlier
+) AS m LEFT JOIN LATERAL (
+    SELECT * FROM passages p WHERE abs(m.away) <= :read AND (p.person, p.message_id) = (m.person, m.id)
+    ORDER BY {_DISTANCE} LIMIT 1
+) AS p ON true
 WHERE hit.person = :person AND hit.id = ANY(:ids)
 """)
 _NEAREST_MEMORIES = text(f"""
@@ -131,6 +134,15 @@ class Hit(NamedTuple):
         return Source(*place, self.time, self.seen_at, self.kind, self.text, self.origin)
 
 
+class Neighbour(NamedTuple):
+    beside: int
+    """It is the id of the message that was found."""
+    away: int
+    """It counts turns, and is negative before that message."""
+    message_id: int
+    hit: Hit | None
+
+
 @dataclass(frozen=True)
 class Search:
     connection: Connection
@@ -139,9 +151,12 @@ class Search:
     vector: Vector
     as_of: datetime | None
 
-    def matches(self, terms: Mapping[str, str], days: tuple[date, date] | None, depth: int) -> list[Hit]:
-        """Returns the best by words, by vector and within the days. `terms` maps each form to its word."""
+    def matches(
+        self, terms: Mapping[str, str], weights: Mapping[str, float], days: tuple[date, date] | None, depth: int
+    ) -> list[Hit]:
+        """Returns the best by words, by vector and within the days. `terms` maps each form to its weighted word."""
         values = {"forms": list(terms), "terms": list(terms.values()), "depth": depth}
+        values["weights"] = [weights[term] for term in terms.values()]
         since = until = None
         if days:
             since = datetime.combine(days[0], time(), UTC) - timedelta(days=DAYS_BEFORE)
@@ -150,10 +165,10 @@ class Search:
         rows = self.connection.execute(_MATCHES, self._values | values)
         return list(map(Hit._make, rows.all()))
 
-    def beside(self, message_ids: Collection[int]) -> list[tuple[int, int, Hit]]:
-        """Returns the two turns before and after each message, each with that message's id and its distance."""
-        rows = self.connection.execute(_BESIDE, self._values | {"ids": list(message_ids)})
-        return [(row[0], row[1], Hit(*row[2:])) for row in rows.all()]
+    def beside(self, message_ids: Collection[int], reach: int, read: int) -> list[Neighbour]:
+        """Returns the turns within `reach` of each message, and the best passage of those within `read`."""
+        rows = self.connection.execute(_BESIDE, self._values | {"ids": list(message_ids), "reach": reach, "read": read})
+        return [Neighbour(row[0], row[1], row[2], None if row[3] is None else Hit(*row[3:])) for row in rows.all()]
 
     def _from_indexes(
         self, forms: Mapping[str, str], depth: int, since: datetime | None, until: datetime | None

@@ -33,6 +33,15 @@ STOP_WORDS = frozenset(
     us very was we we'd we'll we're we've were what what's when where which who whom whose why will with would you
     you'll you're you've your yours""".split()
 )
+# Question words, pronouns and particles of Chinese, in both of its scripts.
+_CHINESE_STOP_WORDS = re.compile(
+    "[為为]?[什甚][麼么]|怎[麼么樣样]+|如何|多少|[這这那哪][個个些裡里]?|[我你他她它][們们]?"
+    "|[的了是嗎吗呢吧啊在把被和與与跟或也都就還还又很要會会有]"
+)
+_CHARACTER = re.compile("[\u3400-\u4dbf\u4e00-\u9fff]")
+_BESIDE_A_STOP_WORD, _ONE_CHARACTER = 0.1, 0.35
+_CAMEL_CASE = re.compile(r"[a-z][A-Z]|[A-Z]{2}[a-z]{2}")
+_PART_OF_A_NAME = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _IRREGULAR = """become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought catch/caught
     child/children choose/chose/chosen come/came draw/drew/drawn drink/drank drive/drove/driven eat/ate/eaten feel/felt
     find/found fly/flew/flown forget/forgot/forgotten get/got give/gave/given go/goes/went/gone grow/grew/grown
@@ -59,6 +68,10 @@ def words(text: str) -> list[str]:
     return found
 
 
+def is_latin(word: str) -> bool:
+    return word[0].isascii() or unicodedata.name(word[0], "").startswith("LATIN")
+
+
 @cached(50_000)
 def stem(word: str) -> str:
     with _STEMMER_LOCK:  # The stemmer keeps state.
@@ -74,8 +87,28 @@ def search_terms(text: str) -> list[str]:
 
 
 def index_terms(text: str) -> list[str]:
-    """Returns the search terms and each Chinese character, which can be a word by itself."""
-    return search_terms(text) + re.findall("[\u3400-\u4dbf\u4e00-\u9fff]", text)
+    """Returns the search terms, the words within identifiers, and each Chinese character, which can be a word."""
+    return _terms_with_parts(text) + _CHARACTER.findall(text)
+
+
+def query_terms(text: str) -> dict[str, float]:
+    """Returns the index terms to search for, each with its weight.
+
+    Chinese is cut into pairs blindly. A pair that overlaps a stop word is rare, and would outweigh the real words.
+    It is not dropped, since a real word may hold such a character too.
+    """
+    content = _CHINESE_STOP_WORDS.sub(" ", text)
+    return (
+        dict.fromkeys(_terms_with_parts(text), _BESIDE_A_STOP_WORD)
+        | dict.fromkeys(_CHARACTER.findall(content), _ONE_CHARACTER)
+        | dict.fromkeys(_terms_with_parts(content), 1.0)
+    )
+
+
+def _terms_with_parts(text: str) -> list[str]:
+    found = words(text)
+    found += [part for word in filter(_CAMEL_CASE.search, found) for part in _PART_OF_A_NAME.findall(word)]
+    return [stem(word) for word in found if word.casefold() not in STOP_WORDS]
 
 
 def other_forms(term: str) -> frozenset[str]:
