@@ -7,15 +7,15 @@ import os
 import sys
 import uuid
 
-from openai import OpenAI
+import httpx2
 
 from dreamd.api import connect
 
 
 def main(base_url: str, model: str) -> None:
-    chat = OpenAI(base_url=base_url, api_key=os.environ.get("CHAT_API_KEY", "none"))
+    headers = {"Authorization": f"Bearer {os.environ.get('CHAT_API_KEY', 'none')}"}
     session = uuid.uuid4().hex
-    with connect() as memory:
+    with connect() as memory, httpx2.Client(base_url=base_url, headers=headers, timeout=600) as chat:
         # The block changes only when memory does, so it goes first, where a prompt cache can keep it.
         turns = [{"role": "system", "content": f"You are a helpful assistant.\n\n{memory.context().text}"}]
         for said in filter(None, map(str.strip, sys.stdin)):
@@ -23,7 +23,8 @@ def main(base_url: str, model: str) -> None:
             found = [result.text for result in memory.recall(said, limit=5, budget=400) if not result.superseded]
             recalled = "\n".join(["<dreamd-memory>", *found, "</dreamd-memory>"])
             asked = {"role": "user", "content": f"{recalled}\n\n{said}"}
-            reply = chat.chat.completions.create(model=model, messages=[*turns, asked]).choices[0].message.content or ""
+            response = chat.post("chat/completions", json={"model": model, "messages": [*turns, asked]})
+            reply = response.raise_for_status().json()["choices"][0]["message"]["content"] or ""
             print(reply, flush=True)
             turns += [{"role": "user", "content": said}, {"role": "assistant", "content": reply}]
             memory.add_messages(

@@ -1,10 +1,8 @@
 """How a chat endpoint's answers and failures are taken, and what they cost."""
 
-import os
 import socket
-import subprocess
-import sys
 import time
+from contextlib import nullcontext
 from datetime import UTC, datetime
 from email.utils import formatdate
 from types import SimpleNamespace
@@ -12,13 +10,14 @@ from types import SimpleNamespace
 import pytest
 
 from dreamd.config.schema import Budget, Chat, Embedding
-from dreamd.models import chat
+from dreamd.errors import DreamdError
+from dreamd.models import chat, embedding_endpoint
 from dreamd.models.backends import ModelError, UnavailableError
 from dreamd.models.chat import CapReachedError, ChatModel, Meter, Prompt, Reply
 from dreamd.models.embedder import embedder_for
-from dreamd.models.endpoint import reason_in
+from dreamd.models.http import reason_in
 from dreamd.store.calls import Spend
-from harness import completion
+from harness import ModelServer, completion
 
 
 class Animal(Reply):
@@ -35,6 +34,7 @@ CHINESE, RUSSIAN = "我们昨天把数据库迁移到了新的服务器。", "В
 def waits(monkeypatch):
     waits = []
     monkeypatch.setattr(chat, "time", SimpleNamespace(monotonic=time.monotonic, sleep=waits.append))
+    monkeypatch.setattr(embedding_endpoint, "time", SimpleNamespace(sleep=waits.append))
     return waits
 
 
@@ -207,14 +207,48 @@ def test_no_openai_variable_has_any_effect(model, endpoint, monkeypatch):
     assert not any("foreign" in str(headers) for _, headers in endpoint.envelopes)
 
 
-def test_the_clients_log_stays_off(endpoint):
-    script = (
-        "from dreamd.models.endpoint import openai_client\n"
-        f"client = openai_client('http://127.0.0.1:{endpoint.server_port}/v1', None, 60)\n"
-        "client.embeddings.create(model='small', input=['bee'], encoding_format='float')"
-    )
-    done = subprocess.run([sys.executable, "-c", script], env=os.environ | {"OPENAI_LOG": "debug"}, capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")
+def test_a_proxy_in_the_environment_is_used(model, endpoint, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}/v1"
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{endpoint.server_port}")
+        monkeypatch.setenv("no_proxy", "")
+        assert model(completion(BEE), base_url=url).ask(PROMPT, MATERIAL).name == "bee"
+        assert [path for path, _ in endpoint.envelopes] == [f"{url}/chat/completions"]
+        monkeypatch.setenv("http_proxy", "gopher://127.0.0.1")
+        assert "check the proxy" in str(failure_of(model(base_url=url), "Another text."))
+
+
+def test_a_redirect_is_followed_and_another_server_gets_no_key(model):
+    with ModelServer() as other:
+        other.chat = lambda _: completion(BEE)
+        moved = 307, {}, {"Location": f"http://127.0.0.1:{other.server_port}/v1/chat/completions"}
+        assert model(moved, path="/v1?api-version=1", api_key="ours").ask(PROMPT, MATERIAL).name == "bee"
+    assert ["ours" in str(headers) for _, headers in other.envelopes] == [False]
+
+
+@pytest.mark.parametrize("key", ["open\nsesame", "open sésame"])
+def test_a_key_that_cannot_be_sent_is_told_but_not_shown(model, key):
+    failure = str(failure_of(model(completion(BEE), api_key=key)))
+    assert ("the key or the address holds a character" in failure, "open" in failure) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("failures", "expected", "complaint"),
+    [
+        ([error(429, "slow", {"Retry-After": "20"}), error(503, "busy")], [20, 1], None),
+        ([error(502, "away")] * 3, [0.5, 1], "502: away"),
+        ([error(429, "tomorrow", {"Retry-After": "86400"})], [], "429: tomorrow"),
+        ([error(401, "no")], [], "check embedding.api_key"),
+    ],
+)
+def test_the_embedder_tries_again_only_while_the_server_is_busy(endpoint, waits, failures, expected, complaint):
+    answers = iter(failures)
+    endpoint.fault = lambda _: next(answers, (200, {"data": [{"embedding": [3, 4]}]}))
+    embedder = embedder_for(Embedding(base_url=f"http://127.0.0.1:{endpoint.server_port}/v1", model="small"))
+    with pytest.raises(DreamdError, match=complaint) if complaint else nullcontext():
+        assert embedder.embed(["bee"])[0].tolist() == pytest.approx([0.6, 0.8])
+    assert waits == pytest.approx(expected, rel=0.25)
 
 
 @pytest.mark.parametrize(("chat_path", "embedding_path"), [("", "/"), ("/chat/completions", "/embeddings")])

@@ -1,28 +1,22 @@
 """Embedders turn texts into unit vectors, so that a dot product is a cosine."""
 
-import hashlib
 import math
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
-import structlog
 from numpy.typing import NDArray
 
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
-from dreamd.models.endpoint import openai_client, reason_in, shown_address
+from dreamd.models.embedding_endpoint import EndpointEmbedder
 
 PAIRS = Path(__file__).with_name("pairs.tsv")
 _CPU_MAX = Path("/sys/fs/cgroup/cpu.max")
-
-
-if TYPE_CHECKING:
-    from openai import OpenAI
 
 Vectors = NDArray[np.float32]
 
@@ -143,113 +137,6 @@ class CachingEmbedder:
     def for_queries(self) -> Embedder:
         other = self._embedder.for_queries
         return self if other is self._embedder else CachingEmbedder(other)
-
-
-class RejectedError(DreamdError):
-    """The endpoint failed, perhaps because of the number or the content of the texts."""
-
-
-class EndpointEmbedder:
-    # llama.cpp answers 500 to a text that is too long.
-    _REJECTIONS = (400, 413, 422, 500)
-    _SHORTEST_CUT = 60
-
-    def __init__(self, settings: Embedding, prefix: str | None = None) -> None:
-        # The store goes by the name, and another prefix gives other vectors.
-        self.name = settings.model + (f" after {settings.document_prefix!r}" if settings.document_prefix else "")
-        self._settings = settings
-        self._prefix = settings.document_prefix if prefix is None else prefix
-
-    @cached_property
-    def for_queries(self) -> Embedder:
-        prefix = self._settings.query_prefix
-        return self if prefix == self._prefix else EndpointEmbedder(self._settings, prefix)
-
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        size, cut = self._settings.batch_size, [text[: self._settings.longest_characters] for text in texts]
-        parts = [part for start in range(0, len(cut), size) for part in self._in_parts(cut[start : start + size])]
-        if len({part.shape[1] for part in parts}) > 1:
-            raise DreamdError(self._message("sent vectors of different sizes"))
-        return _unit(np.concatenate(parts))
-
-    def setting_too_high(self) -> tuple[str, str] | None:
-        """Returns the setting that allows more than the server takes, with the server's answer."""
-        size, length = self._settings.batch_size, self._settings.longest_characters
-        # Pasted data takes far more tokens than prose of the same length.
-        longest = ('{"id":17,"at":[3,4]},' * length)[:length]
-        trials = [
-            ("batch_size", ["dreamd"] * size),
-            ("longest_characters", [longest]),
-            ("batch_size", [longest] * size),
-        ]
-        for setting, texts in trials:
-            try:
-                self._request(texts)
-            except RejectedError as error:
-                return setting, str(error)
-        return None
-
-    def _in_parts(self, texts: Sequence[str]) -> list[Vectors]:
-        """Halves what is rejected, first the batch and then the text, so that one text never blocks the rest."""
-        try:
-            return [self._request(texts)]
-        except RejectedError as error:
-            rejection = error
-        try:
-            dimensions = self._request(["dreamd"]).shape[1]
-        except DreamdError:
-            # A server that takes nothing is broken, and no text is to blame.
-            raise rejection from None
-        if middle := len(texts) // 2:
-            return self._in_parts(texts[:middle]) + self._in_parts(texts[middle:])
-        # The whole text gets a second try, since the server may only have stumbled.
-        starts = [text := texts[0]]
-        while len(starts[-1]) > self._SHORTEST_CUT:
-            starts.append(text[: len(starts[-1]) // 2])
-        for start in starts:
-            with suppress(RejectedError):
-                return [self._request([start])]
-        structlog.get_logger().warning("a text was rejected, and is found only by its words", cause=str(rejection))
-        # A random direction is near no other text, and as it is stored the text is not sent again.
-        seed = int.from_bytes(hashlib.sha256(text.encode()).digest())
-        return [np.random.default_rng(seed).standard_normal((1, dimensions), np.float32)]
-
-    def _request(self, texts: Sequence[str]) -> Vectors:
-        import openai
-
-        inputs = [self._prefix + text for text in texts]
-        try:
-            reply = self._client.embeddings.create(model=self._settings.model, input=inputs, encoding_format="float")
-            if body := getattr(reply, "error", None):
-                raise RejectedError(self._message(f"sent a reply that holds no vectors{self._reason(body, texts)}"))
-            items = sorted(reply.data, key=lambda item: item.index or 0)
-            vectors = np.array([item.embedding for item in items], dtype=np.float32)
-        except openai.APIStatusError as error:
-            status, reason = error.status_code, self._reason(error.body, texts)
-            hint = {401: "; check embedding.api_key", 404: "; check embedding.base_url and embedding.model"}
-            kind = RejectedError if status in self._REJECTIONS else DreamdError
-            raise kind(self._message(f"answered {status}{reason}{hint.get(status, '')}")) from None
-        except openai.APIConnectionError:
-            raise DreamdError(self._message("did not answer")) from None
-        except (openai.OpenAIError, AttributeError, TypeError, ValueError):
-            raise RejectedError(self._message("sent a reply that holds no vectors")) from None
-        if vectors.ndim != 2 or len(vectors) != len(texts):
-            raise DreamdError(self._message(f"sent {len(vectors)} vectors for {len(texts)} texts"))
-        # The cosine of a zero vector is NaN, which Postgres ranks above every number.
-        if not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
-            raise RejectedError(self._message("sent a vector that is zero or not a number"))
-        return vectors
-
-    @cached_property
-    def _client(self) -> "OpenAI":
-        return openai_client(self._settings.base_url, self._settings.api_key, self._settings.timeout_seconds)
-
-    def _reason(self, body: object, texts: Sequence[str]) -> str:
-        reason = reason_in(body, texts, self._settings.api_key)
-        return f": {reason}" if reason else ""
-
-    def _message(self, what: str) -> str:
-        return f"the embedding endpoint {shown_address(self._settings.base_url)} {what}"
 
 
 def _unit(vectors: Vectors) -> Vectors:

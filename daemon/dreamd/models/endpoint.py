@@ -1,17 +1,9 @@
-"""Reaches a chat model at an OpenAI-compatible endpoint. The embedder shares the client and its error messages."""
+"""Reaches a chat model at an OpenAI-compatible endpoint."""
 
-import logging
 import re
-import textwrap
-import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
-from urllib.parse import parse_qsl
+from collections.abc import Mapping
 
-from pydantic import SecretStr
+from pydantic import BaseModel
 
 from dreamd.config.schema import Chat
 from dreamd.models.backends import (
@@ -24,15 +16,17 @@ from dreamd.models.backends import (
     SlowReplyError,
     UnavailableError,
     UnreachableError,
-    without_echoes,
 )
-from dreamd.text.redact import REDACTED, redact, safe_line
+from dreamd.models.http import (
+    NoAnswerError,
+    NoConnectionError,
+    Server,
+    TimedOutError,
+    reason_in,
+    shown_address,
+    wait_in,
+)
 
-if TYPE_CHECKING:
-    from openai import OpenAI
-    from openai.types.chat import ChatCompletion
-
-_CONNECT_SECONDS = 10.0
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance", re.I)
 _FILTERED = re.compile(r"content_filter|content_policy|(input|prompt) was flagged", re.I)
 _TOO_LONG = re.compile(r"context[ _](length|size|window)|prompt is too long|request too large|`inputs` tokens", re.I)
@@ -50,44 +44,60 @@ _PARAMETERS = {
     "temperature": ("temperature", "check chat.temperature"),
 }
 
-_LONGEST_READ, _LONGEST_SHOWN = 1000, 240
-# This is about three English words, or six Chinese characters. Shorter runs are shared by chance.
-_ECHO_BYTES = 16
+
+class _Message(BaseModel):
+    content: object = None
+    refusal: object = None
+
+
+class _Choice(BaseModel):
+    message: _Message | None = None
+    finish_reason: object = None
+    error: object = None
+
+
+class _Usage(BaseModel):
+    prompt_tokens: float | None = None
+    completion_tokens: float | None = None
+
+
+class _ChatReply(BaseModel):
+    """Holds the fields that dreamd reads. Servers leave out any of them."""
+
+    choices: list[_Choice] | None = None
+    usage: _Usage | None = None
+    error: object = None
 
 
 class Endpoint:
+    """Makes one request a call. `ChatModel` does the retries, so that each counts against the budget."""
+
     def __init__(self, settings: Chat) -> None:
         self._settings = settings
+        self._server = Server(settings.base_url, settings.api_key)
         self._name = f"the chat endpoint {shown_address(settings.base_url)}"
 
     def complete(self, request: Request) -> Completion:
-        import httpx2
-        import openai
-
         # OpenAI and DeepSeek refuse json_object unless the prompt has the word.
         demand = "\nReply in JSON." if self._settings.response_format == "json_object" else ""
+        messages = [
+            {"role": "system", "content": request.instructions + demand},
+            {"role": "user", "content": request.material},
+        ]
+        body = {"model": request.model, "messages": messages, **self._parameters(request)}
         try:
-            reply = self._client.chat.completions.create(
-                model=request.model,
-                messages=[
-                    {"role": "system", "content": request.instructions + demand},
-                    {"role": "user", "content": request.material},
-                ],
-                # Connecting gets half of the time at most, so that a host that is away is not taken for a slow model.
-                timeout=openai.Timeout(request.timeout, connect=min(request.timeout / 2, _CONNECT_SECONDS)),
-                extra_body=self._parameters(request),
-            )
-            return self._read(reply, request)
-        except openai.APIConnectionError as error:
-            if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
-                cause = self._reason(str(error.__cause__), request)
-                raise UnreachableError(f"{self._name} cannot be reached{cause}") from None
-            if isinstance(error, openai.APITimeoutError):
-                raise SlowReplyError(f"{self._name} did not answer within {request.timeout:.0f} s") from None
+            answer = self._server.post("chat/completions", body, request.timeout)
+        except NoConnectionError as error:
+            raise UnreachableError(f"{self._name} cannot be reached{self._reason(str(error), request)}") from None
+        except TimedOutError:
+            raise SlowReplyError(f"{self._name} did not answer within {request.timeout:.0f} s") from None
+        except NoAnswerError:
             raise OutageError(f"{self._name} hung up without an answer") from None
-        except openai.APIStatusError as error:
-            raise self._failure(error.status_code, error.body, error.response.headers, request) from None
-        except (openai.OpenAIError, AttributeError, TypeError, ValueError, LookupError):
+        if not answer.succeeded:
+            raise self._failure(answer.status, answer.error, answer.headers, request)
+        try:
+            return self._read(_ChatReply.model_validate(answer.body), request)
+        except (ValueError, OverflowError):
             raise OutageError(f"{self._name} answered with something other than a completion") from None
 
     def _parameters(self, request: Request) -> dict[str, object]:
@@ -106,15 +116,18 @@ class Endpoint:
         }
         return {name: value for name, value in parameters.items() if value is not None}
 
-    def _read(self, reply: "ChatCompletion", request: Request) -> Completion:
+    def _read(self, reply: _ChatReply, request: Request) -> Completion:
         # A gateway that has already sent its 200 can only put the error in the body.
-        for part in (reply, *(reply.choices or ())):
-            if error := getattr(part, "error", None):
-                raise self._failure(200, error, {}, request)
-        choice, usage = reply.choices[0], reply.usage
-        counts = (int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)) if usage else (0, 0)
+        for error in filter(None, [reply.error, *(choice.error for choice in reply.choices or ())]):
+            raise self._failure(200, error, {}, request)
+        if not reply.choices:
+            raise ValueError("no choices")
+        choice, usage = reply.choices[0], reply.usage or _Usage()
+        counts = int(usage.prompt_tokens or 0), int(usage.completion_tokens or 0)
         if choice.finish_reason == "content_filter":
             raise RefusedError(f"{self._name} withheld the reply: content_filter", tokens=sum(counts) or None)
+        if not choice.message:
+            raise ValueError("no message")
         if choice.message.refusal:
             reason = self._reason(choice.message.refusal, request)
             raise RefusedError(f"the model refused{reason}", tokens=sum(counts) or None)
@@ -122,7 +135,7 @@ class Endpoint:
         return Completion(str(choice.message.content or ""), counts[0] or None, counts[1] or None, finished)
 
     def _failure(self, status: int, body: object, headers: Mapping[str, str], request: Request) -> ModelError:
-        fields: dict[str, Any] = body if isinstance(body, dict) else {}
+        fields = body if isinstance(body, dict) else {}
         reason = self._reason(body, request)
         message = f"{self._name} answered {'with an error' if status == 200 else status}{reason}"
         # The reason no longer holds the prompt, whose own words could be taken for any of these.
@@ -139,7 +152,7 @@ class Endpoint:
         if code in (404, 405, 410) or _WRONG_MODEL.search(clues):
             return UnavailableError(f"{message}; check chat.base_url and chat.model")
         if status == 429:
-            return RateLimitError(message, tokens=0, wait=_wait_in(headers))
+            return RateLimitError(message, tokens=0, wait=wait_in(headers))
         if code == 429:
             return UnavailableError(message)
         for name in self._parameters(request):
@@ -147,75 +160,9 @@ class Endpoint:
             if re.search(pattern, clues, re.I):
                 return UnavailableError(f"{message}; {remedy}")
         if status >= 500 or status in (408, 409):
-            return OutageError(message, tokens=0, wait=_wait_in(headers))
+            return OutageError(message, tokens=0, wait=wait_in(headers))
         return RefusedError(message, tokens=0)
 
     def _reason(self, body: object, request: Request) -> str:
         reason = reason_in(body, [request.instructions, request.material], self._settings.api_key)
         return f": {reason}" if reason else ""
-
-    @cached_property
-    def _client(self) -> "OpenAI":
-        # Retries are dreamd's own, so that each counts against the budget.
-        return openai_client(self._settings.base_url, self._settings.api_key, self._settings.timeout_seconds, retries=0)
-
-
-def _wait_in(headers: Mapping[str, str]) -> float | None:
-    """Returns the seconds that the server asks to wait. Azure gives milliseconds, and others may give a date."""
-    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1.0)):
-        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", headers.get(name, "")):
-            return float(headers[name]) * unit
-    with suppress(ValueError, OverflowError):
-        return max(0.0, parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time())
-    return None
-
-
-def openai_client(base_url: str | None, key: SecretStr | None, timeout: float, retries: int = 2) -> "OpenAI":
-    """Returns a client that is set up by dreamd's settings and by nothing else."""
-    from openai import Omit, OpenAI
-
-    # The client would put its path after the query. Azure's portal gives the URL with that path already in it.
-    address, _, query = (base_url or "").partition("?")
-    parameters, secret = dict(parse_qsl(query)), (key and key.get_secret_value()) or "none"
-    azure = {"api-key": secret} if "api-version" in parameters else {}
-
-    class Client(OpenAI):
-        @property
-        def default_headers(self) -> dict[str, str | Omit]:
-            """Replaces the inherited headers, which come from OPENAI_* variables meant for another server."""
-            kind = "application/json"
-            return {"Accept": kind, "Content-Type": kind, "User-Agent": self.user_agent, **azure}
-
-    # The import obeys OPENAI_LOG.
-    logging.getLogger("openai").setLevel(logging.WARNING)
-    return Client(
-        base_url=re.sub(r"/(chat/completions|embeddings)/?$", "", address) if azure else address,
-        api_key=secret,
-        default_query=parameters,
-        timeout=timeout,
-        max_retries=retries,
-    )
-
-
-def shown_address(base_url: str | None) -> str:
-    """Returns the address without its query, in which some gateways take their key."""
-    return redact((base_url or "").partition("?")[0])
-
-
-def reason_in(body: object, sent: Sequence[str], key: SecretStr | None) -> str:
-    """Returns the server's reason as one short line, without the key and the texts sent, which servers repeat."""
-    message = _message(body)
-    if key and key.get_secret_value():
-        message = message.replace(key.get_secret_value(), REDACTED)
-    line = without_echoes(safe_line(message)[:_LONGEST_READ], sent, _ECHO_BYTES)
-    return (textwrap.wrap(line, _LONGEST_SHOWN) or [""])[0].rstrip(".")
-
-
-def _message(body: object) -> str:
-    """Finds the message in an error's body, where servers nest it in several ways. An HTML page holds none."""
-    if isinstance(body, list):
-        return _message(body[0]) if body else ""
-    if isinstance(body, dict):
-        found = (_message(body.get(name)) for name in ("error", "message", "detail", "msg", "code"))
-        return next(filter(None, found), "")
-    return body if isinstance(body, str) and not body.lstrip().startswith("<") else ""

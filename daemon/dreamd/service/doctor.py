@@ -20,7 +20,8 @@ from dreamd.intake.message import Problem
 from dreamd.intake.projects import Projects
 from dreamd.intake.rules import Rulebook, unmatched_exclusions
 from dreamd.models.chat import Meter
-from dreamd.models.embedder import EndpointEmbedder, embedder_for, local_embedder
+from dreamd.models.embedder import embedder_for, local_embedder
+from dreamd.models.embedding_endpoint import EndpointEmbedder
 from dreamd.models.routing import CONFIGURED, ChatModels, title_of
 from dreamd.publish.targets import Place, cause_of, draft, places_of, require_usable
 from dreamd.recall.vectors import require_model
