@@ -3,12 +3,12 @@
 import io
 import json
 import sqlite3
+import sys
 import zipfile
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import zstandard
 from choices import Choices, in_bounded_time, long_run, rarely, text_of
 from samples import MARKS, NOTE, RECORDS, TOKEN
 
@@ -20,6 +20,11 @@ from dreamd.intake.message import Message
 from dreamd.logs import configure_logs
 from dreamd.scopes import parse_scope
 from dreamd.store.records import ROLES
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 configure_logs("error", "text")
 SETTINGS = Settings(timezone="Pacific/Kiritimati")
@@ -83,7 +88,7 @@ def _transcript(choose: Choices) -> tuple[str, bytes]:
     if layout == "lines":
         return "a.jsonl", lines
     if layout == "zst":
-        return "a.jsonl.zst", zstandard.compress(lines)
+        return "a.jsonl.zst", zstd.compress(lines)
     if layout == "sqlite":
         return "openclaw-agent.sqlite", _database(choose, lines)
     if layout == "object":
@@ -137,9 +142,9 @@ def _database(choose: Choices, lines: bytes) -> bytes:
         )
         database.execute("INSERT INTO session_windows VALUES (?, ?)", [cell("s"), cell("agent:main:main")])
         for number, line in enumerate(lines.splitlines()):
-            event = (line.decode(), None) if number % 2 else (None, zstandard.compress(line))
+            event = (line.decode(), None) if number % 2 else (None, zstd.compress(line))
             database.execute("INSERT INTO transcript_events VALUES ('s', ?, ?, ?)", [*map(cell, (number, *event))])
-        archive = ("old", "agent:main:main", "zstd", zstandard.compress(lines))
+        archive = ("old", "agent:main:main", "zstd", zstd.compress(lines))
         database.execute("INSERT INTO session_transcript_archives VALUES (?, ?, ?, ?)", [*map(cell, archive)])
         database.commit()
         return database.serialize()

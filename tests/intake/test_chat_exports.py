@@ -2,18 +2,23 @@
 
 import json
 import sqlite3
+import sys
 import zipfile
 from contextlib import closing
 from datetime import UTC
 
 import pytest
-import zstandard
 
 from dreamd.intake import transcript
 from dreamd.intake.files import read_file
 from dreamd.intake.ingest import fingerprint_of
 from dreamd.models.backends import OWN_PROMPT_MARK
 from harness import write_lines
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 TIME = "2026-03-02T12:00:00Z"
 GEMINI = {"sessionId": "s", "projectHash": "0"}
@@ -149,14 +154,14 @@ def test_openclaws_store_is_read_with_its_log_and_left_as_it_is(read, tmp_path):
         dreamt = json.dumps(claw("a dream", session="d")[1])
         database.executemany(add, [("a", 1, first, None), ("a", 2, None, None), ("a", 3, "{", None)])
         database.execute(add, ("d", 1, dreamt, None))
-        archive = zstandard.compress("\n".join(map(json.dumps, claw("reset", session="r"))).encode())
+        archive = zstd.compress("\n".join(map(json.dumps, claw("reset", session="r"))).encode())
         database.execute(
             "INSERT INTO session_transcript_archives VALUES ('r', 'agent:main:main', 'zstd', ?)", [archive]
         )
         content, before = path.read_bytes(), fingerprint_of(path)
         assert read(path.parent) == ["migrated", "reset"]
         assert fingerprint_of(path) == before
-        database.execute(add, ("a", 4, None, zstandard.compress(second.encode())))
+        database.execute(add, ("a", 4, None, zstd.compress(second.encode())))
         assert fingerprint_of(path) != before
         assert read(path.parent) == ["migrated", "reset", "packed"]
         assert path.read_bytes() == content
@@ -167,7 +172,7 @@ def test_a_compressed_codex_file_is_a_copy_of_the_plain_one(read, tmp_path):
     payloads = [("session_meta", {"id": "a"}), ("event_msg", {"type": "user_message", "message": "hi"})]
     plain = write_lines(tmp_path / "a.jsonl", [{"type": kind, "payload": payload} for kind, payload in payloads])
     (tmp_path / "in").mkdir()
-    frames = map(zstandard.compress, plain.read_bytes().splitlines(keepends=True))
+    frames = map(zstd.compress, plain.read_bytes().splitlines(keepends=True))
     (tmp_path / "in/a.jsonl.zst").write_bytes(b"".join(frames))
     assert read("in") == read("in", plain) == ["hi"]
 
@@ -221,8 +226,9 @@ def test_bombs_and_damaged_files_are_refused_by_name(without_database, tmp_path,
         archive.writestr("conversations.json", huge)
     files = {
         "bomb.zip": ((tmp_path / "bomb.zip").read_bytes(), "it expands to more than 200 times"),
-        "bomb.jsonl.zst": (zstandard.compress(huge), "it expands to more than 200 times"),
+        "bomb.jsonl.zst": (zstd.compress(huge), "it expands to more than 200 times"),
         "cut.zip": ((tmp_path / "bomb.zip").read_bytes()[:100], "damaged"),
+        "cut.jsonl.zst": (zstd.compress(b'{"role": "user", "text": "hi"}\n')[:-3], "damaged"),
         "plain.jsonl.zst": (b"not compressed", "damaged"),
         "huge.json": (huge, "an item is larger"),
         "other.sqlite": (b"", "a database without"),

@@ -7,6 +7,7 @@ import codecs
 import io
 import json
 import re
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -19,7 +20,6 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeVar
 
 import ijson
-import zstandard
 
 from dreamd.intake.message import Problem
 from dreamd.store.records import EVERY_TURN
@@ -58,7 +58,13 @@ ALWAYS_EXPANDED = 16 * 2**20
 LARGEST_EXPANDED = 32 * 2**30
 _EXPORT_MEMBER = re.compile(r"conversations(?:-\d+)?\.json", re.I)
 _ENCRYPTED = 1
-UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, zstandard.ZstdError, EOFError)
+
+
+class _BadFrameError(Exception):
+    """A Zstandard stream is damaged."""
+
+
+UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, _BadFrameError, EOFError)
 
 
 class BadFileError(Exception):
@@ -255,8 +261,7 @@ def parts_of(path: Path) -> Iterator[tuple[Path, Opener]]:
 
 def expanded(compressed: IO[bytes], size: int) -> IO[bytes]:
     """Opens a Zstandard stream that was `size` bytes long when compressed."""
-    stream = zstandard.ZstdDecompressor().stream_reader(compressed, read_across_frames=True)
-    return io.BufferedReader(_BoundedStream(stream, size))
+    return io.BufferedReader(_BoundedStream(compressed, size))
 
 
 def _unpacking(open_it: Callable[[Any], _Opened], what: object) -> _Opened:
@@ -288,17 +293,29 @@ def _check_expansion(size: int, compressed: int) -> None:
 class _BoundedStream(io.RawIOBase):
     """Counts what a Zstandard frame expands to, since a frame need not declare its size."""
 
-    def __init__(self, stream: Any, compressed: int) -> None:
-        self._stream, self._compressed = stream, compressed
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._size = file, size
+        # Python 3.14 can be built without the module, which should cost only the files that need it.
+        try:
+            if sys.version_info >= (3, 14):
+                from compression import zstd
+            else:
+                from backports import zstd
+        except ImportError:
+            raise BadFileError("this Python has no Zstandard module; unpack it first") from None
+        self._stream, self._zstd_error = zstd.ZstdFile(file), zstd.ZstdError
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count: int = self._stream.readinto(buffer)
-        _check_expansion(self._stream.tell(), self._compressed)
+        try:
+            count = self._stream.readinto1(buffer)
+        except self._zstd_error as error:
+            raise _BadFrameError from error
+        _check_expansion(self._stream.tell(), self._size)
         return count
 
     def close(self) -> None:
-        self._stream.close()
+        self._file.close()
         super().close()
