@@ -31,8 +31,9 @@ def test_one_key_decides_on_each_line(dreamd):
 
 def test_a_slip_is_undone_and_quitting_leaves_the_rest(dreamd):
     dreamd.dream(said("03-01", "Always ask Ada first."), said("03-02", "Never push on Fridays."))
-    dreamd.run("review", stdin="duq")
-    assert dreamd.texts() == ["Always ask Ada first.", "Never push on Fridays."]
+    shown = dreamd.run("review", stdin="udukur\nq").stdout
+    assert ("no words" in shown, "Went through 0 of 2." in shown) == (True, True)
+    assert dreamd.texts() == new_lines(dreamd) == ["Always ask Ada first.", "Never push on Fridays."]
 
 
 def test_the_inbox_comes_first_and_a_sharpened_line_is_new_again(dreamd, model):

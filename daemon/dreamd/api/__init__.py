@@ -4,7 +4,8 @@
         memory.add_messages([{"session": "s1", "role": "user", "text": "We deploy with Nomad."}])
         print(memory.recall("how do we deploy?")[0].text)
 
-`Client` works in one scope, `admin.Admin` on the whole installation, and `browse` gathers what the pages show.
+`Client` works in one scope, and `admin.Admin` on the whole installation. `browse` gathers what the pages show, and
+`review` carries out what a person decides there or on the command line.
 """
 
 from dreamd.api.client import Client, connect

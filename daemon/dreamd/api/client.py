@@ -33,7 +33,7 @@ from dreamd.publish.context import prompt_for
 from dreamd.publish.diary import Week, diary_entry, last_changes, read_week
 from dreamd.publish.files import prepare_contexts
 from dreamd.publish.report import Report, read_report
-from dreamd.recall import search
+from dreamd.recall import MOST_RESULTS, search
 from dreamd.recall.vectors import try_to_fill_vectors
 from dreamd.replay import tuning
 from dreamd.replay.cases import GivenCase, add_given
@@ -54,7 +54,7 @@ from dreamd.store.withdrawals import find_sessions
 from dreamd.text.clean import clean
 from dreamd.text.words import sentences
 
-MOST_RESULTS, MOST_WEEKS = 1000, 520
+MOST_WEEKS = 520
 # An agent may not, since the history holds what the person has had forgotten.
 _SEE_HISTORY = "see the history"
 

@@ -20,9 +20,9 @@ from dreamd.cli.service_socket import Call, Reply, Request, ask_service
 from dreamd.config.home import fingerprint_of
 from dreamd.interrupts import stop_on_signals
 from dreamd.publish.prepared import prepared_context
+from dreamd.recall import MOST_RESULTS
 from dreamd.scopes import checked_name
 
-_MOST_RESULTS = 1000
 # A hook gives up soon, since a person waits for their prompt to be sent.
 _SECONDS_FOR_A_HOOK, _SECONDS_FOR_THE_BLOCK, _SECONDS_FOR_A_SEARCH = 0.7, 5, 120
 _LONGEST_PROMPT = 20_000
@@ -56,7 +56,7 @@ def _block(cli: Invocation, scope: str | None) -> str:
 
 @command()
 @click.argument("words", metavar="QUERY", nargs=-1, required=True)
-@click.option("--limit", type=click.IntRange(1, _MOST_RESULTS), default=10, show_default=True, help="Most results.")
+@click.option("--limit", type=click.IntRange(1, MOST_RESULTS), default=10, show_default=True, help="Most results.")
 @click.option("--budget", type=click.IntRange(1), metavar="TOKENS", help="Most tokens in the results' texts.")
 @click.option("--as-of", type=Time(), help="Only what had been said and remembered by then.")
 @click.option("--peek", is_flag=True, help="Do not count this as a use of the memories found.")

@@ -7,13 +7,15 @@ import click
 
 from dreamd.api import Client, UsageError, records
 from dreamd.api.client import MOST_WEEKS
+from dreamd.api.review import Action, Outcome, brings_a_line, decide, take_back
 from dreamd.cli.invocation import Invocation, command
 from dreamd.cli.output import print_item, print_json, quote_line, require_written, show
 from dreamd.publish.report import Report
-from dreamd.scopes import DEFAULT_SCOPE, person_of
+from dreamd.scopes import DEFAULT_SCOPE
 from dreamd.text.clean import counted
 
 _KEYS = "k keep   r reword   d drop   a all projects   s share   n next   u undo   q quit"
+_ACTIONS: dict[str, Action] = {"k": "keep", "r": "reword", "d": "drop", "a": "everywhere", "s": "share"}
 _SYNONYMS = {"\r": "k", "\n": "k", " ": "n", "": "q", "\x1b": "q"}
 _QUOTES_SHOWN = 2
 Entry = records.Memory | records.Item
@@ -34,29 +36,24 @@ def review(cli: Invocation, scope: str | None, as_json: bool) -> None:
 
 def _go_through(client: Client, entries: list[Entry]) -> None:
     click.echo(_KEYS)
-    runs_of_each: list[list[int]] = []
-    while len(runs_of_each) < len(entries):
-        entry = entries[len(runs_of_each)]
-        click.echo(f"\n[{len(runs_of_each) + 1}/{len(entries)}] ", nl=False)
+    decided: list[Outcome] = []
+    while len(decided) < len(entries):
+        entry = entries[len(decided)]
+        click.echo(f"\n[{len(decided) + 1}/{len(entries)}] ", nl=False)
         _print_entry(entry, client.settings.zone)
         if (key := _read_key()) == "q":
             break
-        runs: list[int] = []
-        try:
-            if key == "u":
-                for run_id in reversed(runs_of_each.pop() if runs_of_each else []):
-                    client.undo(run_id)
-                continue
-            for act in _decide(client, entry, key):
-                runs.append(act.id)
-                click.echo("\n".join([f"  Run {act.id}: {act.reason}.", *act.notes]))
-                require_written(act.unwritten)
-        except UsageError as error:
-            click.secho(f"  {error}", fg="red")
-            if not runs:
-                continue
-        runs_of_each.append(runs)
-    click.echo(f"\nWent through {len(runs_of_each)} of {len(entries)}.")
+        if key == "n":
+            decided.append(Outcome())
+        elif key == "u":
+            last = decided.pop() if decided else Outcome()
+            _print_outcome(take_back(client, [act.id for act in last.acts], last.kept))
+        else:
+            text = _new_words(entry) if key == "r" else ""
+            _print_outcome(outcome := decide(client, _ACTIONS[key], [entry.id], text=text))
+            if outcome.acts or outcome.kept:
+                decided.append(outcome)
+    click.echo(f"\nWent through {len(decided)} of {len(entries)}.")
 
 
 def _read_key() -> str:
@@ -80,30 +77,21 @@ def _print_entry(entry: Entry, zone: tzinfo) -> None:
         click.echo(f"  {quote_line(source, zone)}")
 
 
-def _decide(client: Client, entry: Entry, key: str) -> Iterator[records.Act]:
-    """Yields the acts that a key stands for. An item is applied first, and then its new line is treated as any."""
-    if key == "n":
-        return
-    line: records.State | None = entry if isinstance(entry, records.Memory) else None
-    if isinstance(entry, records.Item):
-        line = next((change.new for change in entry.changes if change.old is None), None)
-        if not line and key not in "kd":
-            raise UsageError("this item brings no new line, so it can only be kept or dropped")
-    text = click.prompt("  New words", default="", show_default=False).strip() if key == "r" else ""
-    if key == "r" and not text:
-        raise UsageError("no words were given")
-    if isinstance(entry, records.Item):
-        yield client.decide(entry.id, apply=key != "d")
-        if key == "d":
-            return
-    if line and key == "k":
-        client.keep(line.id)
-    elif line and key == "r":
-        yield client.correct(line.id, text)
-    elif line and key == "d":
-        yield client.forget(line.id)
-    elif line:
-        yield client.move(line.id, person_of(line.scope)) if key == "a" else client.share(line.id)
+def _new_words(entry: Entry) -> str:
+    if isinstance(entry, records.Item) and not brings_a_line(entry):
+        return ""
+    return str(click.prompt("  New words", default="", show_default=False))
+
+
+def _print_outcome(outcome: Outcome) -> None:
+    """Shows the runs and the person's mistakes. Any other failure ends the review."""
+    for act in outcome.acts:
+        click.echo("\n".join([f"  Run {act.id}: {act.reason}.", *act.notes]))
+    for error in outcome.errors:
+        if not isinstance(error, UsageError):
+            raise error
+        click.secho(f"  {error}", fg="red")
+    require_written([why for act in outcome.acts for why in act.unwritten])
 
 
 @command()

@@ -8,10 +8,11 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
 from dreamd.api import Client, Message, records
-from dreamd.api.client import MOST_RESULTS, MOST_WEEKS
+from dreamd.api.client import MOST_WEEKS
 from dreamd.checks import LONGEST_REQUESTED
 from dreamd.dream.gates import MOST_BUSY_MINUTES
 from dreamd.publish.report import Report
+from dreamd.recall import MOST_RESULTS
 from dreamd.recall.search import LONGEST_QUERY
 from dreamd.scopes import LONGEST_SCOPE
 from dreamd.web.access import client_for
