@@ -12,9 +12,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
-# Only what downloads need is inherited, so that no key or setting of the user's reaches a system under test.
+# Only what downloads and threads need is inherited, so that no key of the user's reaches a system under test.
 _INHERITED = ("PATH", "LANG", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE")
-_INHERITED_PREFIXES = ("HF_", "PIP_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY")
+_INHERITED_PREFIXES = ("HF_", "OMP_", "PIP_", "SSL_", "HTTP_PROXY", "HTTPS_PROXY")
 _NO_TELEMETRY = {
     "DO_NOT_TRACK": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -91,7 +91,7 @@ class Launcher:
 
 @contextmanager
 def closed_port() -> Iterator[int]:
-    """A port on loopback that is held and refuses every connection."""
+    """Holds a port on loopback that refuses every connection."""
     with socket.socket() as holder:
         holder.bind(("127.0.0.1", 0))
         yield holder.getsockname()[1]
@@ -105,3 +105,13 @@ def free_port() -> int:
 def unwind_on_sigterm() -> None:
     """By default Python dies at once, which would leave its children running."""
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def run_as_script(main: Callable[[], None]) -> None:
+    unwind_on_sigterm()
+    try:
+        main()
+    except (BenchmarkError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,6 +1,7 @@
-"""Reads and checks the data folder, before anything slow is installed or started."""
+"""Reads and checks the data, before anything slow is installed or started."""
 
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,6 +31,16 @@ def load_dataset(folder: Path, sample_size: int) -> Dataset:
     sample = random.Random(SEED).sample(range(len(questions)), min(sample_size, len(questions)))
     now = max(turn["time"] for turn in turns)[:10] + "T23:59:59Z"
     return Dataset(messages, len(turns), now, questions, sorted(sample))
+
+
+def load_histories(paths: Sequence[Path]) -> list[Json]:
+    """Returns the messages in order of time. Each file becomes one project of a person of its own."""
+    turns = [
+        turn | {"scope": f"person{number}/project"}
+        for number, path in enumerate(paths, 1)
+        for turn in _records(path, "session", "id", "time", "role", "text")
+    ]
+    return sorted(turns, key=lambda turn: turn["time"])
 
 
 def _records(path: Path, *fields: str) -> list[Json]:

@@ -1,4 +1,4 @@
-"""Hindsight's server over loopback, without a chat model, and with ms-marco-MiniLM as its reranker."""
+"""Runs Hindsight's server over loopback, without a chat model, and with ms-marco-MiniLM as its reranker."""
 
 import os
 import signal

@@ -84,6 +84,6 @@ def _conda(folder: Path, launcher: Launcher, *arguments: str) -> None:
 
 
 def _download_models(python: Path, launcher: Launcher, **models: str) -> None:
-    """Beforehand, so that the peer itself can run offline."""
+    """Downloads the models beforehand, so that the peer itself can run offline."""
     loads = "; ".join(f"st.{loader}({name!r})" for loader, name in models.items())
     launcher.run(python, "-c", f"import sentence_transformers as st; {loads}")

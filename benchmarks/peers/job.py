@@ -1,18 +1,19 @@
-"""What a driver is given, and the timing that all drivers share. Each imports this, so it needs no packages."""
+"""Defines what a driver is given, and the timing that all share. Each imports this, so it needs no packages."""
 
 import json
 import sys
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from time import perf_counter
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 Json = dict[str, Any]
 Search = Callable[[str, str], Iterable[str]]
-"""From a scope and a question to message ids, best first."""
+"""It takes a scope and a question, and returns message ids, best first."""
 
 PLACES = 10
+MEASURED = "measured.json"
 _WARM_UP_QUESTION = "What did Ana plant in the garden last May?"
 _WARM_UP_TURN = {
     "scope": "warm-up",
@@ -30,6 +31,23 @@ def read_jsonl(path: Path) -> list[Json]:
         return [json.loads(line) for line in lines if line.strip()]
 
 
+def write_jsonl(path: Path, records: Iterable[Json]) -> Path:
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+    return path.absolute()
+
+
+def grouped(turns: Iterable[Json], key: Callable[[Json], Hashable]) -> list[list[Json]]:
+    """Returns the turns that share a scope and a key, in the order in which each group began."""
+    groups: dict[Hashable, list[Json]] = {}
+    for turn in turns:
+        groups.setdefault((turn["scope"], key(turn)), []).append(turn)
+    return list(groups.values())
+
+
+def by_day(turns: Iterable[Json]) -> list[list[Json]]:
+    return grouped(turns, lambda turn: turn["time"][:10])
+
+
 def spoken(turn: Json) -> str:
     """The peers have no field for a speaker, whom most questions name."""
     return f"{turn['speaker']}: {turn['text']}" if turn.get("speaker") else turn["text"]
@@ -37,11 +55,11 @@ def spoken(turn: Json) -> str:
 
 @dataclass(frozen=True)
 class Job:
+    task: Literal["search", "cost"]
     messages: str
-    questions: list[Json]
+    questions: list[Json] = field(default_factory=list)
     """Each has a number, a scope and a question, but not its evidence."""
-    now: str
-    out: str
+    now: str = ""
 
     @classmethod
     def given(cls) -> Self:
@@ -52,9 +70,7 @@ class Job:
 
     def time_ingest(self, add: Callable[[Path], None], search: Search) -> Json:
         """`add` returns once all of a file is searchable. One turn goes first, to load models and make tables."""
-        warm_up = Path("warm-up.jsonl").absolute()
-        warm_up.write_text(json.dumps(_WARM_UP_TURN) + "\n", encoding="utf-8")
-        add(warm_up)
+        add(write_jsonl(Path("warm-up.jsonl"), [_WARM_UP_TURN]))
         if _WARM_UP_TURN["id"] not in search(_WARM_UP_TURN["scope"], _WARM_UP_QUESTION):
             raise RuntimeError("a turn that was just added is not found")
         start = perf_counter()
@@ -69,7 +85,7 @@ class Job:
         return {"first_search_ms": max(first), "answers": answers}
 
     def finish(self, *measurements: Json) -> None:
-        Path(self.out).write_text(json.dumps(measurements), encoding="utf-8")
+        Path(MEASURED).write_text(json.dumps(measurements), encoding="utf-8")
 
 
 def _timed(search: Search, scope: str, question: str) -> Json:

@@ -1,4 +1,4 @@
-"""One throwaway Postgres server on loopback, with its default settings."""
+"""Runs one throwaway Postgres server on loopback, with its default settings."""
 
 import os
 import pwd

@@ -57,12 +57,12 @@ def _share(cited: Iterable[str], evidence: Iterable[str]) -> float:
 
 
 def _percentile(ascending: Sequence[float], percent: int) -> float:
-    """By nearest rank, so it is a time that was measured."""
+    """Returns the value at the nearest rank, so it is a time that was measured."""
     return ascending[math.ceil(len(ascending) * percent / 100) - 1]
 
 
 def ratios(rows: Sequence[Row]) -> dict[str, float]:
-    """dreamd over mem0; empty unless both ran."""
+    """Returns dreamd's figures divided by mem0's, or nothing unless both ran."""
     ours, theirs = ([row for row in rows if row.system == system] for system in ("dreamd", "mem0"))
     if not ours or not theirs:
         return {}
@@ -87,14 +87,15 @@ def as_json(rows: Sequence[Row], data: Dataset) -> Json:
 
 
 def as_markdown(rows: Sequence[Row], data: Dataset) -> str:
-    lines = [
-        f"| System | Recall@10, all {len(data.questions):,} | Recall@10, sample of {len(data.sample):,} "
-        "| Search p50, ms | Search p95, ms | Ingest, turns/s |",
-        "|---|--:|--:|--:|--:|--:|",
-    ]
+    columns = {f"Recall@10, all {len(data.questions):,}": [row.recall_at_10 for row in rows]}
+    if any(row.recall_at_10 is None for row in rows):
+        columns[f"Recall@10, sample of {len(data.sample):,}"] = [row.sample_recall_at_10 for row in rows]
+    columns["Search p50, ms"] = [row.p50_ms for row in rows]
+    columns["Search p95, ms"] = [row.p95_ms for row in rows]
+    columns["Ingest, turns/s"] = [row.turns_per_second for row in rows]
+    lines = [f"| System | {' | '.join(columns)} |", "|---|" + "--:|" * len(columns)]
     notes = [f"{data.turns:,} turns."]
-    for row in rows:
-        figures = (row.recall_at_10, row.sample_recall_at_10, row.p50_ms, row.p95_ms, row.turns_per_second)
+    for row, *figures in zip(rows, *columns.values(), strict=True):
         lines.append(f"| {row.name} | {' | '.join('' if each is None else f'{each:,.1f}' for each in figures)} |")
         if row.dream_seconds is not None:
             notes.append(f"The dream took {row.dream_seconds:,.1f} s after ingest.")

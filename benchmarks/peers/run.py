@@ -15,17 +15,13 @@ variable points it to a CPU build; its config files in your home are not read.
 
 import argparse
 import json
-import os
-import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-import environments
-import postgres
 from chart import as_svg
-from children import BenchmarkError, Launcher, closed_port, unwind_on_sigterm
+from children import closed_port, run_as_script
 from dataset import Dataset, load_dataset
+from drivers import DEFAULT_WORK, prepared
 from job import Job
 from report import Row, as_json, as_markdown, score
 
@@ -45,9 +41,9 @@ def main() -> None:
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    work, names = Path(tempfile.gettempdir(), "dreamd-peers"), [system.lower() for system in SYSTEMS]
+    names = [system.lower() for system in SYSTEMS]
     parser.add_argument("data", type=Path, metavar="DATA_FOLDER")
-    parser.add_argument("--work", type=Path, default=work, metavar="DIR", help="default: %(default)s")
+    parser.add_argument("--work", type=Path, default=DEFAULT_WORK, metavar="DIR", help="default: %(default)s")
     parser.add_argument("--sample", type=int, default=40, metavar="N", help="questions for Hindsight; default: 40")
     parser.add_argument("--only", nargs="+", type=str.lower, choices=names, metavar="NAME", help=", ".join(names))
     parser.add_argument("--out", type=Path, metavar="FILE.json", help="default: results.json in the work folder")
@@ -62,55 +58,16 @@ def _arguments() -> argparse.Namespace:
 
 
 def _compare(systems: Sequence[str], data: Dataset, work: Path) -> list[Row]:
-    installed = work / "environments"
-    installed.mkdir(parents=True, exist_ok=True)
-    if work.stat().st_uid != os.geteuid():
-        raise BenchmarkError(f"{work} belongs to another user, whose programs would be run: choose another --work")
-    run = Path(tempfile.mkdtemp(prefix="run-", dir=work))
-    run.chmod(0o711)  # Postgres may run as another user
-    print(f"Logs are in {run}", file=sys.stderr)
-    models = {"HF_HOME": str(Path(os.environ.get("HF_HOME") or work / "models").expanduser().resolve())}
-
-    # All installing comes first, so that none of it runs beside a measurement or fails after a long one.
-    installer = Launcher(work / "home", run / "install.log", models)
-    programs = environments.postgres_programs(installed, installer)
-    pythons = {system: environments.python_for(system, installed, installer) for system in systems}
-
     rows = []
-    with postgres.serve(programs, run / "postgres", run / "postgres.log") as create_database, closed_port() as port:
-        # No chat model should be called; a call would be refused here, not sent out.
-        variables = models | {"OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1", "OPENAI_API_KEY": "none"}
-        for system, python in pythons.items():
-            print(f"Measuring {system}", file=sys.stderr)
-            name = system.lower()
-            launcher = Launcher(run / name, run / f"{name}.log", variables | _settings(system, create_database(name)))
-            rows += _measure(system, python, launcher, data)
+    # No chat model should be called; a call would be refused here, not sent out.
+    with closed_port() as port, prepared(systems, work, f"http://127.0.0.1:{port}/v1") as drivers:
+        for driver in drivers:
+            numbers = data.sample if driver.system == "Hindsight" else range(len(data.questions))
+            asked = [{"number": n} | {key: data.questions[n][key] for key in ("scope", "question")} for n in numbers]
+            job = Job("search", str(data.messages), asked, data.now)
+            rows += [score(driver.system, measured, data) for measured in driver.run(job)]
     return rows
 
 
-def _settings(system: str, database: str) -> dict[str, str]:
-    if system != "dreamd":
-        return {"DATABASE_URL": database, "HF_HUB_OFFLINE": "1"}
-    # PYTHONPATH can choose another checkout of dreamd.
-    paths = [str(Path(path).resolve()) for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
-    return {"DREAMD_DATABASE__URL": database, "PYTHONPATH": os.pathsep.join(paths)}
-
-
-def _measure(system: str, python: Path, launcher: Launcher, data: Dataset) -> list[Row]:
-    numbers = data.sample if system == "Hindsight" else range(len(data.questions))
-    questions = [{"number": n} | {key: data.questions[n][key] for key in ("scope", "question")} for n in numbers]
-    launcher.home.mkdir(mode=0o700)
-    job, out = launcher.home / "job.json", launcher.home / "measured.json"
-    Job(str(data.messages), questions, data.now, str(out)).write(job)
-    launcher.run(python, Path(__file__).resolve().with_name(f"drive_{system.lower()}.py"), job)
-    return [score(system, measured, data) for measured in json.loads(out.read_text(encoding="utf-8"))]
-
-
 if __name__ == "__main__":
-    unwind_on_sigterm()
-    try:
-        main()
-    except (BenchmarkError, OSError) as error:
-        sys.exit(f"error: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_as_script(main)
