@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 DEMO := $(BIN)/dreamd --home .demo
 
-.PHONY: install demo test faults clients lint format config
+.PHONY: install demo test faults clients release-check lint format config
 
 install: .venv/installed
 
@@ -33,6 +33,9 @@ faults: .venv/installed-dev
 
 clients: .venv/installed
 	$(BIN)/python tests/clients/run.py $(CLIENTS)
+
+release-check:
+	python3 tests/release/run.py --python $(PYTHON) --out dist
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
