@@ -6,6 +6,7 @@ import itertools
 import os
 import shutil
 import tempfile
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from unittest.mock import patch
@@ -17,6 +18,8 @@ from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
 from sqlalchemy.util import LRUCache
 
 from dreamd.agents import AGENTS
+from dreamd.config.schema import Source
+from dreamd.intake.ingest import ingest
 from dreamd.models import chat
 from dreamd.models.command import path_folders
 from dreamd.store import embedded
@@ -114,6 +117,17 @@ def dreamd(tmp_path, new_database):
 def store(dreamd):
     with open_store(dreamd.settings.database, dreamd.folders) as store:
         yield store
+
+
+@pytest.fixture
+def ingest_only(dreamd, store):
+    """Stores messages and leaves them without vectors, as the service's reading does."""
+
+    def store_them(*messages):
+        sources = [Source(path=dreamd.transcript(*messages))]
+        ingest(store, sources, dreamd.settings, dreamd.folders, datetime.fromisoformat(dreamd.now))
+
+    return store_them
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from dreamd.dream import work
 from dreamd.store import ledger
 from dreamd.store.locks import pid_lock
 from dreamd.store.memories import load_memories
@@ -242,3 +243,16 @@ def test_requests_take_effect_though_the_gates_are_shut_and_the_dream_does_not_r
     assert "Noor" not in dreamd.file("MEMORY.md", "me/shop")
     run = dreamd.dream(on="03-03")[-1]
     assert {change["new"]["text"] for change in dreamd.json("diff", run["id"])["changes"]} == {"Always pin versions."}
+
+
+def test_a_backlog_that_is_read_in_slices_is_still_read_in_the_order_said(dreamd, monkeypatch):
+    monkeypatch.setattr(work, "_SLICE", 2)
+    (run,) = dreamd.dream(
+        said("03-01", "Remember that the port is 7010.", session="resumed"),
+        said("03-09", "Forget that I row.", session="resumed"),
+        said("03-05", "Remember that the port is 7020."),
+        said("03-04", "Remember that I row."),
+        said("03-03", "Never squash commits."),
+    )
+    assert sorted(dreamd.texts()) == ["Never squash commits.", "The port is 7020."]
+    assert (run["read"]["first"][:10], run["read"]["last"][:10]) == ("2026-03-01", "2026-03-09")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from dreamd.models.embedder import local_embedder
+from dreamd.recall import vectors
 from dreamd.store import binary_index
 from harness import ROOT, said
 
@@ -51,3 +53,23 @@ def test_a_binary_index_finds_what_an_exact_search_does_and_what_came_after_it(l
     )
     large.run("forget", large.json("list", "--scope", "me/shop")[0]["id"], "--purge", "--yes")
     assert large.sql("SELECT 1 FROM binary_indexes") == []
+
+
+def test_an_index_covers_what_waits_for_a_vector_and_takes_it_in_later(dreamd, store, ingest_only, monkeypatch):
+    for name, value in {"LARGE": 8, "COMMON": 4, "_FOUND_BY_COMMON_WORDS": 2}.items():
+        monkeypatch.setattr(binary_index, name, value)
+    monkeypatch.setattr(vectors, "_BATCH", 9)
+    talk = [f"The {subject} of step {step} is slow." for subject in ("build", "cache") for step in range(8)]
+    talk += ["The build has a cache.", "A heron nests on the roof."]
+    days = [*range(3, 19), 2, 1]
+    ingest_only(*(said(f"03-{day:02}", text, scope="me/shop") for day, text in zip(days, talk, strict=True)))
+    covered = "SELECT through = (SELECT max(id) FROM passages), unembedded FROM binary_indexes"
+
+    binary_index.update_indexes(store, "me")
+    assert (dreamd.sql(covered), first(dreamd, "heron")) == ([(True, 18)], talk[-1])
+    vectors.fill_vectors(store, local_embedder(), seconds=0)
+    assert dreamd.sql(covered) == [(True, 9)]
+    # Both words are common, and no vector can find the only passage that has both.
+    assert first(dreamd, "build cache") == first(dreamd, "build cache", "--as-of", "2026-03-05") == talk[-2]
+    vectors.fill_vectors(store, local_embedder())
+    assert (dreamd.sql(covered), first(dreamd, "which bird lives upstairs?")) == ([(True, 0)], talk[-1])

@@ -59,6 +59,12 @@ def test_a_memory_that_would_push_an_answer_out_of_the_prompt_is_held(dreamd):
     assert sorted(item["changes"][-1]["operation"] for item in dreamd.json("inbox")) == ["promote"]
 
 
+def test_a_case_that_a_message_answers_by_its_meaning_passes_before_the_backlog_is_embedded(dreamd):
+    dreamd.run("replay", "add", "Which bird lives upstairs?", "--must", "heron")
+    (run,) = dreamd.dream(said("03-02", "A heron nests on the roof.", role="assistant"), said("03-03", "Thanks."))
+    assert (run["replay"]["before"], run["replay"]["after"]) == (1, 1)
+
+
 def test_one_request_does_not_keep_the_next_out_of_a_full_prompt(dreamd):
     dreamd.configure("[memory]\nslots = 1")
     dreamd.dream(said("03-02", "Remember that I keep bees."))

@@ -24,7 +24,7 @@ def audit(connection: Connection, run: Run, plan: Plan, spend: Spend) -> Iterato
     if not ledger.replays(connection, run.scope, run):
         yield "replaying the ledger does not give the stored memories"
     edits = [edit for batch in plan.batches for edit in batch.edits]
-    read = (key for batch in plan.batches for key in batch.message_ids)
+    read = [key for batch in plan.batches for key in batch.message_ids]
     sessions = len({each.session for each in outline_of(connection, run.scope, read)})
     if not edits and sessions >= _SESSIONS_THAT_SAY_SOMETHING:
         yield f"hollow: the chat model found nothing usable in {sessions} sessions"

@@ -162,7 +162,7 @@ def _read(app: App, scope: str, gated: bool, models: ChatModels, phases: Phases)
         light(app.store, app.embedder, app.settings, scope)
     with phases.timing("rem"):
         work = _work(app, scope, gated)
-        work.claims(work.without_model)
+        work.find_claims_ahead()
     return work, read_sessions(work, models, phases, app.unavailable, _rested(app, scope) if gated else ())
 
 

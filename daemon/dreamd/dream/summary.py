@@ -1,9 +1,9 @@
 """Sums up the talk that a dream covered, in counts, themes and a reflection on each day."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime
 from typing import Any
 
 from sqlalchemy import Connection
@@ -24,16 +24,22 @@ _MOST_THEMES = 5
 
 def tally(connection: Connection, work: Work, ids: Sequence[int]) -> tuple[dict[str, Any], set[date]]:
     """Returns what the run records as read, and the days on which a person spoke."""
-    rows = outline_of(connection, work.scope, ids)
-    read: dict[str, Any] = {"messages": len(rows), "sessions": len({row.session for row in rows})}
-    read |= Counter(_heading(row.origin, row.kind) for row in rows)
-    evidence = [row for row in rows if is_evidence(row.origin, row.kind)]
-    unread = {row.id for row in evidence}.intersection(work.without_model) if work.settings.chat.is_set else ()
-    counts = {"set_aside": work.set_aside, "too_old": len(work.too_old), "without_model": len(unread)}
+    headings: Counter[str] = Counter()
+    sessions, days, without_model = set(), set(), set(work.without_model if work.settings.chat.is_set else ())
+    unread, span = 0, list[datetime]()
+    for row in outline_of(connection, work.scope, ids):
+        headings[_heading(row.origin, row.kind)] += 1
+        sessions.add(row.session)
+        span = [min([*span, row.said_at]), max([*span, row.said_at])]
+        if is_evidence(row.origin, row.kind):
+            days.add(row.said_at.astimezone(work.settings.zone).date())
+            unread += row.id in without_model
+    read: dict[str, Any] = {"messages": headings.total(), "sessions": len(sessions), **headings}
+    counts = {"set_aside": work.set_aside, "too_old": len(work.too_old), "without_model": unread}
     read |= {name: count for name, count in counts.items() if count}
-    if times := [row.said_at for row in rows]:
-        read |= {"first": min(times).isoformat(), "last": max(times).isoformat()}
-    return read, {row.said_at.astimezone(work.settings.zone).date() for row in evidence}
+    if span:
+        read |= {"first": span[0].isoformat(), "last": span[1].isoformat()}
+    return read, days
 
 
 def _heading(origin: str, kind: str) -> str:
@@ -62,23 +68,17 @@ def reflections_on(connection: Connection, work: Work, batches: Sequence[Batch],
         text = " ".join(dict.fromkeys(filter(None, [earlier.text, new.text])))
         by_day[new.day] = replace(new, text=text, handover=new.handover or earlier.handover)
     unwritten = days - {day for day, reflection in by_day.items() if reflection.text}
-    for day, said in _load_days(connection, work.scope, unwritten, work.settings).items():
-        by_day[day] = replace(_from_themes(day, said), handover=by_day[day].handover if day in by_day else "")
+    for day in unwritten:
+        if said := list(_openings(connection, work.scope, day, work.settings)):
+            by_day[day] = replace(_from_themes(day, said), handover=by_day[day].handover if day in by_day else "")
     return sorted((each for each in by_day.values() if each.text), key=lambda each: each.day)
 
 
-def _load_days(
-    connection: Connection, scope: str, days: Iterable[date], settings: Settings
-) -> dict[date, list[Source]]:
-    """Returns the opening of each thing said on those days, even where an earlier dream saw a part of the day."""
-    found: dict[date, list[Source]] = {day: [] for day in sorted(days)}
-    if not found:
-        return found
-    for row in evidence_between(connection, scope, min(found), max(found), settings.zone):
+def _openings(connection: Connection, scope: str, day: date, settings: Settings) -> Iterator[Source]:
+    """Yields the opening of each thing said on the day, even where an earlier dream saw a part of the day."""
+    for row in evidence_between(connection, scope, day, day, settings.zone):
         if words := own_words(row.text).strip():
-            source = source_of(row, one_line(passages_of(words)[0]))
-            found.get(source.said_at.astimezone(settings.zone).date(), []).append(source)
-    return {day: said for day, said in found.items() if said}
+            yield source_of(row, one_line(passages_of(words)[0]))
 
 
 def _from_themes(day: date, said: Sequence[Source]) -> Reflection:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import Connection
 
+from dreamd.caches import clear_caches
 from dreamd.checkouts import project_root
 from dreamd.config.schema import Settings
 from dreamd.dream.edits import Draft
@@ -31,13 +32,15 @@ from dreamd.store.backlog import (
     waiting_sessions,
 )
 from dreamd.store.database import Store
-from dreamd.store.evidence import load_messages, turns_before
+from dreamd.store.evidence import in_order_said, load_messages, turns_before
 from dreamd.store.runs import last_by_hand
 from dreamd.store.scopes import directories_of
 from dreamd.text.clean import clean
 from dreamd.text.redact import redact
 
 _AT_ONCE = 1000
+# The claims of more messages than this are not held in memory together.
+_SLICE = 10_000
 _NAMES = ("CLAUDE.md", ".claude/CLAUDE.md", "AGENTS.md", "GEMINI.md")
 _LONGEST = 40_000
 
@@ -98,13 +101,17 @@ class Work:
         self.without_model, self.too_old = (
             [key for key in ids if key in still] for ids in (self.without_model, self.too_old)
         )
-        claims = [*self.claims(self.too_old, only_requests=True), *self.claims(self.without_model)]
+        is_large = len(self.without_model) > _SLICE
+        claims = [*self.claims(self.too_old, only_requests=True), *self.claims([] if is_large else self.without_model)]
         requests = [self.claims(batch.message_ids, only_requests=True) for batch in batches]
         forgets = any(claim.intent.startswith("forget") for each in (claims, *requests) for claim in each)
         with self.store.transaction() as connection:
-            snapshot = take_snapshot(connection, self.scope, by_hand, with_below=forgets)
+            snapshot = take_snapshot(connection, self.scope, by_hand, with_below=forgets or is_large)
         draft = Draft(snapshot, self.embedder, self.settings, self.now)
-        propose(claims, draft)
+        if is_large:
+            self._propose_in_slices(claims, draft)
+        else:
+            propose(claims, draft)
         for batch, asked in zip(batches, requests, strict=True):
             propose(asked, draft)
             apply_batch(batch, draft)
@@ -113,15 +120,36 @@ class Work:
     def claims(self, message_ids: Collection[int], *, only_requests: bool = False) -> list[Claim]:
         ids = tuple(sorted(message_ids))
         if (ids, only_requests) not in self._claims:
-            found = []
             with progress("Finding statements", 0 if only_requests else len(ids)) as advance:
-                for start in range(0, len(ids), _AT_ONCE):
-                    with self.store.transaction() as connection:
-                        turns = load_turns(connection, self.scope, ids[start : start + _AT_ONCE])
-                    found += select_claims(turns, self.settings.zone, only_requests=only_requests)
-                    advance(len(turns.rows))
-            self._claims[ids, only_requests] = found
+                self._claims[ids, only_requests] = self._find_claims(ids, only_requests, advance)
         return self._claims[ids, only_requests]
+
+    def find_claims_ahead(self) -> None:
+        """Finds the claims that need no model for the drafts to come, unless they are too many to keep."""
+        if len(self.without_model) <= _SLICE:
+            self.claims(self.without_model)
+
+    def _propose_in_slices(self, requests: list[Claim], draft: Draft) -> None:
+        """Proposes the requests and the edits that need no model, in the order of their saying, and keeps no claim."""
+        with self.store.transaction() as connection:
+            ids = in_order_said(connection, self.scope, self.without_model)
+        with progress("Finding statements", len(ids)) as advance:
+            for start in range(0, len(ids), _SLICE):
+                if claims := self._find_claims(sorted(ids[start : start + _SLICE]), False, advance):
+                    last = max(claim.said_at for claim in claims)
+                    propose([*(each for each in requests if each.said_at <= last), *claims], draft)
+                    requests = [each for each in requests if each.said_at > last]
+                clear_caches()
+        propose(requests, draft)
+
+    def _find_claims(self, ids: Sequence[int], only_requests: bool, advance: Callable[[int], None]) -> list[Claim]:
+        found = []
+        for start in range(0, len(ids), _AT_ONCE):
+            with self.store.transaction() as connection:
+                turns = load_turns(connection, self.scope, ids[start : start + _AT_ONCE])
+            found += select_claims(turns, self.settings.zone, only_requests=only_requests)
+            advance(len(turns.rows))
+        return found
 
 
 def load_turns(connection: Connection, scope: str, ids: Sequence[int]) -> Turns:

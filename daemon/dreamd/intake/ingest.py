@@ -26,7 +26,7 @@ from dreamd.intake.storing import Reading, store_messages
 from dreamd.logs import progress
 from dreamd.publish.files import prepare_contexts
 from dreamd.store.database import Store
-from dreamd.store.intake import drop_file, file_fingerprints, mark_file_read, watched_notes
+from dreamd.store.intake import drop_file, file_fingerprints, mark_file_read, refresh_plans, watched_notes
 from dreamd.store.passages import refresh_statistics
 from dreamd.store.withdrawals import withdraw_file, withdraw_left_out
 
@@ -75,6 +75,7 @@ class _Scan:
     def __init__(self, sources: Sequence[Source], settings: Settings, home: Home, projects: Projects, intake: Intake):
         self._settings, self._projects, self._intake = settings, projects, intake
         self._by_source: dict[Path, list[_File]] = {}
+        self._new_when_planned = 0
         rulebook = Rulebook([*sources, *settings.source], projects)
         found: dict[Path, _File] = {}
         for source in sources:
@@ -104,6 +105,8 @@ class _Scan:
         messages = self.read(file, left_out)
         while batch := list(itertools.islice(messages, _BATCH)):
             intake.messages_new += store_messages(connection, batch, now, reading)
+            if refresh_plans(connection, intake.messages_new - self._new_when_planned):
+                self._new_when_planned = intake.messages_new
         intake.messages_withdrawn += withdraw_left_out(connection, reading.file, left_out, reading.given)
         return len(intake.failures) == failures and (not file.silent or intake.skipped == skipped)
 

@@ -87,12 +87,12 @@ def score_hits(search: Search, question: Question, depth: int, relevant_above: f
         max(_LEAST_BM25, *(hit.bm25 for hit in hits)),
         max(_LEAST_COSINE_RANGE, cosines[0] - floor),
     )
+    top_bm25 = max(hit.bm25 for hit in hits) or 1.0
 
     def scored(hit: Hit) -> Scored:
-        by_words = hit.bm25 / best_bm25
-        # A passage that waits for its vector would lose to every other, so its words count twice.
-        by_vector = max(0.0, hit.cosine - floor) / cosine_range if hit.has_vector else by_words
-        return Scored(hit, by_words + by_vector)
+        # A passage that waits for its vector would lose to every other, so its words stand in for that too.
+        by_vector = max(0.0, hit.cosine - floor) / cosine_range if hit.has_vector else hit.bm25 / top_bm25
+        return Scored(hit, hit.bm25 / best_bm25 + by_vector)
 
     def is_relevant(hit: Hit) -> bool:
         return (

@@ -124,7 +124,7 @@ def model_of(app: App, rule: Memory) -> str | None:
 
 def _models_of(app: App, rule: Memory) -> list[str | None]:
     with app.store.transaction() as connection:
-        cited = outline_of(connection, rule.scope, (source.message_id for source in rule.sources))
+        cited = list(outline_of(connection, rule.scope, [source.message_id for source in rule.sources]))
     agents = {each.id: each.agent for each in cited}
     return [model_for(app.settings.chat, agents[source.message_id]) for source in rule.sources]
 

@@ -1,11 +1,12 @@
 """Reads and indexes stored messages, and stores the words that a person gives dreamd directly."""
 
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import ColumnElement, Connection, exists, false, func, insert, or_, select, true
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 
 from dreamd.scopes import person_of
 from dreamd.store.records import Origin, Source, is_evidence, is_searchable
@@ -16,6 +17,7 @@ from dreamd.store.tables import (
     backlog,
     hidden,
     in_scope,
+    insert_many,
     message_files,
     messages,
     passages,
@@ -23,6 +25,7 @@ from dreamd.store.tables import (
 )
 from dreamd.text.words import index_terms, passages_of
 
+_AT_ONCE = 5000
 # The tag of what was typed as a command, and needs no dream.
 BY_HAND = "by hand"
 is_in_a_file = (message_files.c.person == messages.c.person) & (message_files.c.message_id == messages.c.id)
@@ -74,7 +77,10 @@ def said_between(scope: str, first: date, last: date, zone: tzinfo) -> ColumnEle
     """Matches the messages of those days, both included, without what was forgotten or typed as a command."""
     start, end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
     shown = ~is_hidden & ~messages.c.tags.contains([BY_HAND])
-    return in_scope(messages, scope) & (said_at >= start) & (said_at < end) & shown
+    # With `said_at` in one piece, the index on the time would go unused.
+    is_dated = (messages.c.time >= start) & (messages.c.time < end)
+    is_undated = messages.c.time.is_(None) & (messages.c.seen_at >= start) & (messages.c.seen_at < end)
+    return in_scope(messages, scope) & (is_dated | is_undated) & shown
 
 
 def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
@@ -85,13 +91,13 @@ def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
         for passage in passages_of(row.text)
     ]
     if indexed:
-        connection.execute(insert(passages), indexed)
+        connection.execute(insert_many(passages, indexed))
 
 
 def queue_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:
     """Puts the messages into the backlog of the next dream."""
     if waiting := [_keys(row) for row in rows]:
-        connection.execute(insert(backlog), waiting)
+        connection.execute(insert_many(backlog, waiting))
 
 
 def store_words(
@@ -156,10 +162,16 @@ def replies_to(connection: Connection, row: MessageRow) -> set[int]:
     return set(connection.scalars(select(messages.c.id).where(later & (messages.c.id < end) if end else later)))
 
 
-def outline_of(connection: Connection, scope: str, ids: Iterable[int]) -> list[Outline]:
+def outline_of(connection: Connection, scope: str, ids: Sequence[int]) -> Iterator[Outline]:
     columns = (messages.c.id, messages.c.session, messages.c.origin, messages.c.kind, messages.c.agent, said_at)
-    query = select(*columns).where(messages.c.person == person_of(scope), among(messages.c.id, ids))
-    return [Outline(*row) for row in connection.execute(query)]
+    for start in range(0, len(ids), _AT_ONCE):
+        wanted = (messages.c.person == person_of(scope)) & among(messages.c.id, ids[start : start + _AT_ONCE])
+        yield from (Outline(*row) for row in connection.execute(select(*columns).where(wanted)))
+
+
+def in_order_said(connection: Connection, scope: str, ids: Iterable[int]) -> list[int]:
+    ordered = func.array_agg(aggregate_order_by(messages.c.id, said_at, messages.c.id))
+    return connection.scalar(select(ordered).where(in_scope(messages, scope), among(messages.c.id, ids))) or []
 
 
 def messages_by_id(connection: Connection, scope: str, ids: Iterable[int]) -> Iterator[MessageRow]:

@@ -6,15 +6,17 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from sqlalchemy import Connection, bindparam, delete, exists, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, select, text, update
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.scopes import DEFAULT_SCOPE, person_of
 from dreamd.store.evidence import MessageRow
 from dreamd.store.records import Origin
 from dreamd.store.scopes import add_scope
-from dreamd.store.tables import among, files, hidden, in_scope, message_files, messages, scopes
+from dreamd.store.tables import among, files, hidden, in_scope, insert_many, message_files, messages, scopes
 from dreamd.store.withdrawals import Session
+
+_FEWEST_TO_ANALYSE = 200
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,23 @@ def insert_messages(connection: Connection, new: Sequence[NewMessage]) -> list[M
     """Stores the messages whose keys are not taken, and returns them."""
     if not new:
         return []
-    statement = insert(messages).on_conflict_do_nothing().returning(messages)
-    rows: list[MessageRow] = list(connection.execute(statement, [vars(message) for message in new]))
+    statement = insert_many(messages, [vars(message) for message in new]).on_conflict_do_nothing()
+    rows: list[MessageRow] = list(connection.execute(statement.returning(messages)))
     for scope in sorted({row.scope for row in rows}):
         add_scope(connection, scope)
     return rows
+
+
+def refresh_plans(connection: Connection, new_messages: int) -> bool:
+    """Analyses the messages if these have doubled their number, and tells whether it did.
+
+    A plan made for an empty table checks each foreign key by reading all of a person's messages.
+    """
+    known = connection.execute(text("SELECT reltuples FROM pg_class WHERE oid = 'messages'::regclass")).scalar_one()
+    if has_doubled := bool(new_messages >= max(_FEWEST_TO_ANALYSE, known)):
+        keys = "person, id, scope, digest, session, given_id, read_by"
+        connection.execute(text(f"ANALYZE (SKIP_LOCKED) messages ({keys}), message_files, backlog"))
+    return has_doubled
 
 
 def revise_messages(connection: Connection, revisions: Sequence[tuple[MessageRow, NewMessage]]) -> None:
@@ -141,8 +155,10 @@ def session_holds(connection: Connection, session: str, row: MessageRow) -> bool
 def link_to_file(connection: Connection, file: str, held: Sequence[tuple[MessageRow, str]]) -> set[int]:
     """Records that the file holds each message, in that session. Returns the ids of those that it did not before."""
     rows = [{"person": row.person, "message_id": row.id, "file": file, "session": session} for row, session in held]
-    statement = insert(message_files).on_conflict_do_nothing().returning(message_files.c.message_id)
-    return set(connection.scalars(statement, rows)) if rows else set()
+    if not rows:
+        return set()
+    statement = insert_many(message_files, rows).on_conflict_do_nothing()
+    return set(connection.scalars(statement.returning(message_files.c.message_id)))
 
 
 def file_fingerprints(connection: Connection) -> dict[str, str]:

@@ -107,7 +107,7 @@ def refresh_statistics(connection: Connection, new_rows: int) -> None:
         # Only its owner may tidy an index. Untidied, every search reads all new rows once for each of its words.
         tidy = "SELECT gin_clean_pending_list(oid) FROM pg_class WHERE oid = 'passages_terms'::regclass"
         connection.execute(text(f"{tidy} AND pg_has_role(relowner, 'USAGE')"))
-        connection.execute(text("ANALYZE (SKIP_LOCKED) passages, messages, memories, sources"))
+        connection.execute(text("ANALYZE (SKIP_LOCKED) passages, messages, backlog, memories, sources"))
 
 
 def _select_unembedded(person: str | None) -> Select[str, int, str]:

@@ -1,6 +1,6 @@
 """Defines the schema. Every key starts with the person, so that a store can be sharded."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -30,12 +30,15 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
     any_,
+    cast,
+    column,
     func,
     literal,
     literal_column,
+    select,
     text,
 )
-from sqlalchemy.dialects.postgresql import ARRAY, JSONB
+from sqlalchemy.dialects.postgresql import ARRAY, JSON, JSONB, Insert, insert
 
 from dreamd.scopes import lineage, person_of
 from dreamd.store.records import Reach
@@ -562,3 +565,11 @@ def local_time(time: ColumnElement[Any], zone: ZoneInfo, now: datetime) -> Colum
 def among(column: Column[Any], values: Iterable[Any]) -> ColumnElement[bool]:
     """Builds an IN for any number of values, though a statement takes at most 65,535 parameters."""
     return column == any_(literal(list(values), ARRAY(column.type)))
+
+
+def insert_many(table: Table, rows: Sequence[Mapping[str, object]]) -> Insert:
+    """Builds an INSERT of one or more rows, in their order. As one JSON value they cost far less than as parameters."""
+    columns = [column(name, table.c[name].type) for name in rows[0]]
+    records = func.json_to_recordset(cast(literal(to_json(rows).decode()), JSON))
+    given = records.table_valued(*columns).render_derived(with_types=True)
+    return insert(table).from_select(list(rows[0]), select(given))
