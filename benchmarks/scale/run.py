@@ -1,16 +1,23 @@
 """How dreamd's speed holds up as a store grows. Each figure is a ratio of times from this one run, or a page's time.
 
-python benchmarks/scale/run.py [first-dream] [night] [recall] [pages] [hooks] [--work FOLDER]
+python benchmarks/scale/run.py [PART...] [--work FOLDER] [--transcripts PATH...] [--megabytes N]
 
-Filling the large store takes a quarter of an hour; --work keeps it for the next run.
+first-dream  The time until memory is published, with no chat model and no database yet, against the time that the same
+             command then takes to embed. It reads --transcripts, or else 20 MB of generated coding sessions.
+memory       Peak memory of a first dream over 20 MB and over 1 GB of generated coding sessions, through publishing and
+             30 seconds of embedding. Then the time of recall, while the rest waits for its vectors.
+night        A night of 20 sessions on stores of 10,000 and 100,000 messages, each with the memories dreamed from them.
+recall       Recall on the same two stores.
+pages, hooks The web pages with 10,000 memories, and the quick commands.
+
+To spare an hour, the messages that fill those stores get sums of word vectors, and only their memories and the measured
+nights the model's own. Filling still takes minutes; --work keeps the stores for the next run.
 """
 
 import argparse
 import json
-import shutil
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 import urllib.request
@@ -25,11 +32,10 @@ from sqlalchemy import delete
 
 from dreamd.api import Client, connect
 from dreamd.models.embedder import LocalEmbedder
-from dreamd.store.records import is_searchable
 from dreamd.store.tables import binary_indexes
-from dreamd.text.words import passages_of
 
 SMALL, LARGE, NIGHTS, QUESTIONS, MEMORIES = 10_000, 100_000, 3, 200, 10_000
+FEW_MEGABYTES, MANY_MEGABYTES, EMBEDDING_SECONDS = 20, 1000, 30
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -38,46 +44,64 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def first_dream(work: Path) -> None:
-    for shape in ("agent", "people"):
-        shutil.rmtree(home := work / f"first-{shape}", ignore_errors=True)
-        texts = [str(talk.message(number, shape)["text"]) for number in range(SMALL)]
-        (embedder := LocalEmbedder()).embed(["loaded"])
-        alone = seconds(partial(embedder.embed, texts))
-        dream = stores.dream(stores.new_home(home), range(SMALL), shape)
-        print(f"First dream, {shape}: {dream:.0f} s, embedding alone {alone:.0f} s: {dream / alone:.2f}")
+def first_dream(work: Path, transcripts: list[Path] | None) -> None:
+    LocalEmbedder().embed(["dreamd"])  # The model's download is not part of the figure.
+    paths = transcripts or [_coding_sessions(work, FEW_MEGABYTES)]
+    dream = stores.watch_dream(stores.new_home(work / "first"), "dream", *paths)
+    times = f"MEMORY.md after {dream.ready:.1f} s, then {dream.embedding:.1f} s of embedding"
+    print(f"First dream: {times}: {dream.ready / dream.embedding:.2f}")
 
 
-def first_dream_of(paths: list[Path], work: Path) -> None:
-    shutil.rmtree(home := work / "first-given", ignore_errors=True)
-    said = json.loads(stores.dreamd(stores.new_home(home), "read", *paths, "--json"))
-    texts = [part for each in said if is_searchable(each["origin"], each["kind"]) for part in passages_of(each["text"])]
-    (embedder := LocalEmbedder()).embed(["loaded"])
-    alone, dream = seconds(partial(embedder.embed, texts)), seconds(partial(stores.dreamd, home, "dream", *paths))
-    print(f"First dream, {len(said):,} messages: {dream:.0f} s, embedding alone {alone:.0f} s: {dream / alone:.2f}")
+def memory(work: Path, megabytes: int) -> None:
+    dreams, homes = [], []
+    for size in (FEW_MEGABYTES, megabytes):
+        homes.append(home := stores.new_home(work / f"first-{size}"))
+        sessions = _coding_sessions(work, size)
+        dreams.append(dream := stores.watch_dream(home, "dream", sessions, most_embedding=EMBEDDING_SECONDS))
+        waiting = json.loads(stores.dreamd(home, "status", "--json"))["unembedded"]
+        print(
+            f"{size:,} MB: MEMORY.md after {dream.ready:.0f} s; {waiting:,} passages left after {dream.embedding:.0f} s"
+            f" of embedding; peak {dream.peak / 2**20:.0f} MiB, and in Postgres {dream.postgres_peak / 2**20:.0f} MiB"
+        )
+    print(f"Peak memory from {FEW_MEGABYTES} MB to {megabytes:,} MB: {dreams[1].peak / dreams[0].peak:.2f}")
+    with ExitStack() as stack:
+        clients = [stack.enter_context(connect(home, scope="me/shop")) for home in homes]
+        print(f"Recall p95 with those passages waiting: {_recall_times(clients)}")
+
+
+def _coding_sessions(work: Path, megabytes: int) -> Path:
+    folder = work / f"sessions-{megabytes}"
+    return folder if folder.exists() else talk.write_coding_sessions(folder, megabytes)
 
 
 def night(work: Path) -> None:
-    times: dict[Path, list[float]] = {home: [] for home in _both(work)}
+    dreams: dict[Path, list[stores.Dream]] = {home: [] for home in _both(work)}
     for _ in range(NIGHTS):
-        for home, taken in times.items():
+        for home, nights in dreams.items():
             start = stores.held(home)
-            taken.append(stores.dream(home, range(start, start + 20 * talk.A_SESSION)))
-    small, large = map(statistics.median, times.values())
-    print(f"A night of 20 sessions: {small:.1f} s, then {large:.1f} s: {large / small:.2f}")
+            nights.append(stores.night(home, range(start, start + 20 * talk.A_SESSION)))
+    for title, times in (
+        ("until MEMORY.md", [[each.ready for each in nights] for nights in dreams.values()]),
+        ("with embedding", [[each.ready + each.embedding for each in nights] for nights in dreams.values()]),
+    ):
+        small, large = map(statistics.median, times)
+        print(f"A night of 20 sessions, {title}: {small:.1f} s, then {large:.1f} s: {large / small:.2f}")
 
 
 def recall(work: Path) -> None:
     with ExitStack() as stack:
         clients = [stack.enter_context(connect(home, scope="me")) for home in _both(work)]
-        asked = talk.questions(QUESTIONS + 10)
-        times = [[seconds(partial(client.recall, each, peek=True)) for client in clients] for each in asked][10:]
-        small, large = (1000 * statistics.quantiles(column, n=20)[-1] for column in zip(*times, strict=True))
-        print(f"Recall p95: {small:.0f} ms, then {large:.0f} ms: {large / small:.2f}")
+        print(f"Recall p95: {_recall_times(clients)}")
         for client in clients:
-            print(
-                f"  Of an exact search's first ten, {client.home.path.name} finds {_agreement(client, asked[:50]):.0%}"
-            )
+            agreement = _agreement(client, talk.questions(50))
+            print(f"  Of an exact search's first ten, {client.home.path.name} finds {agreement:.0%}")
+
+
+def _recall_times(clients: list[Client]) -> str:
+    asked = talk.questions(QUESTIONS + 10)
+    times = [[seconds(partial(client.recall, each, peek=True)) for client in clients] for each in asked][10:]
+    small, large = (1000 * statistics.quantiles(column, n=20)[-1] for column in zip(*times, strict=True))
+    return f"{small:.0f} ms, then {large:.0f} ms: {large / small:.2f}"
 
 
 def _agreement(client: Client, asked: list[str]) -> float:
@@ -109,7 +133,7 @@ def pages(work: Path) -> None:
         "/graph?name=tests",
         "/health",
     ]
-    argv = [sys.executable, "-m", "dreamd", "--home", str(home), "web", "--no-open"]
+    argv = stores.command(home, "web", "--no-open")
     with subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as web:
         try:
             assert web.stdout
@@ -140,19 +164,24 @@ def _both(work: Path) -> list[Path]:
 
 
 def main() -> None:
-    parts = {"first-dream": first_dream, "night": night, "recall": recall, "pages": pages, "hooks": hooks}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--work", type=Path)
-    parser.add_argument("--transcripts", type=Path, nargs="+", help="only time a first dream over these")
+    parser.add_argument("--transcripts", type=Path, nargs="+", help="for first-dream, which is then the default part")
+    parser.add_argument("--megabytes", type=int, default=MANY_MEGABYTES, help="the larger size for memory")
     given = parser.parse_args()
+    parts: dict[str, Callable[[Path], None]] = {
+        "first-dream": partial(first_dream, transcripts=given.transcripts),
+        "memory": partial(memory, megabytes=given.megabytes),
+        "night": night,
+        "recall": recall,
+        "pages": pages,
+        "hooks": hooks,
+    }
     if unknown := set(given.parts) - parts.keys():
         parser.error(f"no such part: {', '.join(unknown)}")
     with tempfile.TemporaryDirectory() as scratch:
-        if given.transcripts:
-            first_dream_of(given.transcripts, Path(scratch))
-            return
-        for name in given.parts or parts:
+        for name in given.parts or (["first-dream"] if given.transcripts else parts):
             parts[name](given.work or Path(scratch))
 
 
