@@ -43,7 +43,9 @@ class WordSums:
     """Stands in for the model while a large store is filled. A text's vector is the sum of its words' real ones."""
 
     def __init__(self) -> None:
-        self._words, self.name, self.for_queries = CachingEmbedder(local_embedder()), local_embedder().name, self
+        model = local_embedder()
+        self.name, self.for_queries, self.legibility = model.name, model.for_queries, model.legibility
+        self._words = CachingEmbedder(model)
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         split = [[word.strip(".,?!") for word in text.lower().split()] for text in texts]
