@@ -105,12 +105,13 @@ def score_hits(search: Search, question: Question, depth: int, relevant_above: f
         max(_LEAST_BM25, *(hit.bm25 for hit in hits)),
         max(_LEAST_COSINE_RANGE, cosines[0] - floor),
     )
+    top_bm25 = max(hit.bm25 for hit in hits) or 1.0
 
     def scored(hit: Hit) -> Scored:
-        by_words = hit.bm25 / best_bm25
-        # Words count twice for a passage that waits for its vector, or it would lose to every other.
-        trust = question.legibility if hit.has_vector else 0
-        return Scored(hit, 2 * (by_words + trust * max(0.0, hit.cosine - floor) / cosine_range) / (1 + trust))
+        # A passage that waits for its vector would lose to every other, so its words stand in for that too.
+        by_vector = max(0.0, hit.cosine - floor) / cosine_range if hit.has_vector else hit.bm25 / top_bm25
+        trust = question.legibility
+        return Scored(hit, 2 * (hit.bm25 / best_bm25 + trust * by_vector) / (1 + trust))
 
     def is_relevant(hit: Hit) -> bool:
         return (
