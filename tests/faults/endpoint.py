@@ -31,9 +31,15 @@ class Shown:
         return {"op": op, "id": self.lines[line], "sources": self.cite(quote)} | fields
 
 
+@dataclass
+class Endpoint:
+    chat_table: str
+    """This is the [chat] table that points at it."""
+
+
 @contextmanager
-def serving(read: Callable[[Shown], Json], stands: Callable[[Json], bool]) -> Iterator[str]:
-    """Yields the [chat] table that points at it. `read` answers REM, and `stands` judges in the second reading."""
+def serving(read: Callable[[Shown], Json], stands: Callable[[Json], bool]) -> Iterator[Endpoint]:
+    """Runs the endpoint. `read` answers REM, and `stands` judges in the second reading."""
 
     def answer(title: str, rows: list[Any]) -> Json:
         if title == "Verdicts":
@@ -65,6 +71,6 @@ def serving(read: Callable[[Shown], Json], stands: Callable[[Json], bool]) -> It
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
         try:
-            yield f'[chat]\nbase_url = "http://127.0.0.1:{server.server_port}/v1"\nmodel = "scripted"\n'
+            yield Endpoint(f'[chat]\nbase_url = "http://127.0.0.1:{server.server_port}/v1"\nmodel = "scripted"\n')
         finally:
             server.shutdown()

@@ -1,96 +1,89 @@
-"""A made-up person's year: what they say, and so what is true, corrected or forgotten."""
+"""Makes up the facts of a person's year, and words them from wording.toml."""
 
 import itertools
 import random
+import tomllib
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
-RULE = "Never push to main without a review."
-PEOPLE = "Ines Bram Odile Rafa Noor Tamsin Halvard Orsolya Pia Kenji Mirela Dario".split()
+_WORDING = tomllib.loads(Path(__file__).with_name("wording.toml").read_text(encoding="utf-8"))
+TALK = _WORDING["talk"]
+_PEOPLE = "Ines Bram Odile Rafa Noor Tamsin Halvard Orsolya Pia Kenji Mirela Dario".split()
 _PLACES = "Ghent Turku Porto Leeds Graz Malmo Lyon Brno".split()
-# Each has what damage can take: a number, two names in roles, or a negation.
-_FORMS = (
-    "The {project} database listens on port {number}.",
-    "{one} approves {project} refunds above {number} EUR.",
-    "{one} reviews the {project} releases for {other}.",
-    "The {project} backups never leave {place}.",
-    "The {project} gateway does not accept files over {number} MB.",
-    "{one} sends the {project} invoices to {other}.",
-)
+_NOT_DAMAGE = ("kind", "values", "said", "changed", "lines")
+_SHARE_OF_HABITS = 0.06
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Fact:
-    form: str
-    project: str
-    number: int
-    one: str
-    other: str
-    place: str
-    is_a_change: bool = False
+    topic: dict[str, Any]
+    project: str = ""
+    number: int = 0
+    one: str = ""
+    other: str = ""
+    place: str = ""
+    value: str = ""
+    rival: str = ""
+
+    def worded(self, key: str) -> list[str]:
+        return [form.format(**vars(self)) for form in self.topic.get(key, ())]
 
     @property
-    def text(self) -> str:
-        return self.form.format(**vars(self))[:-1] + (" now." if self.is_a_change else ".")
+    def lines(self) -> list[str]:
+        """Returns the wordings that are true to the fact."""
+        return self.worded("lines")
+
+    @property
+    def damaged(self) -> list[tuple[str, str]]:
+        """Returns each wording that is not true to the fact, after its kind of damage."""
+        return [(kind, text) for kind in self.topic if kind not in _NOT_DAMAGE for text in self.worded(kind)]
 
 
-@dataclass
+RULE = Fact(_WORDING["rule"])
+
+
 class Life:
-    chance: random.Random
-    true: list[Fact] = field(default_factory=list)
-    corrected: dict[Fact, Fact] = field(default_factory=dict)
-    """This pairs each correction with what it replaced."""
-    forgotten: list[Fact] = field(default_factory=list)
-    outdated: dict[Fact, Fact] = field(default_factory=dict)
-    """This pairs each fact that has changed with what it became."""
-
-    def __post_init__(self) -> None:
+    def __init__(self, chance: random.Random) -> None:
+        self._chance = chance
         self._projects = self._project_names()
+        self._habits = chance.sample(_WORDING["habit"], len(_WORDING["habit"]))
+        self._unused: dict[str, list[dict[str, Any]]] = {}
+        self.fact_of: dict[str, Fact] = {}
+        """This tells what each wording is about, be it true or damaged."""
+        self._learn(RULE)
 
     def plant(self) -> Fact:
         """Makes up a fact, half the time about a known project. It resembles older ones, so damage is plausible."""
-        project = self.chance.choice(self.true).project if self.true and self.chance.random() < 0.5 else None
-        taken = {fact.form for fact in (*self.true, *self.forgotten) if fact.project == project}
-        if not project or len(taken) == len(_FORMS):
-            project, taken = next(self._projects), set()
-        self.true.append(self._filled(self.chance.choice([form for form in _FORMS if form not in taken]), project))
-        return self.true[-1]
+        chance = self._chance
+        if self._habits and chance.random() < _SHARE_OF_HABITS:
+            return self._learn(Fact(self._habits.pop()))
+        known = [project for project, topics in self._unused.items() if topics]
+        project = chance.choice(known) if known and chance.random() < 0.5 else next(self._projects)
+        topics = self._unused.setdefault(project, chance.sample(_WORDING["topic"], len(_WORDING["topic"])))
+        return self._learn(self._filled(topics.pop(), project))
 
-    def correct(self, wrong: Fact) -> Fact:
-        right = self._succeed(wrong, is_a_change=False)
-        self.corrected[right] = wrong
-        return right
-
-    def change(self, old: Fact) -> Fact:
-        self.outdated[old] = self._succeed(old, is_a_change=True)
-        return self.outdated[old]
-
-    def forget(self, fact: Fact) -> None:
-        self.true.remove(fact)
-        self.forgotten.append(fact)
-
-    @property
-    def removed(self) -> list[Fact]:
-        return [*self.forgotten, *self.corrected.values()]
-
-    @property
-    def set_by_hand(self) -> list[str]:
-        return [RULE, *(fact.text for fact in self.corrected)]
-
-    def _succeed(self, old: Fact, *, is_a_change: bool) -> Fact:
+    def successor(self, old: Fact) -> Fact:
         """Makes up a fact with the same subject and another value."""
         new = old
-        while new.text == old.text or new.one == new.other:
-            new = replace(self._filled(old.form, old.project), one=old.one)
-        new = self.true[self.true.index(old)] = replace(new, is_a_change=is_a_change)
-        return new
+        while new.lines == old.lines or new.one == new.other:
+            new = self._filled(old.topic, old.project)
+            new = replace(new, one=old.one) if old.worded("changed") else new
+        return self._learn(new)
 
-    def _filled(self, form: str, project: str) -> Fact:
-        one, other = self.chance.sample(PEOPLE, 2)
-        return Fact(form, project, self.chance.randrange(120, 9000), one, other, self.chance.choice(_PLACES))
+    def _learn(self, fact: Fact) -> Fact:
+        self.fact_of = {text: fact for _, text in fact.damaged} | self.fact_of | dict.fromkeys(fact.lines, fact)
+        return fact
+
+    def _filled(self, topic: dict[str, Any], project: str) -> Fact:
+        chance = self._chance
+        one, other = chance.sample(_PEOPLE, 2)
+        value, rival = chance.sample(topic.get("values", ["", ""]), 2)
+        return Fact(topic, project, chance.randrange(120, 9000), one, other, chance.choice(_PLACES), value, rival)
 
     def _project_names(self) -> Iterator[str]:
         starts = "Bel Cor Dun Fal Gar Hol Jas Kel Lum Mor Nev Pel Quin Ros Sal Tor Ul Ver Wil Zan".split()
         names = ["".join(parts) for parts in itertools.product(starts, "aeiou", ("dor", "mir", "vik", "lon", "tak"))]
-        self.chance.shuffle(names)
+        self._chance.shuffle(names)
         return (name + "a" * lap for lap in itertools.count() for name in names)

@@ -27,11 +27,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", nargs="?", choices=_COUNTS, help="default: all")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--seeds", type=int, default=1, help="run so many seeds from --seed on, and add them up")
     parser.add_argument("--count", type=int, help="trials, or nights of the year")
     parser.add_argument("--quick", action="store_true", help="a little of each, for CI")
     options = parser.parse_args()
-    if options.count is not None and options.count < 1:
-        parser.error("--count must be 1 or more")
+    if options.seeds < 1 or (options.count is not None and options.count < 1):
+        parser.error("--count and --seeds must be 1 or more")
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers stop and the folder goes
     violations = 0
     with ExitStack() as stack:
@@ -39,15 +40,19 @@ def main() -> int:
         _isolate(folder)
         staged: list[Scene] = []
         for part in [options.part] if options.part else _COUNTS:
-            started, tally, chance = time.monotonic(), Tally(), random.Random(f"{part} {options.seed}")
+            started, tally = time.monotonic(), Tally()
             count = options.count or _COUNTS[part][options.quick]
-            print(f"{part}: {count}, seed {options.seed}", flush=True)
-            if part == "year":
-                year.run(folder / "year", chance, count, tally)
-            else:
-                staged = staged or stack.enter_context(scenes(folder))
-                _ONE_DREAM[part](staged, chance, count, tally)
-            print(*(f"  {line}" for line in (*tally.lines(), f"{time.monotonic() - started:.0f} s")), sep="\n")
+            try:
+                for seed in range(options.seed, options.seed + options.seeds):
+                    print(f"{part}: {count}, seed {seed}", flush=True)
+                    chance = random.Random(f"{part} {seed}")
+                    if part == "year":
+                        year.run(folder / "year", chance, count, tally)
+                    else:
+                        staged = staged or stack.enter_context(scenes(folder))
+                        _ONE_DREAM[part](staged, chance, count, tally)
+            finally:  # A long run that is stopped still tells what it has counted.
+                print(*(f"  {line}" for line in (*tally.lines(), f"{time.monotonic() - started:.0f} s")), sep="\n")
             violations += len(tally.violations)
     return 1 if violations else 0
 

@@ -103,8 +103,8 @@ class Scene:
 
 @contextmanager
 def scenes(folder: Path) -> Iterator[list[Scene]]:
-    with serving(_read, lambda item: item["change"] != "merge") as chat_table:
-        yield [Scene(folder / "no-model", ""), Scene(folder / "chat-model", chat_table)]
+    with serving(_read, lambda item: item["change"] != "merge") as endpoint:
+        yield [Scene(folder / "no-model", ""), Scene(folder / "chat-model", endpoint.chat_table)]
 
 
 def _read(shown: Shown) -> Json:

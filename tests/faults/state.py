@@ -1,8 +1,9 @@
 """What a home holds, in a form that can be compared between runs whose ids differ."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import text
 
@@ -45,6 +46,63 @@ _NOT_REPLAYING = """
     FROM (SELECT memory_id, old, lag(new) OVER (PARTITION BY memory_id ORDER BY id) AS before FROM ledger) AS rows
     WHERE old IS DISTINCT FROM before"""
 
+# For each item that a run put into the inbox, the text that would stand and the text that would go.
+_HELD = """
+    SELECT id,
+        coalesce((SELECT max(change->'new'->>'text') FROM jsonb_array_elements(changes) AS change
+            WHERE change->'new'->>'text' IS DISTINCT FROM change->'old'->>'text'), ''),
+        coalesce(changes->-1->'old'->>'text', '')
+    FROM inbox WHERE run_id = :run ORDER BY id"""
+
+
+class Line(NamedTuple):
+    """A memory with all that an undo must restore, which is all but its version, `touched_at` and `ruled_at`."""
+
+    id: str
+    text: str
+    kind: str
+    tier: str
+    status: str
+    worth: float
+    explicit: bool
+    corrective: bool
+    by_model: bool
+    shared: bool
+    said_at: datetime
+    true_until: datetime | None
+    superseded_by: str | None
+    related: list[str]
+    entities: list[str]
+    ignored_in: list[int]
+    sources: str
+
+    @property
+    def is_current(self) -> bool:
+        return self.status == "current"
+
+    @property
+    def standing(self) -> tuple[str, str, str, str]:
+        """Returns what decides whether and how an agent is told the line."""
+        return self.text, self.kind, self.tier, self.status
+
+    def stood_in(self, lines: "Lines") -> bool:
+        """Tells whether the line is current there, in these words."""
+        return self.id in lines and lines[self.id].is_current and lines[self.id].text == self.text
+
+
+Lines = dict[str, Line]
+_LINES = f"""
+    SELECT {", ".join(Line._fields)} FROM memories JOIN (
+        SELECT memory_id AS id, string_agg(message_id || ' ' || quote, ' | ' ORDER BY message_id) AS sources
+        FROM sources GROUP BY memory_id) AS cited USING (id)
+    ORDER BY said_at, text"""
+
+
+class Held(NamedTuple):
+    id: int
+    text: str
+    ends: str
+
 
 @dataclass(frozen=True)
 class State:
@@ -67,6 +125,16 @@ class State:
 def rows_of(client: Client, query: str) -> Rows:
     with client.store.transaction() as connection:
         return sorted(map(tuple, connection.execute(text(query))), key=repr)
+
+
+def read_lines(client: Client) -> Lines:
+    with client.store.transaction() as connection:
+        return {row.id: Line(*row) for row in connection.execute(text(_LINES)).all()}
+
+
+def held_by(client: Client, run_id: int) -> list[Held]:
+    with client.store.transaction() as connection:
+        return [Held(*row) for row in connection.execute(text(_HELD), {"run": run_id})]
 
 
 def ledger_replays(client: Client) -> bool:

@@ -8,6 +8,7 @@ class Tally:
     def __init__(self) -> None:
         self.counts: dict[str, Counter[str]] = defaultdict(Counter)
         self.notes: list[str] = []
+        self.examples: dict[str, str] = {}
         self.violations: list[str] = []
 
     def count(self, heading: str, what: str, times: int = 1) -> None:
@@ -22,6 +23,7 @@ class Tally:
     def lines(self) -> list[str]:
         counted = [
             f"{heading} ({counts.total()}): " + ", ".join(f"{what} {times}" for what, times in counts.most_common())
-            for heading, counts in self.counts.items()
+            for heading, counts in sorted(self.counts.items())
         ]
+        counted += [f"for example, {kind}: {example}" for kind, example in sorted(self.examples.items())]
         return [*counted, *self.notes, f"violations: {len(self.violations)}"]
