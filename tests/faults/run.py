@@ -18,6 +18,8 @@ import year
 from scene import Scene, scenes
 from tally import Tally
 
+from dreamd.models import embedder
+
 # Trials or nights: in full, and with --quick.
 _COUNTS = {"kills": (200, 6), "disk": (32, 4), "connection": (42, 5), "year": (365, 20)}
 _ONE_DREAM = {"kills": kills.run, "disk": disk.run, "connection": connection.run}
@@ -38,6 +40,7 @@ def main() -> int:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="faults-", dir=_fast_folder())))
         _isolate(folder)
+        _economise(folder)
         staged: list[Scene] = []
         for part in [options.part] if options.part else _COUNTS:
             started, tally = time.monotonic(), Tally()
@@ -70,6 +73,16 @@ def _isolate(folder: Path) -> None:
         del os.environ[name]
     # The tokenizer's threads would not survive a fork.
     os.environ.update(HOME=str(folder), TOKENIZERS_PARALLELISM="false", NO_PROXY="127.0.0.1", no_proxy="127.0.0.1")
+
+
+def _economise(folder: Path) -> None:
+    """Spares each dream two costs that have nothing to do with faults, and add up over thousands of dreams."""
+    # The endpoint speaks plain HTTP, and reading the system's certificates takes 40 ms.
+    os.environ.pop("SSL_CERT_FILE", None)
+    os.environ["SSL_CERT_DIR"] = str(folder)
+    # The embedder then runs as in a container with one processor. For a few short texts more threads only spin.
+    embedder._CPU_MAX = folder / "cpu.max"
+    embedder._CPU_MAX.write_text("1 1")
 
 
 if __name__ == "__main__":

@@ -31,8 +31,8 @@ _FIRST_DAY = datetime(2026, 1, 1, 9, tzinfo=UTC)
 # The caps that docs/how-it-works.md states.
 _MOST_LINES, _MOST_BYTES, _SLOTS = 200, 25_000, 40
 _MOST_GROWTH = 1.1
-# Replaying a case for each correction, and retelling 60 nights in the diary, would take most of the time.
-_SETTINGS = 'timezone = "UTC"\n[replay]\nmost_cases = 1\n[retention]\ndiary_entries = 1\n'
+# The replay gate and a diary of 60 nights would take most of the time. Without the gate, only more can get through.
+_SETTINGS = 'timezone = "UTC"\n[replay]\nmost_cases = 0\n[retention]\ndiary_entries = 1\n'
 # An agent's window, in which the model sees the whole memory.
 _WINDOW = "context_tokens = 100000\n"
 _UNDO_EVERY = 9
