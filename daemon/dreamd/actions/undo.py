@@ -181,7 +181,9 @@ def _restored(entries: Sequence[Entry], current: Memory, unseen: set[tuple[str, 
     back = [each for entry in entries for each in entry.lost if (current.scope, each.session) not in unseen]
     sources = one_for_each_message((*back, *kept)) or current.sources
     restored = {name: getattr(before, name) for name in fields}
-    return replace(current, **restored, sources=sources, said_at=sources[0].said_at)
+    ignored_in = [key for key in current.ignored_in if key in before.ignored_in or key not in after.ignored_in]
+    ignored_in += [key for key in before.ignored_in if key not in (*after.ignored_in, *ignored_in)]
+    return replace(current, **restored, sources=sources, said_at=sources[0].said_at, ignored_in=tuple(ignored_in))
 
 
 def _state(memory: Memory) -> tuple[str, str, str | None]:
