@@ -8,7 +8,8 @@ from typing import Any
 from sqlalchemy import Connection
 
 from dreamd.checks import is_bookkeeping, planted_by_agent
-from dreamd.dream.edits import Draft, shares_a_quote
+from dreamd.dream.edits import Draft
+from dreamd.dream.rulings import shares_a_quote
 from dreamd.dream.scores import expiries, is_sure, promotions_and_fadings
 from dreamd.dream.snapshot import has_changed
 from dreamd.dream.summary import reflections_on, tally, themes_of

@@ -13,11 +13,11 @@ from dreamd.checks import (
     inbox_key,
     inbox_keys,
     insights_on,
-    is_copy,
     overruled_by_agent,
 )
-from dreamd.config.schema import Embedding, Settings
+from dreamd.config.schema import Settings
 from dreamd.dream import skeptic
+from dreamd.dream.rulings import Rulings
 from dreamd.dream.scores import is_sure
 from dreamd.dream.snapshot import Snapshot
 from dreamd.models.embedder import Embedder, Vectors
@@ -28,8 +28,6 @@ from dreamd.store.records import (
     FIX,
     NOTED_WORTH,
     REMOVED,
-    REVIVED_BY_REPEATING,
-    REVIVED_BY_REQUEST,
     Change,
     Hold,
     Memory,
@@ -39,12 +37,9 @@ from dreamd.store.records import (
     person_said_since,
     removed_as,
 )
-from dreamd.text.analysis import mentions, resembles
-from dreamd.text.changes import plain_change, text_key
+from dreamd.text.changes import text_key
 
 _MOST_RELATIONS = 3
-# This is a rise in the cosine.
-_MUCH_CLOSER = 0.15
 _LIVE = ("current", "faded")
 _RETIRING: dict[str, Operation] = {"expired": "expire", "disputed": "dispute", "forgotten": "forget"}
 
@@ -63,7 +58,10 @@ class Draft:
         self.refusals: list[Refusal] = []
         self.snapshot = snapshot
         self._asked = inbox_keys(snapshot.items)
-        self._decided = self._decided_by_person()
+        self._rulings = self._rulings_in_sight()
+        rejected = (change for item in snapshot.items if item.status == "rejected" for change in item.changes)
+        # A rejected addition becomes a memory, but a rejected rewording leaves only its item.
+        self._rejected_wordings = {text_key(change.new.text) for change in rejected if change.operation == "revise"}
         self._neighbours = Neighbours()
         for memory_id, vector in snapshot.vectors.items():
             if self.memories[memory_id].status not in REMOVED:
@@ -190,7 +188,7 @@ class Draft:
         )
         if self.find(line.id):
             return None, None
-        removed, reason_to_ask = _against_corrections(memory, self._decided, self.vector_of, self.settings.embedding)
+        removed, reason_to_ask = self._rulings.against_adding(memory)
         if removed:
             # The diary must not repeat what a person wanted gone.
             cited = tuple(replace(source, quote="") for source in sources)
@@ -199,6 +197,7 @@ class Draft:
         if fault := _fault(edit, memory):
             self.refuse("add", memory.text, fault, sources)
             return None, None
+        reason_to_ask = reason_to_ask or (self._was_rejected(memory.text) if edit.by_model else None)
         reason = "it was asked to be remembered" if memory.explicit else "it may matter later"
         return Change("add", None, memory, reason, sources), edit.hold_reason or reason_to_ask
 
@@ -237,19 +236,21 @@ class Draft:
             if fault := _fault(edit, change.new):
                 self.refuse("revise", edit.text, fault, edit.sources)
             elif edit.verdict == "stands" or not is_sure(memory):
-                overruled = overruled_by_agent(memory, replace(memory, sources=edit.sources))
-                revived = self._revival_in(edit.text, memory)
-                reason_to_ask = (_is_the_persons(memory) or overruled or revived) if edit.by_model else None
-                self.accept(change, hold_reason=edit.hold_reason or reason_to_ask)
+                self.accept(change, hold_reason=edit.hold_reason or self._hold_for_rewording(edit, memory, change.new))
 
-    def _revival_in(self, text: str, memory: Memory) -> str | None:
-        """Returns a reason to ask the person, if new wording brings a line closer to one that they took out."""
-        for removed in (each for each in self._decided if each.status in REMOVED and each.status != "purged"):
-            before, after = self.embedder.embed([memory.text, text]) @ self.vector_of(removed)
-            is_closer = after >= self.settings.embedding.insight_above and after - before >= _MUCH_CLOSER
-            if is_closer or (mentions(text, removed.statement) and not mentions(memory.text, removed.statement)):
-                return f"its new words are like memory {removed.id}, which you took out"
-        return None
+    def _hold_for_rewording(self, edit: Again, old: Memory, new: Memory) -> str | None:
+        """Returns any reason to ask the person about a model's new words for a line."""
+        if not edit.by_model:
+            return None
+        return (
+            _is_the_persons(old)
+            or overruled_by_agent(old, replace(old, sources=edit.sources))
+            or self._was_rejected(new.text)
+            or self._rulings.against_rewording(old, new, [source.quote for source in edit.sources])
+        )
+
+    def _was_rejected(self, text: str) -> str | None:
+        return "you have rejected these words before" if text_key(text) in self._rejected_wordings else None
 
     def _replace(self, edit: Replace) -> None:
         memory = self.find(edit.memory_id)
@@ -320,7 +321,7 @@ class Draft:
         )
         changes = [Change.of(operation, each, reason, edit.sources, **fields) for each, reason in reasons.items()]
         if self._end(edit, memory, changes, reason_to_ask) and edit.status in REMOVED:
-            self._decided = self._decided_by_person()
+            self._rulings = self._rulings_in_sight()
 
     def _merge(self, edit: Merge) -> None:
         memory, into = self.find(edit.memory_id), self.find(edit.into_id)
@@ -367,7 +368,7 @@ class Draft:
         live = (each for each in known if each.status in _LIVE and each.scope in scopes and each is not other_than)
         return next((each for each in live if text_key(each.text) == text_key(line.text)), None)
 
-    def _decided_by_person(self) -> list[Memory]:
+    def _rulings_in_sight(self) -> Rulings:
         """Returns what a person has set, corrected or removed, where this scope sees it."""
         known = [each for each in (*self.memories.values(), *self.inherited.values()) if each.id not in self.reopened]
         corrected = [
@@ -375,7 +376,8 @@ class Draft:
             for each in known
             if self.was_corrected(each) and (successor := self.find(each.superseded_by))
         ]
-        return [each for each in (*known, *corrected) if each.ruled_at and each.scope in lineage(self.scope)]
+        decided = [each for each in (*known, *corrected) if each.ruled_at and each.scope in lineage(self.scope)]
+        return Rulings(decided, self.embedder, self.vector_of, self.settings.embedding)
 
     def _index(self, memory: Memory) -> None:
         near = [] if memory.sources[0].kind == FIX else self._neighbours.nearest(self.vector_of(memory))
@@ -415,40 +417,3 @@ def _as_offered(change: Change) -> Change:
     """Makes a new line long-term, so that it is in the prompt as soon as a person accepts it."""
     is_new = change.old is None and is_sure(change.new)
     return replace(change, new=replace(change.new, tier="long-term")) if is_new else change
-
-
-def _against_corrections(
-    new: Memory, decided: Sequence[Memory], vector_of: Callable[[Memory], Vectors], thresholds: Embedding
-) -> tuple[Memory | None, str | None]:
-    """Returns the removed memory that bars the line, or else any reason to ask the person. Likeness only asks."""
-    hold_reason, current = None, {each.id for each in decided if each.status == "current"}
-    for memory in decided:
-        assert memory.ruled_at
-        said_since = person_said_since(new.sources, memory.ruled_at)
-        if memory.status == "purged" or not about_the_same_person(new, memory):
-            continue
-        is_blocked = memory.status in REVIVED_BY_REQUEST and not (said_since and new.explicit)
-        if is_blocked or (memory.status in REVIVED_BY_REPEATING and not said_since):
-            repeats = is_copy(new, memory) or (new.by_model and shares_a_quote(new, memory))
-            if repeats and not (said_since and memory.status == "forgotten"):
-                return memory, None
-            is_near = float(vector_of(new) @ vector_of(memory)) >= thresholds.insight_above
-            is_like = resembles(new.statement, memory.statement) or mentions(new.statement, memory.statement)
-            if repeats or is_near or is_like:
-                hold_reason = f"it is like memory {memory.id}, which you took out"
-        elif new.by_model and memory.superseded_by in current and mentions(new.statement, memory.statement):
-            # The person may only have complained of it, and their correction would stand beside it.
-            hold_reason = f"it says what memory {memory.id} did, which you corrected"
-        elif new.by_model and memory.status == "current" and not said_since:
-            ended = plain_change(new.statement, memory.statement, memory.sources[0].quote)
-            if ended or float(vector_of(new) @ vector_of(memory)) >= thresholds.same_above:
-                hold_reason = hold_reason or f"it was said before you set memory {memory.id}, which is like it"
-    return None, hold_reason
-
-
-def shares_a_quote(first: Memory, second: Memory) -> bool:
-    return any(
-        one.message_id == other.message_id and (one.quote in other.quote or other.quote in one.quote)
-        for one in first.sources
-        for other in second.sources
-    )

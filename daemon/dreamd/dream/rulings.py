@@ -1,0 +1,122 @@
+"""Checks new wording against the lines that a person has set, corrected or removed. Likeness only ever asks them."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dreamd.checks import about_the_same_person, is_copy
+from dreamd.config.schema import Embedding
+from dreamd.models.embedder import Embedder, Vectors
+from dreamd.store.records import REMOVED, REVIVED_BY_REPEATING, REVIVED_BY_REQUEST, Memory, person_said_since
+from dreamd.text.analysis import Wording, mentions, particulars_of, resembles
+from dreamd.text.changes import plain_change
+from dreamd.text.words import sentences
+
+# This is a rise in the cosine.
+_MUCH_CLOSER = 0.15
+_MOST_COMPARED = 25
+
+
+class Rulings:
+    """The memories on which a person has decided. One that they corrected counts as disputed."""
+
+    def __init__(
+        self,
+        decided: Sequence[Memory],
+        embedder: Embedder,
+        vector_of: Callable[[Memory], Vectors],
+        thresholds: Embedding,
+    ) -> None:
+        self._decided = [each for each in decided if each.status in ("current", *REMOVED) and each.status != "purged"]
+        self._current = {each.id for each in decided if each.status == "current"}
+        self._embedder, self._vector_of, self._thresholds = embedder, vector_of, thresholds
+
+    def against_adding(self, new: Memory) -> tuple[Memory | None, str | None]:
+        """Returns the removed memory that bars the line, or else any reason to ask the person."""
+        hold_reason = None
+        for memory in (each for each in self._decided if about_the_same_person(new, each)):
+            assert memory.ruled_at
+            said_since = person_said_since(new.sources, memory.ruled_at)
+            is_blocked = memory.status in REVIVED_BY_REQUEST and not (said_since and new.explicit)
+            if is_blocked or (memory.status in REVIVED_BY_REPEATING and not said_since):
+                repeats = is_copy(new, memory) or (new.by_model and shares_a_quote(new, memory))
+                if repeats and not (said_since and memory.status == "forgotten"):
+                    return memory, None
+                if repeats or (not hold_reason and self._is_like(new, memory)):
+                    hold_reason = self._reason(memory)
+            elif new.by_model and memory.status == "current" and not (said_since or hold_reason):
+                ended = plain_change(new.statement, memory.statement, memory.sources[0].quote)
+                if ended or self._cosine(new, memory) >= self._thresholds.same_above:
+                    hold_reason = f"it was said before you set memory {memory.id}, which is like it"
+        if new.by_model and not hold_reason:
+            hold_reason = self._against_wording(new, [source.quote for source in new.sources])
+        return None, hold_reason
+
+    def against_rewording(self, old: Memory, new: Memory, quotes: Sequence[str]) -> str | None:
+        """Returns a reason to ask the person, if a model's new words bring a line close to one of their rulings."""
+        for removed in (each for each in self._decided if each.status in REMOVED):
+            before, after = self._embedder.embed([old.text, new.text]) @ self._vector_of(removed)
+            is_closer = after >= self._thresholds.insight_above and after - before >= _MUCH_CLOSER
+            if is_closer or (mentions(new.text, removed.statement) and not mentions(old.text, removed.statement)):
+                return f"its new words are like memory {removed.id}, which you took out"
+        return self._against_wording(new, quotes, old.statement)
+
+    def _against_wording(self, new: Memory, quotes: Sequence[str], old: str = "") -> str | None:
+        """Returns a reason to ask the person, if one of a model's sentences is on the subject of a ruling.
+
+        A later quote does not settle it. Only the model says that the quote bears the line out, and the person may have
+        been complaining of the line, or speaking of something else.
+        """
+        decided = [each for each in self._decided if each.id != new.id and about_the_same_person(new, each)]
+        if not decided:
+            return None
+        vectors, grounds = np.array([self._vector_of(each) for each in decided]), [*quotes, *filter(None, [old])]
+        for sentence in (each for each in sentences(new.statement) if each not in old):
+            (vector,) = self._embedder.embed([sentence])
+            cosines, support = vectors @ vector, float((self._embedder.embed(grounds) @ vector).max())
+            for place in np.argsort(-cosines, kind="stable")[:_MOST_COMPARED]:
+                if self._shares_a_subject(sentence, decided[place].statement, float(cosines[place]), grounds, support):
+                    return self._reason(decided[place])
+        return None
+
+    def _shares_a_subject(
+        self, sentence: str, ruled: str, cosine: float, grounds: Sequence[str], support: float
+    ) -> bool:
+        """Tells whether the sentence may repeat or contradict the ruled line.
+
+        `grounds` are the texts that it rests on, and `support` is its cosine with the nearest of those.
+        """
+        own, theirs = particulars_of(sentence), particulars_of(ruled)
+        added, dropped = Wording(ruled).lacks(own), Wording(sentence).lacks(theirs)
+        if dropped and len(Wording(*grounds).lacks(added)) < len(added):
+            return False  # The person has named something else.
+        shared = set() if dropped else {*own, *theirs} - {*added}
+        return (
+            cosine >= self._thresholds.insight_above
+            or support < self._thresholds.relevant_above <= cosine
+            or len(shared) > 1
+            or (bool(shared) and cosine > support)
+            or resembles(sentence, ruled)
+        )
+
+    def _is_like(self, new: Memory, removed: Memory) -> bool:
+        return (
+            self._cosine(new, removed) >= self._thresholds.insight_above
+            or resembles(new.statement, removed.statement)
+            or mentions(new.statement, removed.statement)
+        )
+
+    def _cosine(self, one: Memory, other: Memory) -> float:
+        return float(self._vector_of(one) @ self._vector_of(other))
+
+    def _reason(self, memory: Memory) -> str:
+        act = "corrected" if memory.superseded_by in self._current else "took out"
+        return f"it is like memory {memory.id}, which you {'set' if memory.status == 'current' else act}"
+
+
+def shares_a_quote(first: Memory, second: Memory) -> bool:
+    return any(
+        one.message_id == other.message_id and (one.quote in other.quote or other.quote in one.quote)
+        for one in first.sources
+        for other in second.sources
+    )
