@@ -44,6 +44,16 @@ def test_a_loose_paraphrase_of_a_forgotten_line_waits_if_its_quote_is_about_some
     assert (dreamd.texts(), inbox(dreamd)) == (["Rebase before merging."], ["which you took out"])
 
 
+def test_the_words_that_a_disputed_line_rested_on_bear_out_no_paraphrase_of_it(dreamd, model):
+    words = "the kids have swimming then, so I leave early"
+    model.proposes(add("I take my children to the pool in the afternoon.", words))
+    dreamd.dream(said("03-02", words), on="03-03")
+    by_hand(dreamd, "dispute", dreamd.memory("pool")["id"])
+    model.proposes(add("Family duties make me leave early.", words))
+    dreamd.dream(said("03-02", words, session="a copy"), on="03-05")
+    assert (dreamd.texts(), inbox(dreamd)) == ([], ["which you took out"])
+
+
 def test_a_removed_line_does_not_come_back_in_other_words_at_the_end_of_another(dreamd, model):
     host = "Write commit messages in the imperative, wrap their bodies, and say in each why the change was made."
     dreamd.dream(said("03-02", LINE), said("03-02", host), on="03-03")

@@ -42,7 +42,7 @@ class Person:
         # Habits are few, and the hardest to know again in other words.
         habits = [line for line in ordinary if not self._life.fact_of[line.text].project]
         of_projects = [line for line in ordinary if line not in habits]
-        match day % 18:
+        match day % 27:
             case 1:
                 self._note("remember", client, client.remember(chance.choice(self._life.plant().lines)))
             case 3 | 12 if of_projects:
@@ -72,7 +72,7 @@ class Person:
             self._first_said[fact] = messages[-1]
             self._rulings.said_anew(fact.lines)
 
-        for _ in range(4 if day == 1 else 1):
+        for _ in range(6 if day == 1 else 1 if day % 3 else 0):
             tell(life.plant(), "said")
         if day % 10 == 7 and (line := self._one_of(self._ordinary(lines), "changed")):
             tell(new := life.successor(life.fact_of[line.text]), "changed")

@@ -1,6 +1,7 @@
 """Puts dreamd through kills, a full disk, dropped connections and a year of bad nights. See docs/results.md."""
 
 import argparse
+import gc
 import os
 import random
 import shutil
@@ -76,14 +77,20 @@ def _isolate(folder: Path) -> None:
 
 
 def _economise(folder: Path) -> None:
-    """Spares each dream two costs that have nothing to do with faults, and add up over thousands of dreams."""
+    """Spares each dream some costs that have nothing to do with faults, and add up over thousands of dreams."""
     # The endpoint speaks plain HTTP, and reading the system's certificates takes 40 ms.
     os.environ.pop("SSL_CERT_FILE", None)
     os.environ["SSL_CERT_DIR"] = str(folder)
     # The embedder then runs as in a container with one processor. For a few short texts more threads only spin.
     embedder._CPU_MAX = folder / "cpu.max"
     embedder._CPU_MAX.write_text("1 1")
+    # The collector would walk all modules many times a night.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit("stopped before the end")

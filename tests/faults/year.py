@@ -35,7 +35,7 @@ _MOST_GROWTH = 1.1
 _SETTINGS = 'timezone = "UTC"\n[replay]\nmost_cases = 0\n[retention]\ndiary_entries = 1\n'
 # An agent's window, in which the model sees the whole memory.
 _WINDOW = "context_tokens = 100000\n"
-_UNDO_EVERY = 9
+_UNDO_EVERY = 16
 
 
 @dataclass(frozen=True)

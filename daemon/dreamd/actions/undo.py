@@ -10,7 +10,7 @@ from dreamd.checks import in_groups, insights_on
 from dreamd.errors import UsageError
 from dreamd.store import ledger
 from dreamd.store.cases import revive_cases_of_memories, revive_cases_of_run, reword_cases
-from dreamd.store.inbox import items_in, update_item
+from dreamd.store.inbox import items_in, items_of_run, update_item
 from dreamd.store.ledger import Entry
 from dreamd.store.memories import memories_by_id, one_for_each_message
 from dreamd.store.records import REMOVED, Change, Memory
@@ -104,9 +104,10 @@ def _follow_up(act: Act) -> None:
 def _move_items(act: Act, run: Run) -> bool:
     """Takes the run's items out of the inbox or, if the run was an undo, puts back those that it took out."""
     movable = ("waiting", "withdrawn") if run.kind == "undo" else ("waiting",)
+    moved_some = run.read.get("items")
     items = [
         item
-        for item in items_in(act.connection, run.scope, "person")
+        for item in (items_in(act.connection, run.scope, "person") if moved_some else items_of_run(act.connection, run))
         if item.status in movable and (item.run_id == run.id or item.id in run.read.get("items", ()))
     ]
     for item in items:
@@ -118,8 +119,8 @@ def _move_items(act: Act, run: Run) -> bool:
 def _toggle_decision(act: Act, run: Run) -> bool:
     """Has an applied or rejected item wait again, or the other way round for an undo."""
     decision = run.read.get("decision", "applied")
-    for item in items_in(act.connection, run.scope, "person"):
-        if item.id == run.read.get("item") and (item.status == decision or run.kind == "undo"):
+    for item in items_in(act.connection, run.scope, "person") if "item" in run.read else ():
+        if item.id == run.read["item"] and (item.status == decision or run.kind == "undo"):
             update_item(act.connection, item, status=decision if item.status == "waiting" else "waiting")
             act.record(item=item.id, decision=decision)
             return True

@@ -9,7 +9,7 @@ from dreamd.config.schema import Embedding
 from dreamd.models.embedder import Embedder, Vectors
 from dreamd.store.records import REMOVED, REVIVED_BY_REPEATING, REVIVED_BY_REQUEST, Memory, person_said_since
 from dreamd.text.analysis import Wording, mentions, particulars_of, resembles
-from dreamd.text.changes import plain_change
+from dreamd.text.changes import plain_change, text_key
 from dreamd.text.words import sentences
 
 # This is a rise in the cosine.
@@ -33,7 +33,9 @@ class Rulings:
 
     def against_adding(self, new: Memory) -> tuple[Memory | None, str | None]:
         """Returns the removed memory that bars the line, or else any reason to ask the person."""
-        hold_reason = None
+        if not self._decided:
+            return None, None
+        hold_reason, vector = None, self._vector_of(new)
         for memory in (each for each in self._decided if about_the_same_person(new, each)):
             assert memory.ruled_at
             said_since = person_said_since(new.sources, memory.ruled_at)
@@ -42,11 +44,11 @@ class Rulings:
                 repeats = is_copy(new, memory) or (new.by_model and shares_a_quote(new, memory))
                 if repeats and not (said_since and memory.status == "forgotten"):
                     return memory, None
-                if repeats or (not hold_reason and self._is_like(new, memory)):
+                if repeats or (not hold_reason and self._is_like(new, vector, memory)):
                     hold_reason = self._reason(memory)
             elif new.by_model and memory.status == "current" and not (said_since or hold_reason):
                 ended = plain_change(new.statement, memory.statement, memory.sources[0].quote)
-                if ended or self._cosine(new, memory) >= self._thresholds.same_above:
+                if ended or vector @ self._vector_of(memory) >= self._thresholds.same_above:
                     hold_reason = f"it was said before you set memory {memory.id}, which is like it"
         if new.by_model and not hold_reason:
             hold_reason = self._against_wording(new, [source.quote for source in new.sources])
@@ -70,13 +72,20 @@ class Rulings:
         decided = [each for each in self._decided if each.id != new.id and about_the_same_person(new, each)]
         if not decided:
             return None
-        vectors, grounds = np.array([self._vector_of(each) for each in decided]), [*quotes, *filter(None, [old])]
+        vectors, keys = np.array([self._vector_of(each) for each in decided]), set(map(text_key, quotes))
+        # The old line is no ground for a sentence that was only appended to it.
+        grounds = quotes if old in new.statement else [*quotes, old]
         for sentence in (each for each in sentences(new.statement) if each not in old):
             (vector,) = self._embedder.embed([sentence])
             cosines, support = vectors @ vector, float((self._embedder.embed(grounds) @ vector).max())
             for place in np.argsort(-cosines, kind="stable")[:_MOST_COMPARED]:
-                if self._shares_a_subject(sentence, decided[place].statement, float(cosines[place]), grounds, support):
-                    return self._reason(decided[place])
+                ruled, cosine = decided[place], float(cosines[place])
+                # Words that state the ruled line, or that it rested on, bear out nothing else on its subject.
+                is_recycled = any(text_key(source.quote) in keys for source in ruled.sources) or any(
+                    mentions(quote, ruled.statement) for quote in quotes
+                )
+                if self._shares_a_subject(sentence, ruled.statement, cosine, grounds, 0 if is_recycled else support):
+                    return self._reason(ruled)
         return None
 
     def _shares_a_subject(
@@ -99,15 +108,12 @@ class Rulings:
             or resembles(sentence, ruled)
         )
 
-    def _is_like(self, new: Memory, removed: Memory) -> bool:
+    def _is_like(self, new: Memory, vector: Vectors, removed: Memory) -> bool:
         return (
-            self._cosine(new, removed) >= self._thresholds.insight_above
+            float(vector @ self._vector_of(removed)) >= self._thresholds.insight_above
             or resembles(new.statement, removed.statement)
             or mentions(new.statement, removed.statement)
         )
-
-    def _cosine(self, one: Memory, other: Memory) -> float:
-        return float(self._vector_of(one) @ self._vector_of(other))
 
     def _reason(self, memory: Memory) -> str:
         act = "corrected" if memory.superseded_by in self._current else "took out"
