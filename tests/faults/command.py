@@ -1,10 +1,11 @@
 """Runs a dreamd command in a fork of this process, which has the modules loaded, and follows it step by step.
 
-A step is an SQL statement, a commit, or the opening or renaming of a file in memory/. They are seen through
-SQLAlchemy's events and Python's audit hooks, so the product has no hook for this.
+A step is an SQL statement, a commit, a call to the model, or the opening or renaming of a file in memory/. They are seen
+through SQLAlchemy's events and Python's audit hooks, so the product has no hook for this.
 """
 
 import gc
+import itertools
 import os
 import select
 import signal
@@ -19,19 +20,36 @@ from sqlalchemy import Engine, event
 from dreamd.cli import main
 
 _PATIENCE_SECONDS = 60
+# A step belongs to the phase of the first of these functions that is on the stack.
+_PHASES = {
+    "publish": "publishing",
+    "prepare_contexts": "publishing",
+    "fill_vectors": "embedding",
+    "fill_memory_vectors": "embedding",
+    "ingest": "light",
+    "light": "light",
+    "run_light": "light",
+    "_check": "deep",
+    "_read": "REM",
+    "_commit": "deep",
+    "_conclude": "deep",
+}
 
 
 class Command:
-    def __init__(self, home: Path, arguments: Sequence[object], prepare: Callable[[], object] = lambda: None) -> None:
-        """Starts the command in a fork, where `prepare` runs first."""
+    def __init__(
+        self, home: Path, arguments: Sequence[object], prepare: Callable[[], object] = lambda: None, pause_at: int = 0
+    ) -> None:
+        """Starts the command in a fork, where `prepare` runs first. It stands still before the step `pause_at`."""
         self.steps: list[str] = []
+        self.phases: list[str] = []
         self.status, self.output, self.hung = 0, "", False
         self._unfinished = b""
         (self._trace, trace), (self._output, output) = os.pipe(), os.pipe()
         sys.stdout.flush()
         self.pid = os.fork()
         if not self.pid:
-            _become(["dreamd", "--home", str(home), *map(str, arguments)], trace, output, prepare)
+            _become(["dreamd", "--home", str(home), *map(str, arguments)], trace, output, prepare, pause_at)
         os.close(trace)
         os.close(output)
 
@@ -49,6 +67,16 @@ class Command:
         while select.select([self._trace], [], [], 0)[0] and self._read():
             pass
         return len(self.steps)
+
+    def wait_for_pause(self) -> None:
+        os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+    def pause(self) -> None:
+        os.kill(self.pid, signal.SIGSTOP)
+        self.wait_for_pause()
+
+    def resume(self) -> None:
+        os.kill(self.pid, signal.SIGCONT)
 
     def kill(self) -> None:
         os.kill(self.pid, signal.SIGKILL)
@@ -68,18 +96,20 @@ class Command:
     def _read(self) -> bool:
         data = os.read(self._trace, 65536)
         *lines, self._unfinished = (self._unfinished + data).split(b"\n")
-        self.steps += [line.decode() for line in lines]
+        for phase, _, step in (line.decode().partition(": ") for line in lines):
+            self.phases.append(phase)
+            self.steps.append(step)
         return bool(data)
 
 
-def _become(argv: list[str], trace: int, output: int, prepare: Callable[[], object]) -> NoReturn:
+def _become(argv: list[str], trace: int, output: int, prepare: Callable[[], object], pause_at: int) -> NoReturn:
     status = 1
     try:
         gc.freeze()  # or the collector would copy every page that the fork shares
         os.dup2(output, 1)
         os.dup2(output, 2)
         sys.stdout, sys.stderr = os.fdopen(1, "w"), os.fdopen(2, "w")
-        _report_steps(trace)
+        _report_steps(trace, pause_at)
         prepare()
         sys.argv = argv
         main()
@@ -93,11 +123,19 @@ def _become(argv: list[str], trace: int, output: int, prepare: Callable[[], obje
         os._exit(status)
 
 
-def _report_steps(trace: int) -> None:
+def _report_steps(trace: int, pause_at: int) -> None:
+    numbers = itertools.count(1)
+
     def report(step: str) -> None:
-        os.write(trace, " ".join(step[:60].split()).encode() + b"\n")
+        stack = {frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe())}
+        phase = next((phase for function, phase in _PHASES.items() if function in stack), "locks, gates and records")
+        os.write(trace, f"{phase}: {' '.join(step[:60].split())}\n".encode())
+        if next(numbers) == pause_at:
+            os.kill(os.getpid(), signal.SIGSTOP)
 
     def on_audit(name: str, arguments: tuple[Any, ...]) -> None:
+        if name == "socket.connect":  # libpq does not go through Python's sockets
+            report("CALL")
         writes = name == "os.rename" or (name == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR))
         if writes and "/memory/" in str(arguments[0]):
             report(f"FILE {name} {Path(arguments[0]).name}")

@@ -22,7 +22,7 @@ from tally import Tally
 from dreamd.models import embedder
 
 # Trials or nights: in full, and with --quick.
-_COUNTS = {"kills": (200, 6), "disk": (32, 4), "connection": (42, 5), "year": (365, 20)}
+_COUNTS = {"kills": (1000, 6), "disk": (32, 4), "connection": (42, 5), "year": (365, 20)}
 _ONE_DREAM = {"kills": kills.run, "disk": disk.run, "connection": connection.run}
 
 

@@ -12,7 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from command import Command
-from endpoint import Json, Shown, serving
+from endpoint import Endpoint, Json, Shown, serving
 from state import State, read_state
 
 from dreamd.api import connect
@@ -35,11 +35,14 @@ _TONIGHT = [
     "Never push to main without a review.",
     "Remember that invoices go to Odile.",
 ]
+# So small a window makes two batches of tonight's turns, which then share one second reading.
+_WINDOW = "context_tokens = 2640\n"
 
 
 class Scene:
-    def __init__(self, folder: Path, chat_table: str) -> None:
+    def __init__(self, folder: Path, endpoint: Endpoint, *, with_model: bool) -> None:
         folder.mkdir()
+        self.endpoint, chat_table = endpoint, endpoint.chat_table + _WINDOW if with_model else ""
         self.name, self.home = folder.name, folder / "home"
         self._eve, self._transcript = folder / "eve", _write(folder / "tonight.jsonl", "2026-03-03", _TONIGHT)
         self._eve.mkdir()
@@ -52,7 +55,10 @@ class Scene:
         self.before = self.look()
         self.reset()
         undisturbed = self.dream().finish()
-        self.after, self.steps = self.look(), undisturbed.steps
+        self.after, self.steps, self.phases = self.look(), undisturbed.steps, undisturbed.phases
+        self.calls = endpoint.take_calls()
+        if with_model and [call.reading for call in self.calls] != ["REM", "REM", "the second reading"]:
+            raise RuntimeError(f"the undisturbed dream did not read two batches: {self.calls}")
         if undisturbed.status or self.after.memory_file == self.before.memory_file:
             raise RuntimeError(f"the undisturbed dream changed nothing: {undisturbed.last_words}")
         self._find_landmarks()
@@ -90,11 +96,14 @@ class Scene:
             if not path.is_mount():
                 shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         subprocess.run(["cp", "-aT", self._eve, self.home], check=True)
+        self.endpoint.take_calls()
 
-    def dream(self, prepare: Callable[[], object] = lambda: None, *, with_transcript: bool = True) -> Command:
+    def dream(
+        self, prepare: Callable[[], object] = lambda: None, *, with_transcript: bool = True, pause_at: int = 0
+    ) -> Command:
         """Starts a dream behind the gates, as the service does, so that a gate left shut shows."""
         paths = [self._transcript] if with_transcript else []
-        return Command(self.home, ["--now", _NIGHT, "dream", "--if-due", *paths], prepare)
+        return Command(self.home, ["--now", _NIGHT, "dream", "--if-due", *paths], prepare, pause_at)
 
     def look(self) -> State:
         with connect(self.home, scope="me") as client:
@@ -104,7 +113,10 @@ class Scene:
 @contextmanager
 def scenes(folder: Path) -> Iterator[list[Scene]]:
     with serving(_read, lambda item: item["change"] != "merge") as endpoint:
-        yield [Scene(folder / "no-model", ""), Scene(folder / "chat-model", endpoint.chat_table)]
+        yield [
+            Scene(folder / "no-model", endpoint, with_model=False),
+            Scene(folder / "chat-model", endpoint, with_model=True),
+        ]
 
 
 def _read(shown: Shown) -> Json:
