@@ -1,7 +1,7 @@
 """Runs a dreamd command in a fork of this process, which has the modules loaded, and follows it step by step.
 
-A step is an SQL statement, a commit, a call to the model, or the opening or renaming of a file in memory/. They are seen
-through SQLAlchemy's events and Python's audit hooks, so the product has no hook for this.
+A step is an SQL statement, a commit, a call to the model, or the opening or renaming of a file in memory/. They are
+seen through SQLAlchemy's events and Python's audit hooks, so the product has no hook for this.
 """
 
 import gc

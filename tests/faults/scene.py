@@ -36,7 +36,7 @@ _TONIGHT = [
     "Remember that invoices go to Odile.",
 ]
 # So small a window makes two batches of tonight's turns, which then share one second reading.
-_WINDOW = "context_tokens = 2640\n"
+_WINDOW = "context_tokens = 2540\n"
 
 
 class Scene:
