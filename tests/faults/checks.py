@@ -10,18 +10,16 @@ from tally import Tally
 from dreamd.api import DreamdError, connect
 
 
-def judge(scene: Scene, struck: Command, tally: Tally, trial: str, *, looks_first: bool = True) -> State | None:
-    """Returns what the fault left. A look starts the database, so without one that too falls to the next dream."""
+def judge(scene: Scene, struck: Command, tally: Tally, trial: str) -> State | None:
+    """Checks what the fault left and what the next dream makes of it, and returns the former."""
     left = None
     tally.violated(trial, of_the_command(struck))
     try:
-        following = None if looks_first else scene.dream().finish()
         with connect(scene.home, scope="me") as client:
-            if not following:
-                left = read_state(client, scene.home)
-                tally.violated(trial, after_the_fault(scene, struck, left))
-                # Agents delete transcripts, so what was stored must be enough.
-                following = scene.dream(with_transcript=left.evidence != scene.after.evidence).finish()
+            left = read_state(client, scene.home)
+            tally.violated(trial, after_the_fault(scene, struck, left))
+            # Agents delete transcripts, so what was stored must be enough.
+            following = scene.dream(with_transcript=left.evidence != scene.after.evidence).finish()
             tally.violated(trial, after_the_next_dream(scene, following, read_state(client, scene.home)))
     except DreamdError as error:
         tally.violated(trial, [f"the store does not open unaided: {error}"])
@@ -35,9 +33,7 @@ def moment(scene: Scene, dream: Command, left: State) -> str:
     if left.memory == scene.before.memory:
         if left.evidence != scene.after.evidence:
             return "before the evidence was stored"
-        return (
-            "inside the commit's transaction" if scene.steps_in_common(dream) >= scene.begins else "before the commit"
-        )
+        return "inside the commit's transaction" if scene.began_to_commit(dream) else "before the commit"
     if left.memory_file == scene.before.memory_file:
         return "committed but not published"
     return "between MEMORY.md and DREAMS.md" if left.diary == scene.before.diary else "after publishing"

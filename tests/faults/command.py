@@ -5,12 +5,12 @@ seen through SQLAlchemy's events and Python's audit hooks, so the product has no
 """
 
 import gc
-import itertools
 import os
 import select
 import signal
 import sys
 import traceback
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
@@ -34,11 +34,17 @@ _PHASES = {
     "_commit": "deep",
     "_conclude": "deep",
 }
+# This names a step by its phase and its number in that phase.
+Place = tuple[str, int]
 
 
 class Command:
     def __init__(
-        self, home: Path, arguments: Sequence[object], prepare: Callable[[], object] = lambda: None, pause_at: int = 0
+        self,
+        home: Path,
+        arguments: Sequence[object],
+        prepare: Callable[[], object] = lambda: None,
+        pause_at: Place | None = None,
     ) -> None:
         """Starts the command in a fork, where `prepare` runs first. It stands still before the step `pause_at`."""
         self.steps: list[str] = []
@@ -68,12 +74,17 @@ class Command:
             pass
         return len(self.steps)
 
-    def wait_for_pause(self) -> None:
+    def wait_for_pause(self, place: Place) -> None:
+        """Waits until it stands still at its `pause_at`, or has ended."""
+        while self.phases.count(place[0]) < place[1] and self.reach(len(self.steps) + 1):
+            pass
         os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
 
-    def pause(self) -> None:
+    def pause(self) -> bool:
+        """Holds it still, and returns False if it has ended."""
         os.kill(self.pid, signal.SIGSTOP)
-        self.wait_for_pause()
+        found = os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        return bool(found and found.si_code == os.CLD_STOPPED)
 
     def resume(self) -> None:
         os.kill(self.pid, signal.SIGCONT)
@@ -102,7 +113,9 @@ class Command:
         return bool(data)
 
 
-def _become(argv: list[str], trace: int, output: int, prepare: Callable[[], object], pause_at: int) -> NoReturn:
+def _become(
+    argv: list[str], trace: int, output: int, prepare: Callable[[], object], pause_at: Place | None
+) -> NoReturn:
     status = 1
     try:
         gc.freeze()  # or the collector would copy every page that the fork shares
@@ -123,14 +136,15 @@ def _become(argv: list[str], trace: int, output: int, prepare: Callable[[], obje
         os._exit(status)
 
 
-def _report_steps(trace: int, pause_at: int) -> None:
-    numbers = itertools.count(1)
+def _report_steps(trace: int, pause_at: Place | None) -> None:
+    begun = Counter[str]()
 
     def report(step: str) -> None:
         stack = {frame.f_code.co_name for frame, _ in traceback.walk_stack(sys._getframe())}
         phase = next((phase for function, phase in _PHASES.items() if function in stack), "locks, gates and records")
         os.write(trace, f"{phase}: {' '.join(step[:60].split())}\n".encode())
-        if next(numbers) == pause_at:
+        begun[phase] += 1
+        if (phase, begun[phase]) == pause_at:
             os.kill(os.getpid(), signal.SIGSTOP)
 
     def on_audit(name: str, arguments: tuple[Any, ...]) -> None:

@@ -44,12 +44,18 @@ class Call:
 class Endpoint:
     address: str = ""
     calls: list[Call] = field(default_factory=list)
-    answers: Callable[[], bool] = lambda: True
-    """This runs once a request has arrived, and tells whether to answer it."""
+    interruption: Callable[[], object] | None = None
 
     @property
     def chat_table(self) -> str:
         return f'[chat]\nbase_url = "{self.address}/v1"\nmodel = "scripted"\n'
+
+    @contextmanager
+    def instead_of_answering(self, interruption: Callable[[], object]) -> Iterator[None]:
+        """Has the endpoint call the function once a request has arrived."""
+        self.interruption = interruption
+        yield
+        self.interruption = None
 
     def take_calls(self) -> list[Call]:
         """Returns the calls since it was last asked, once the server has dealt with all that have been sent."""
@@ -86,7 +92,8 @@ def serving(read: Callable[[Shown], Json], stands: Callable[[Json], bool]) -> It
                 rows = [json.loads(line) for line in request["messages"][1]["content"].split("\n")]
                 call, reply = answer(request["response_format"]["json_schema"]["schema"]["title"], rows)
                 endpoint.calls.append(call)
-                if not endpoint.answers():
+                if endpoint.interruption:
+                    endpoint.interruption()
                     return
                 choice = {"finish_reason": "stop", "message": {"content": json.dumps(reply)}}
                 body = json.dumps({"choices": [choice]}).encode()

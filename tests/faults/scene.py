@@ -1,17 +1,15 @@
 """A home on the eve of a dream, and what that dream gives when nothing disturbs it."""
 
 import json
-import operator
 import os
 import random
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from itertools import takewhile
 from pathlib import Path
 
-from command import Command
+from command import Command, Place
 from endpoint import Endpoint, Json, Shown, serving
 from state import State, read_state
 
@@ -86,9 +84,14 @@ class Scene:
         ]
         return chance.randint(*(anywhere if chance.random() < 0.5 else chance.choice(aimed)))
 
-    def steps_in_common(self, dream: Command) -> int:
-        """Counts the steps that the dream took as the undisturbed one did."""
-        return sum(takewhile(bool, map(operator.eq, self.steps, dream.steps)))
+    def place_of(self, step: int) -> Place:
+        """Names the step so that it is found in a dream that takes up the work of a killed one, too."""
+        phase = self.phases[step - 1]
+        return phase, self.phases[:step].count(phase)
+
+    def began_to_commit(self, dream: Command) -> bool:
+        """Tells whether the dream took the first steps of the commit's transaction."""
+        return "\n".join(self.steps[self.begins - 1 : self.begins + 2]) in "\n".join(dream.steps)
 
     def reset(self) -> None:
         """Empties folders without removing them, since one may be a mount point."""
@@ -99,7 +102,11 @@ class Scene:
         self.endpoint.take_calls()
 
     def dream(
-        self, prepare: Callable[[], object] = lambda: None, *, with_transcript: bool = True, pause_at: int = 0
+        self,
+        prepare: Callable[[], object] = lambda: None,
+        *,
+        with_transcript: bool = True,
+        pause_at: Place | None = None,
     ) -> Command:
         """Starts a dream behind the gates, as the service does, so that a gate left shut shows."""
         paths = [self._transcript] if with_transcript else []
