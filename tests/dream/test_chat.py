@@ -158,6 +158,23 @@ def test_at_a_cap_the_checked_work_commits_and_the_rest_follows_oldest_first(dre
     assert sum(len(Shown(rows_of(request)).turns) for request in model.requests()) == 18
 
 
+@pytest.mark.parametrize(
+    ("table", "allowed"),
+    [("calls", "NOT usable"), ("batches", "id = 1 OR content::text NOT LIKE '%stands%'")],
+    ids=["booking the call", "storing the second batch's verdicts"],
+)
+def test_a_reply_is_not_paid_for_again_if_the_database_fails_after_it(dreamd, model, table, allowed):
+    model.configure(SMALL_WINDOW)
+    model.answers["Night"] = only(*FACTS)
+    dreamd.run("ingest", dreamd.transcript(*long_days(FACTS * 3)))
+    dreamd.sql(f"ALTER TABLE {table} ADD CONSTRAINT broken CHECK ({allowed})")
+    assert "broken" in dreamd.dream(exits=1)[0]["reason"]
+    dreamd.sql(f"ALTER TABLE {table} DROP CONSTRAINT broken")
+    dreamd.dream()
+    assert sum(len(Shown(rows_of(request)).turns) for request in model.requests()) == 18
+    assert len(model.requests("Verdicts")) == 1
+
+
 def test_between_dreams_only_full_batches_are_read_and_none_twice(dreamd, store, model):
     model.configure(SMALL_WINDOW)
     model.answers["Night"] = only(*FACTS)

@@ -215,9 +215,11 @@ def _check(work: Work, models: ChatModels, name: str) -> None:
         return
     try:
         own = [batch for batch in work.batches() if batch.model == name]
-        for batch in read_again(models.get(name), work.store, work.scope, own, work.settings):
+        for checked in read_again(models.get(name), work.store, work.scope, own, work.settings):
+            # If only some were stored, the next dream would ask about the rest in a new prompt, and pay again.
             with work.store.transaction() as connection:
-                update_batch(connection, work.scope, batch)
+                for batch in checked:
+                    update_batch(connection, work.scope, batch)
     except ModelError as error:
         if not isinstance(error, UnavailableError | OutageError | SlowReplyError):
             _count_failure(work, name)

@@ -63,8 +63,8 @@ Reply with JSON only, a verdict for every n: {"verdicts": [{"n": 1, "reason": a 
 
 def read_again(
     chat: ChatModel, store: Store, scope: str, batches: Sequence[Batch], settings: Settings
-) -> Iterator[Batch]:
-    """Yields a batch whenever a call has brought verdicts on its edits. All of them fit one call on a usual night."""
+) -> Iterator[list[Batch]]:
+    """Yields for each call the batches on whose edits it brought verdicts. One call is enough on a usual night."""
     by_id = {batch.id: batch for batch in batches}
     edits = [edit for batch in batches for edit in batch.edits]
     cited = {source.message_id for edit in edits for source in sources_of(edit)}
@@ -97,7 +97,7 @@ def read_again(
             edited = list(by_id[batch_id].edits)
             edited[place] = _with_verdict(edited[place], verdicts[number])
             by_id[batch_id] = replace(by_id[batch_id], edits=tuple(edited))
-        yield from (by_id[batch_id] for batch_id in dict.fromkeys(batch_id for batch_id, *_ in asked))
+        yield [by_id[batch_id] for batch_id in dict.fromkeys(batch_id for batch_id, *_ in asked)]
 
 
 def _with_verdict(edit: Edit, verdict: LineVerdict) -> Edit:

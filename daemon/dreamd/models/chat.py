@@ -150,19 +150,15 @@ class ChatModel:
             stored = load_reply(connection, self._scope, digest)
         if stored is not None and not fresh:
             return prompt.reply.model_validate(stored)
-        reply = self._with_retries(prompt, model, material)
-        if not fresh:
-            with self._store.transaction() as connection:
-                save_reply(connection, self._scope, digest, reply.model_dump(mode="json"))
-        return reply
+        return self._with_retries(prompt, model, material, None if fresh else digest)
 
-    def _with_retries(self, prompt: Prompt[R], model: str, material: str) -> R:
+    def _with_retries(self, prompt: Prompt[R], model: str, material: str, digest: str | None) -> R:
         """Tries three times in an outage, twice after a bad reply, and once if the model is slow or refuses."""
         failures: list[ModelError] = []
         suspect_count = None
         while True:
             try:
-                return self._call(prompt, model, material, suspect_count)
+                return self._call(prompt, model, material, digest, suspect_count)
             except _SuspectCountError as count:
                 # Only a server that cuts gives a longer prompt no more tokens.
                 prompt = replace(prompt, instructions=prompt.instructions + _PROMPT_PADDING)
@@ -191,7 +187,8 @@ class ChatModel:
             raise UnavailableError(str(outage)) if isinstance(outage, UnreachableError | RateLimitError) else outage
         return max(0, min(RETRY_WAITS[tries - 1], self.meter.seconds_left)) if outage.wait is None else outage.wait
 
-    def _call(self, prompt: Prompt[R], model: str, material: str, suspect_count: int | None) -> R:
+    def _call(self, prompt: Prompt[R], model: str, material: str, digest: str | None, suspect_count: int | None) -> R:
+        """Makes one call. A usable reply is stored under the digest first of all, since until then a kill loses it."""
         tokens = estimate_tokens(prompt.instructions + material)
         call_id = self.meter.book(prompt.phase, tokens)
         started, reached, usable = time.monotonic(), True, False
@@ -206,6 +203,9 @@ class ChatModel:
             self._require_whole(completion, prompt.instructions + material, suspect_count)
             reply = _parse(completion.text, prompt.reply)
             usable = True
+            if digest:
+                with self._store.transaction() as connection:
+                    save_reply(connection, self._scope, digest, reply.model_dump(mode="json"))
             return reply
         except ModelError as error:
             tokens = tokens if error.tokens is None else error.tokens
