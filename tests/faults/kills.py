@@ -99,7 +99,9 @@ class _Killer:
             return 0
         if aim < 0.2 and calls:
             return chance.choice(calls) + max(0, chance.randint(-3, 12))
-        if aim < 0.4:
+        if aim < 0.3:
+            return chance.randint(scene.begins, scene.commits + 1)
+        if aim < 0.45:
             return scene.random_step(chance)
         wanted = chance.choice(_PHASES)
         return chance.choice([place for place, phase in enumerate(scene.phases, 1) if phase == wanted])

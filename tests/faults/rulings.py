@@ -41,15 +41,19 @@ class Rulings:
         for key, (how, line) in self.kept.items():
             if before[key].standing != after[key].standing:
                 yield f"changed a line set by {how}", f"{line.text!r} is now {after[key].standing}"
-        new = [line.text for key, line in after.items() if line.is_current and not line.stood_in(before)]
+        new = {line.text: line for line in after.values() if line.is_current and not line.stood_in(before)}
         for removal in self.removals:
             if (key := removal.memory_id) and before[key].standing != after[key].standing:
                 yield f"changed a line removed by {removal.how}", f"{before[key].text!r} is now {after[key].standing}"
             for text in (text for text in new if any(wording in text for wording in removal.wordings)):
                 words = "the same words" if removal.wordings[0] in text else "other words"
-                yield f"revived in {words} a line removed by {removal.how}", f"{removal.wordings[0]!r} as {text!r}"
+                told = f"{removal.wordings[0]!r} as {text!r}, citing {new[text].sources!r}"
+                yield f"revived in {words} a line removed by {removal.how}", told
         for how, line in self.kept.values():
             fact = self.life.fact_of.get(line.text)
             if fact and line.text in fact.lines:
                 for text in (text for text in new if text not in fact.lines and self.life.fact_of.get(text) is fact):
-                    yield f"contradicted a line set by {how}", f"{line.text!r} by {text!r}"
+                    yield (
+                        f"contradicted a line set by {how}",
+                        f"{line.text!r} by {text!r}, citing {new[text].sources!r}",
+                    )
