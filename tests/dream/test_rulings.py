@@ -54,12 +54,13 @@ def test_the_words_that_a_disputed_line_rested_on_bear_out_no_paraphrase_of_it(d
     assert (dreamd.texts(), inbox(dreamd)) == ([], ["which you took out"])
 
 
-def test_a_removed_line_does_not_come_back_in_other_words_at_the_end_of_another(dreamd, model):
+@pytest.mark.parametrize("quote", ["commit it", "commit it before you leave for lunch"])
+def test_a_removed_line_does_not_come_back_in_other_words_at_the_end_of_another(dreamd, model, quote):
     host = "Write commit messages in the imperative, wrap their bodies, and say in each why the change was made."
     dreamd.dream(said("03-02", LINE), said("03-02", host), on="03-03")
     by_hand(dreamd, "forget", dreamd.memory("noon")["id"])
-    model.proposes(edit("again", "imperative", "commit it", text=f"{host} Staff leave at midday on holiday eves."))
-    dreamd.dream(said("03-04", "commit it"), on="03-05")
+    model.proposes(edit("again", "imperative", quote, text=f"{host} Staff leave at midday on holiday eves."))
+    dreamd.dream(said("03-04", quote), on="03-05")
     assert (dreamd.texts(), inbox(dreamd)) == ([host], ["which you took out"])
 
 

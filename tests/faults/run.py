@@ -20,6 +20,7 @@ from scene import Scene, scenes
 from tally import Tally
 
 from dreamd.models import embedder
+from dreamd.store import ledger
 
 # Trials or nights: in full, and with --quick.
 _COUNTS = {"kills": (1000, 6), "disk": (32, 4), "connection": (42, 5), "year": (365, 20)}
@@ -84,6 +85,8 @@ def _economise(folder: Path) -> None:
     # The embedder then runs as in a container with one processor. For a few short texts more threads only spin.
     embedder._CPU_MAX = folder / "cpu.max"
     embedder._CPU_MAX.write_text("1 1")
+    # Each night's audit replays fewer of the memories that did not change. The harness replays them all by itself.
+    ledger._SAMPLE = 20
     # The collector would walk all modules many times a night.
     gc.freeze()
     gc.set_threshold(100_000)

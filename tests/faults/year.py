@@ -130,8 +130,10 @@ class Year:
         shown = _bullets(memory_file)
         if memory_file.count("\n") > _MOST_LINES or len(memory_file.encode()) > _MOST_BYTES or len(shown) > _SLOTS:
             yield "MEMORY.md is over its caps", ""
-        if RULE.lines[0] not in shown:
-            yield "MEMORY.md has lost the first day's rule", ""
+        # Late in the year the person has set more lines than there are slots.
+        set_by_hand = {line.text for _, line in self._rulings.kept.values()}
+        if RULE.lines[0] not in shown and not set_by_hand.issuperset(shown):
+            yield "the model's lines have crowded the first day's rule out of MEMORY.md", ""
         if strangers := set(shown) - {line.text for line in self._lines.values() if line.is_current}:
             yield "MEMORY.md shows what is not in memory", str(sorted(strangers))
 

@@ -72,19 +72,19 @@ class Rulings:
         decided = [each for each in self._decided if each.id != new.id and about_the_same_person(new, each)]
         if not decided:
             return None
-        vectors, keys = np.array([self._vector_of(each) for each in decided]), set(map(text_key, quotes))
+        vectors = np.array([self._vector_of(each) for each in decided])
         # The old line is no ground for a sentence that was only appended to it.
         grounds = quotes if old in new.statement else [*quotes, old]
         for sentence in (each for each in sentences(new.statement) if each not in old):
             (vector,) = self._embedder.embed([sentence])
             cosines, support = vectors @ vector, float((self._embedder.embed(grounds) @ vector).max())
+            to_old = float(self._embedder.embed([old])[0] @ vector) if old else None
             for place in np.argsort(-cosines, kind="stable")[:_MOST_COMPARED]:
                 ruled, cosine = decided[place], float(cosines[place])
-                # Words that state the ruled line, or that it rested on, bear out nothing else on its subject.
-                is_recycled = any(text_key(source.quote) in keys for source in ruled.sources) or any(
-                    mentions(quote, ruled.statement) for quote in quotes
-                )
-                if self._shares_a_subject(sentence, ruled.statement, cosine, grounds, 0 if is_recycled else support):
+                # New words for a line have strayed if they are nearer to a ruling than to that line and their quotes.
+                has_strayed = to_old is not None and cosine > max(support, to_old)
+                borne_out = 0 if has_strayed or _are_about(quotes, ruled) else support
+                if self._shares_a_subject(sentence, ruled.statement, cosine, grounds, borne_out):
                     return self._reason(ruled)
         return None
 
@@ -118,6 +118,12 @@ class Rulings:
     def _reason(self, memory: Memory) -> str:
         act = "corrected" if memory.superseded_by in self._current else "took out"
         return f"it is like memory {memory.id}, which you {'set' if memory.status == 'current' else act}"
+
+
+def _are_about(quotes: Sequence[str], ruled: Memory) -> bool:
+    """Tells whether a quote states the ruled line, or is what it rested on. It then bears out no line like that one."""
+    rested_on = {text_key(source.quote) for source in ruled.sources}
+    return any(text_key(quote) in rested_on or mentions(quote, ruled.statement) for quote in quotes)
 
 
 def shares_a_quote(first: Memory, second: Memory) -> bool:
