@@ -26,7 +26,8 @@ from dreamd.intake.storing import Reading, store_messages
 from dreamd.logs import progress
 from dreamd.publish.files import prepare_contexts
 from dreamd.store.database import Store
-from dreamd.store.intake import drop_file, file_fingerprints, mark_file_read, watched_notes
+from dreamd.store.intake import drop_file, file_fingerprints, mark_file_read, refresh_plans, watched_notes
+from dreamd.store.passages import refresh_statistics
 from dreamd.store.withdrawals import withdraw_file, withdraw_left_out
 
 _BATCH = 500
@@ -74,6 +75,7 @@ class _Scan:
     def __init__(self, sources: Sequence[Source], settings: Settings, home: Home, projects: Projects, intake: Intake):
         self._settings, self._projects, self._intake = settings, projects, intake
         self._by_source: dict[Path, list[_File]] = {}
+        self._new_when_planned = 0
         rulebook = Rulebook([*sources, *settings.source], projects)
         found: dict[Path, _File] = {}
         for source in sources:
@@ -103,6 +105,8 @@ class _Scan:
         messages = self.read(file, left_out)
         while batch := list(itertools.islice(messages, _BATCH)):
             intake.messages_new += store_messages(connection, batch, now, reading)
+            if refresh_plans(connection, intake.messages_new - self._new_when_planned):
+                self._new_when_planned = intake.messages_new
         intake.messages_withdrawn += withdraw_left_out(connection, reading.file, left_out, reading.given)
         return len(intake.failures) == failures and (not file.silent or intake.skipped == skipped)
 
@@ -156,6 +160,7 @@ def ingest(store: Store, sources: Sequence[Source], settings: Settings, home: Ho
                     mark_file_read(connection, key, fingerprint, path if claude_memory_folder(path) else None)
     with store.transaction() as connection:
         intake.messages_withdrawn += _withdraw_deleted_notes(connection, sources)
+        refresh_statistics(connection, intake.messages_new)
     scan.report_silent_sources()
     for pattern in unmatched_exclusions(settings.source, projects):
         structlog.get_logger().warning("an exclusion matches no folder and no session", exclude=pattern)
