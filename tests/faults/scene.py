@@ -1,18 +1,16 @@
 """A home on the eve of a dream, and what that dream gives when nothing disturbs it."""
 
 import json
-import operator
 import os
 import random
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from itertools import takewhile
 from pathlib import Path
 
-from command import Command
-from endpoint import Json, Shown, serving
+from command import Command, Place
+from endpoint import Endpoint, Json, Shown, serving
 from state import State, read_state
 
 from dreamd.api import connect
@@ -35,11 +33,14 @@ _TONIGHT = [
     "Never push to main without a review.",
     "Remember that invoices go to Odile.",
 ]
+# So small a window makes two batches of tonight's turns, which then share one second reading.
+_WINDOW = "context_tokens = 2540\n"
 
 
 class Scene:
-    def __init__(self, folder: Path, chat_table: str) -> None:
+    def __init__(self, folder: Path, endpoint: Endpoint, *, with_model: bool) -> None:
         folder.mkdir()
+        self.endpoint, chat_table = endpoint, endpoint.chat_table + _WINDOW if with_model else ""
         self.name, self.home = folder.name, folder / "home"
         self._eve, self._transcript = folder / "eve", _write(folder / "tonight.jsonl", "2026-03-03", _TONIGHT)
         self._eve.mkdir()
@@ -52,7 +53,10 @@ class Scene:
         self.before = self.look()
         self.reset()
         undisturbed = self.dream().finish()
-        self.after, self.steps = self.look(), undisturbed.steps
+        self.after, self.steps, self.phases = self.look(), undisturbed.steps, undisturbed.phases
+        self.calls = endpoint.take_calls()
+        if with_model and [call.reading for call in self.calls] != ["REM", "REM", "the second reading"]:
+            raise RuntimeError(f"the undisturbed dream did not read two batches: {self.calls}")
         if undisturbed.status or self.after.memory_file == self.before.memory_file:
             raise RuntimeError(f"the undisturbed dream changed nothing: {undisturbed.last_words}")
         self._find_landmarks()
@@ -80,9 +84,14 @@ class Scene:
         ]
         return chance.randint(*(anywhere if chance.random() < 0.5 else chance.choice(aimed)))
 
-    def steps_in_common(self, dream: Command) -> int:
-        """Counts the steps that the dream took as the undisturbed one did."""
-        return sum(takewhile(bool, map(operator.eq, self.steps, dream.steps)))
+    def place_of(self, step: int) -> Place:
+        """Names the step so that it is found in a dream that takes up the work of a killed one, too."""
+        phase = self.phases[step - 1]
+        return phase, self.phases[:step].count(phase)
+
+    def began_to_commit(self, dream: Command) -> bool:
+        """Tells whether the dream took the first steps of the commit's transaction."""
+        return "\n".join(self.steps[self.begins - 1 : self.begins + 2]) in "\n".join(dream.steps)
 
     def reset(self) -> None:
         """Empties folders without removing them, since one may be a mount point."""
@@ -90,11 +99,18 @@ class Scene:
             if not path.is_mount():
                 shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
         subprocess.run(["cp", "-aT", self._eve, self.home], check=True)
+        self.endpoint.take_calls()
 
-    def dream(self, prepare: Callable[[], object] = lambda: None, *, with_transcript: bool = True) -> Command:
+    def dream(
+        self,
+        prepare: Callable[[], object] = lambda: None,
+        *,
+        with_transcript: bool = True,
+        pause_at: Place | None = None,
+    ) -> Command:
         """Starts a dream behind the gates, as the service does, so that a gate left shut shows."""
         paths = [self._transcript] if with_transcript else []
-        return Command(self.home, ["--now", _NIGHT, "dream", "--if-due", *paths], prepare)
+        return Command(self.home, ["--now", _NIGHT, "dream", "--if-due", *paths], prepare, pause_at)
 
     def look(self) -> State:
         with connect(self.home, scope="me") as client:
@@ -103,8 +119,11 @@ class Scene:
 
 @contextmanager
 def scenes(folder: Path) -> Iterator[list[Scene]]:
-    with serving(_read, lambda item: item["change"] != "merge") as chat_table:
-        yield [Scene(folder / "no-model", ""), Scene(folder / "chat-model", chat_table)]
+    with serving(_read, lambda item: item["change"] != "merge") as endpoint:
+        yield [
+            Scene(folder / "no-model", endpoint, with_model=False),
+            Scene(folder / "chat-model", endpoint, with_model=True),
+        ]
 
 
 def _read(shown: Shown) -> Json:
