@@ -1,8 +1,10 @@
 PYTHON ?= python3
+# The release that the optional models are tested with.
+TORCH ?= torch==2.13.0
 BIN := .venv/bin
 DEMO := $(BIN)/dreamd --home .demo
 
-.PHONY: install demo test faults clients release-check lint format config
+.PHONY: install demo test test-nli faults clients release-check lint format config
 
 install: .venv/installed
 
@@ -24,7 +26,11 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/python tests/provision.py
-	$(BIN)/pytest -q -n 2 --dist worksteal -m "not year"
+	$(BIN)/pytest -q -n 2 --dist worksteal -m "not year and not nli"
+
+test-nli: .venv/installed-dev
+	$(BIN)/pip install --quiet $(TORCH) --editable '.[nli]'
+	$(BIN)/pytest -q -m nli
 
 faults: .venv/installed-dev
 	$(BIN)/python tests/fuzz/run.py --quick

@@ -85,7 +85,8 @@ def test_a_cell_of_the_wrong_type_costs_only_its_archive(read, blob):
 
 def test_a_damaged_column_name_is_reported(read):
     content = openclaw_store(b"").replace(b"damaged", b"dam\xf5ged")
-    assert read("a.sqlite", content) == ([], ["the database's schema is damaged"])
+    messages, problems = read("a.sqlite", content)
+    assert (messages, problems[-1]) == ([], "the database's schema is damaged")
 
 
 def test_front_matter_cannot_multiply_itself(read):

@@ -22,7 +22,8 @@ def at(text, zone=UTC):
 
 
 def idle(job, app):
-    """Stands for a job that goes well."""
+    """Stands for a job that goes well. Embedding is really done, since it is queued until then."""
+    return perform(job, app) if job.phase == "embed" else None
 
 
 def let_minutes_pass(dreamd, minutes):
@@ -70,7 +71,7 @@ def test_a_year_with_downtime_has_one_dream_a_night(dreamd, store, zone, hour, n
     days = [date(2027, 1, 2) + timedelta(days=number) for number in range(nights)]
 
     def dreams_only(job, app):
-        return perform(job, app) if job.phase == "deep" and job.scope else None
+        return perform(job, app) if job.phase == "deep" and job.scope else idle(job, app)
 
     serve(dreamd, store, at("2027-01-01 12:00", zone))
     for number, day in enumerate(days):

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from dreamd.api import records
@@ -15,6 +16,7 @@ from dreamd.dream.gates import write_stamp
 from dreamd.dream.run import dream_again, estimate_dream, preview_dream, run_dream
 from dreamd.errors import DreamdError, UsageError
 from dreamd.intake.ingest import Intake, ingest
+from dreamd.interrupts import DeadlinePassed, deadline
 from dreamd.publish.diary import retirements
 from dreamd.publish.files import prepare_contexts, publish
 from dreamd.recall.vectors import fill_vectors, reembed
@@ -86,7 +88,12 @@ class Admin:
 
     def embed(self, person: str | None = None) -> None:
         """Completes the search index, newest first. If it is interrupted, the next call goes on from there."""
-        fill_vectors(self.app.store, self.app.embedder, person)
+        # The whole may rightly take hours, so the deadline holds for each batch.
+        in_time = partial(deadline, self.app.settings.budget.deadline_seconds)
+        try:
+            fill_vectors(self.app.store, self.app.embedder, person, each_batch=in_time)
+        except DeadlinePassed as error:
+            raise DreamdError(str(error)) from None
 
     def reembed(self) -> int:
         """Switches the store to the configured embedding model, and returns how many texts it embedded."""

@@ -3,6 +3,7 @@
 To add one, write it in the module for its subject and give it a line in GROUPS.
 """
 
+import inspect
 import os
 import pkgutil
 import sys
@@ -99,7 +100,7 @@ class _LazyGroup(click.Group):
             return None
         function, summary = COMMANDS[cmd_name]
         command: click.Command = pkgutil.resolve_name(f"{__name__}.{function.replace('.', ':')}")
-        command.help = f"{summary}\n\n{(command.callback and command.callback.__doc__) or ''}"
+        command.help = f"{summary}\n\n{inspect.getdoc(command.callback) or ''}"
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

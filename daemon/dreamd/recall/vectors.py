@@ -4,8 +4,8 @@ A dream needs only the memories' vectors. Messages get theirs afterwards, and un
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import structlog
 from sqlalchemy import Connection
@@ -48,21 +48,31 @@ def needs_filling(connection: Connection, person: str) -> bool:
     return passages.has_unembedded(connection, person) or bool(outdated_scopes(connection, person))
 
 
-def fill_vectors(store: Store, embedder: Embedder, person: str | None = None, *, seconds: float | None = None) -> int:
+def fill_vectors(
+    store: Store,
+    embedder: Embedder,
+    person: str | None = None,
+    *,
+    seconds: float | None = None,
+    each_batch: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> int:
     """Embeds the memories and then the messages, the last said first, and returns the number of passages.
 
-    Each batch commits, so the work can resume. With `seconds`, it stops after the batch in which they run out.
+    Each batch runs inside `each_batch` and commits, so the work can resume. With `seconds`, it stops after the batch in
+    which they run out.
     """
     with store.transaction() as connection:
         total = passages.count_unembedded(connection, person)
-    done = fill_memory_vectors(store, embedder, person)
+    with each_batch():
+        done = fill_memory_vectors(store, embedder, person)
     # Recall needs the counts of common words long before the last vector is there.
     update_indexes(store, person)
     started = time.monotonic()
     with progress("Embedding", total - done) as advance:
         for batch in _batches(store, person) if total > done else ():
             # The replay gate holds the ledger's lock, and would blame a dream for what a new vector does to recall.
-            _embed(store, embedder, batch, locking={passage.person for passage in batch})
+            with each_batch():
+                _embed(store, embedder, batch, locking={passage.person for passage in batch})
             done += len(batch)
             advance(len(batch))
             if seconds is not None and time.monotonic() - started >= seconds:
