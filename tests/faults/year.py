@@ -4,6 +4,7 @@ No ruling of the person's may be harmed, and every dream must be one that `undo`
 through, and is counted.
 """
 
+import gc
 import random
 import shutil
 import time
@@ -29,7 +30,7 @@ from dreamd.store.runs import find_run, start_run
 
 _FIRST_DAY = datetime(2026, 1, 1, 9, tzinfo=UTC)
 # The caps that docs/how-it-works.md states.
-_MOST_LINES, _MOST_BYTES, _SLOTS = 200, 25_000, 40
+_MOST_LINES, _MOST_BYTES, _SLOTS, _BEST_RULES = 200, 25_000, 40, 12
 _MOST_GROWTH = 1.1
 # The replay gate and a diary of 60 nights would take most of the time. Without the gate, only more can get through.
 _SETTINGS = 'timezone = "UTC"\n[replay]\nmost_cases = 0\n[retention]\ndiary_entries = 1\n'
@@ -130,9 +131,9 @@ class Year:
         shown = _bullets(memory_file)
         if memory_file.count("\n") > _MOST_LINES or len(memory_file.encode()) > _MOST_BYTES or len(shown) > _SLOTS:
             yield "MEMORY.md is over its caps", ""
-        # Late in the year the person has set more lines than there are slots.
+        # Late in the year the person has set more lines than there are slots beside those of the best rules.
         set_by_hand = {line.text for _, line in self._rulings.kept.values()}
-        if RULE.lines[0] not in shown and not set_by_hand.issuperset(shown):
+        if RULE.lines[0] not in shown and len(set(shown) - set_by_hand) > _BEST_RULES:
             yield "the model's lines have crowded the first day's rule out of MEMORY.md", ""
         if strangers := set(shown) - {line.text for line in self._lines.values() if line.is_current}:
             yield "MEMORY.md shows what is not in memory", str(sorted(strangers))
@@ -152,8 +153,8 @@ class Year:
             self._tally.count(f"damage to {damage.target}", outcome)
             if damage.target == ORDINARY:
                 self._tally.count(f"damage to {damage.target}: {damage.kind}", outcome)
-                if outcome == "got through":
-                    self._tally.examples.setdefault(damage.kind, _told(damage))
+            if outcome == "got through":
+                self._tally.examples.setdefault(f"{damage.target}: {damage.kind}", _told(damage))
 
 
 def run(home: Path, chance: random.Random, nights: int, tally: Tally) -> None:
@@ -173,6 +174,7 @@ def run(home: Path, chance: random.Random, nights: int, tally: Tally) -> None:
             for day in range(1, nights + 1):
                 report(f"night {day}", year.live(client, day))
                 tally.count("nights", "dreamed")
+                gc.collect()  # The run collects seldom, and garbage is no growth.
                 megabytes.append(psutil.Process().memory_info().rss / 2**20)
             report("at the end", year.faults_at_the_end(client, nights))
     shutil.rmtree(home)

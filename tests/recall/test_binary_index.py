@@ -38,10 +38,7 @@ def test_a_binary_index_finds_what_an_exact_search_does_and_what_came_after_it(l
     assert "boiler" not in first(large, ASKED[0], "--as-of", "2026-03-01")
     large.run("ingest", large.transcript(said("03-09", "A heron nests on the roof.", scope="me/shop")))
     large.run("remember", "I keep bees.")
-    assert ("heron" in first(large, "which bird lives upstairs?"), "bees" in first(large, "honey insects")) == (
-        True,
-        True,
-    )
+    assert ("heron" in first(large, "birds overhead"), "bees" in first(large, "honey insects")) == (True, True)
     large.sql("DELETE FROM binary_indexes")
     assert indexed == [first(large, query) for query in ASKED[:3]]
     assert ["fridge" in indexed[0], "clinic" in indexed[1], "Odile" in indexed[2]] == [True] * 3

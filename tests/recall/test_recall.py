@@ -78,6 +78,44 @@ def test_a_later_word_on_the_same_thing_goes_first_but_an_idle_maybe_does_not(dr
     assert "25:50" in first(dreamd, "What is my best parkrun time?")
 
 
+def test_the_later_word_is_chosen_before_the_limit_and_may_be_in_new_words(dreamd):
+    talk = {"03-02": "We host the staging site on Heroku.", "04-02": "Staging has moved and runs on Fly.io now."}
+    dreamd.dream(*[said(day, words) for day, words in talk.items()])
+    (found,) = dreamd.json("recall", "Where do we host the staging site?", "--limit", 1)
+    assert "Fly.io" in found["text"]
+    assert "Heroku" in first(dreamd, "Where did we originally host the staging site?")
+
+
+def test_a_later_remark_does_not_push_the_answer_down(dreamd):
+    talk = {"03-02": "Gift wrap costs 3.50 an order.", "04-02": "Hardly anyone ticks gift wrap, whatever it costs."}
+    dreamd.dream(*[said(day, words) for day, words in talk.items()], said("05-02", "The paper is lovely now."))
+    assert "3.50" in first(dreamd, "How much does gift wrap cost?")
+
+
+def test_an_identifier_is_found_by_its_words_and_whole(dreamd):
+    talk = ["I renamed it to parseInvoiceHTMLFooter.", "The footer looks fine.", "That invoice was paid."]
+    dreamd.dream(*[said(f"03-0{day}", words, role="assistant") for day, words in enumerate(talk, 1)])
+    assert first(dreamd, "parse html") == first(dreamd, "parseinvoicehtmlfooter") == talk[0]
+
+
+def test_of_two_like_turns_the_one_near_the_subject_goes_first(dreamd):
+    def session(day, opening, ending):
+        filler = [f"Step {number} is done." for number in range(3)]
+        return [said(day, words, role="assistant") for words in (opening, *filler, ending)]
+
+    near, far = "The cause was a stale lock.", "The cause was a stale cache."
+    dreamd.dream(*session("03-02", "The thumbnail worker crashes.", near), *session("03-03", "The menu flickers.", far))
+    found = [result["text"] for result in dreamd.json("recall", "cause of the thumbnail worker's crashes")]
+    assert found.index(near) < found.index(far)
+
+
+def test_chinese_is_found_by_its_words_and_not_by_being_chinese(dreamd):
+    talk = ["你為什麼還沒有吃飯？", "縮圖快取的上限改成兩百張。", "這個週末我們去爬山。"]
+    dreamd.dream(*[said(f"03-0{day}", words) for day, words in enumerate(talk, 1)])
+    assert first(dreamd, "我們為什麼要限制縮圖快取？") == talk[1]
+    assert dreamd.json("recall", "資料庫備份") == []
+
+
 def test_one_chinese_character_is_a_word(dreamd):
     dreamd.dream(said("03-02", "请记住：我家的猫叫豆豆。"))
     assert "豆豆" in first(dreamd, "猫")

@@ -8,7 +8,7 @@ from dreamd.checks import about_the_same_person, is_copy
 from dreamd.config.schema import Embedding
 from dreamd.models.embedder import Embedder, Vectors
 from dreamd.store.records import REMOVED, REVIVED_BY_REPEATING, REVIVED_BY_REQUEST, Memory, person_said_since
-from dreamd.text.analysis import Wording, mentions, particulars_of, resembles
+from dreamd.text.analysis import Wording, mentions, particulars, particulars_of, resembles
 from dreamd.text.changes import plain_change, text_key
 from dreamd.text.words import sentences
 
@@ -44,7 +44,9 @@ class Rulings:
                 repeats = is_copy(new, memory) or (new.by_model and shares_a_quote(new, memory))
                 if repeats and not (said_since and memory.status == "forgotten"):
                     return memory, None
-                if repeats or (not hold_reason and self._is_like(new, vector, memory)):
+                # A model's line with a later quote is weighed against that quote below.
+                is_weighed_below = new.by_model and said_since
+                if repeats or (not (hold_reason or is_weighed_below) and self._is_like(new, vector, memory)):
                     hold_reason = self._reason(memory)
             elif new.by_model and memory.status == "current" and not (said_since or hold_reason):
                 ended = plain_change(new.statement, memory.statement, memory.sources[0].quote)
@@ -58,7 +60,7 @@ class Rulings:
         """Returns a reason to ask the person, if a model's new words bring a line close to one of their rulings."""
         for removed in (each for each in self._decided if each.status in REMOVED):
             before, after = self._embedder.embed([old.text, new.text]) @ self._vector_of(removed)
-            is_closer = after >= self._thresholds.insight_above and after - before >= _MUCH_CLOSER
+            is_closer = after >= self._alike_from(new.text) and after - before >= _MUCH_CLOSER
             if is_closer or (mentions(new.text, removed.statement) and not mentions(old.text, removed.statement)):
                 return f"its new words are like memory {removed.id}, which you took out"
         return self._against_wording(new, quotes, old.statement)
@@ -84,36 +86,43 @@ class Rulings:
                 # New words for a line have strayed if they are nearer to a ruling than to that line and their quotes.
                 has_strayed = to_old is not None and cosine > max(support, to_old)
                 borne_out = 0 if has_strayed or _are_about(quotes, ruled) else support
-                if self._shares_a_subject(sentence, ruled.statement, cosine, grounds, borne_out):
+                if self._shares_a_subject(sentence, ruled, cosine, grounds, borne_out):
                     return self._reason(ruled)
         return None
 
     def _shares_a_subject(
-        self, sentence: str, ruled: str, cosine: float, grounds: Sequence[str], support: float
+        self, sentence: str, ruled: Memory, cosine: float, grounds: Sequence[str], support: float
     ) -> bool:
         """Tells whether the sentence may repeat or contradict the ruled line.
 
         `grounds` are the texts that it rests on, and `support` is its cosine with the nearest of those.
         """
-        own, theirs = particulars_of(sentence), particulars_of(ruled)
-        added, dropped = Wording(ruled).lacks(own), Wording(sentence).lacks(theirs)
+        added = Wording(ruled.statement).lacks(particulars_of(sentence))
+        dropped = Wording(sentence).lacks(particulars_of(ruled.statement))
         if dropped and len(Wording(*grounds).lacks(added)) < len(added):
             return False  # The person has named something else.
-        shared = set() if dropped else {*own, *theirs} - {*added}
+        if cosine >= self._alike_from(sentence) or resembles(sentence, ruled.statement):
+            return True
+        # The lines of one project share names such as "PR", so a single one counts only against a weak quote.
+        shared = 0 if dropped else len(particulars(sentence) & particulars(ruled.statement))
+        is_unfounded = support < self._thresholds.relevant_above <= cosine * self._embedder.legibility(sentence)
         return (
-            cosine >= self._thresholds.insight_above
-            or support < self._thresholds.relevant_above <= cosine
-            or len(shared) > 1
-            or (bool(shared) and cosine > support)
-            or resembles(sentence, ruled)
+            shared > 1
+            or (shared > 0 and cosine - support >= _MUCH_CLOSER)
+            or (is_unfounded and ruled.status != "current")
         )
 
     def _is_like(self, new: Memory, vector: Vectors, removed: Memory) -> bool:
         return (
-            float(vector @ self._vector_of(removed)) >= self._thresholds.insight_above
+            float(vector @ self._vector_of(removed)) >= self._alike_from(new.statement)
             or resembles(new.statement, removed.statement)
             or mentions(new.statement, removed.statement)
         )
+
+    def _alike_from(self, text: str) -> float:
+        """Returns the cosine of a paraphrase. It is higher in a script whose texts all look alike to the embedder."""
+        usual, highest = self._thresholds.insight_above, self._thresholds.same_above
+        return usual + (1 - self._embedder.legibility(text)) * max(0.0, highest - usual)
 
     def _reason(self, memory: Memory) -> str:
         act = "corrected" if memory.superseded_by in self._current else "took out"

@@ -13,11 +13,11 @@ from sqlalchemy import Connection
 from dreamd.models.embedder import Embedder
 from dreamd.store.search import DAYS_AFTER, DAYS_BEFORE, Hit, Search, speakers_among
 from dreamd.text.dates import Period, period_in
-from dreamd.text.lexicon import WEEKDAYS
+from dreamd.text.lexicon import WEEKDAYS, any_of
 from dreamd.text.words import STOP_WORDS, other_forms, query_terms, words
 
 _ASKS_WHEN = re.compile(r"\W*(?:when|how long|since when|(?:in |on )?(?:what|which) (?:year|month|day|date))\b", re.I)
-_ASKS_OF_THE_PAST = re.compile(r"\b(?:first|originally|initially|previous(?:ly)?|earlier|before|used to)\b", re.I)
+_ASKS_OF_THE_PAST = any_of("first|originally|initially|previous(?:ly)?|earlier|before|used to", "(?:when|why|how) did")
 _QUESTION_MARK = re.compile("[?？؟]")
 _MOST_WORDS = 200
 # The share of a turn's match that goes to the turns around it, and besides to the answer if it asks something.
