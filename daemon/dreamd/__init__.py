@@ -1,3 +1,3 @@
 """A small, current, sourced memory for AI agents."""
 
-__version__ = "0.4.0.dev0"
+__version__ = "0.4.0"

@@ -92,3 +92,18 @@ def test_undo_takes_back_that_a_wish_had_to_be_repeated_and_can_itself_be_undone
     assert (marked, dreamd.sql("SELECT cardinality(ignored_in) FROM memories")) == ([(1,)], [(0,)])
     dreamd.run("undo", undo["id"])
     assert dreamd.sql("SELECT cardinality(ignored_in) FROM memories") == marked
+
+
+@pytest.mark.parametrize(
+    ("removed", "new"),
+    [
+        ("Give each PR a detailed description.", "Never merge a PR yourself."),
+        ("更新文件後要先交給別人確認。", "切換瀏覽模式時要保持圖片的位置。"),
+    ],
+)
+def test_a_line_that_only_shares_a_name_or_a_script_with_a_forgotten_one_does_not_wait(dreamd, model, removed, new):
+    by_hand(dreamd, "remember", removed)
+    by_hand(dreamd, "forget", dreamd.memory(removed)["id"])
+    model.proposes(add(new))
+    dreamd.dream(said("03-04", new), on="03-05")
+    assert (dreamd.texts(), inbox(dreamd)) == ([new], [])

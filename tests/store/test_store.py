@@ -220,6 +220,15 @@ def test_an_export_of_the_third_format_opens_whole_and_its_waiting_claims_are_re
     assert sorted(dreamd.texts()) == ["I keep bees.", "I sing.", "The port is 7010.", "We deploy with Nomad."]
 
 
+def test_an_export_of_the_fourth_format_opens_whole_and_its_acts_can_be_undone(dreamd):
+    dreamd.run("import", ROOT / "tests/fixtures/export-0004.jsonl")
+    assert sorted(dreamd.texts()) == ["I row.", "The port is 7020."]
+    assert dreamd.dream()[0]["audit"] == []
+    assert "parseInvoice" in dreamd.json("recall", "invoice")[0]["text"]
+    dreamd.run("undo", 2)
+    assert sorted(dreamd.texts()) == ["I row.", "The port is 7010."]
+
+
 def test_secrets_that_an_older_version_stored_are_redacted_on_upgrade(dreamd, tmp_path):
     old = (ROOT / "tests/fixtures/export-0003.jsonl").read_text(encoding="utf-8")
     (tmp_path / "old.jsonl").write_text(old.replace("with Nomad", "with Nomad <private>at Quill's</private>"))

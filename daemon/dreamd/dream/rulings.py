@@ -8,7 +8,7 @@ from dreamd.checks import about_the_same_person, is_copy
 from dreamd.config.schema import Embedding
 from dreamd.models.embedder import Embedder, Vectors
 from dreamd.store.records import REMOVED, REVIVED_BY_REPEATING, REVIVED_BY_REQUEST, Memory, person_said_since
-from dreamd.text.analysis import Wording, mentions, particulars, particulars_of, resembles
+from dreamd.text.analysis import Wording, content_terms, mentions, particulars, particulars_of, resembles
 from dreamd.text.changes import plain_change, text_key
 from dreamd.text.words import sentences
 
@@ -105,12 +105,15 @@ class Rulings:
             return True
         # The lines of one project share names such as "PR", so a single one counts only against a weak quote.
         shared = 0 if dropped else len(particulars(sentence) & particulars(ruled.statement))
-        is_unfounded = support < self._thresholds.relevant_above <= cosine * self._embedder.legibility(sentence)
-        return (
-            shared > 1
-            or (shared > 0 and cosine - support >= _MUCH_CLOSER)
-            or (is_unfounded and ruled.status != "current")
-        )
+        if shared > 1 or (shared and cosine - support >= _MUCH_CLOSER):
+            return True
+        if ruled.status == "current" or (
+            support and len(content_terms(sentence) & content_terms(" ".join(grounds))) > 1
+        ):
+            return False
+        # A loose paraphrase shows only by being nearer to the removed line than to its own quotes.
+        least = max(support, self._thresholds.relevant_above)
+        return cosine * self._embedder.legibility(sentence) >= least
 
     def _is_like(self, new: Memory, vector: Vectors, removed: Memory) -> bool:
         return (
