@@ -107,13 +107,10 @@ class Rulings:
         shared = 0 if dropped else len(particulars(sentence) & particulars(ruled.statement))
         if shared > 1 or (shared and cosine - support >= _MUCH_CLOSER):
             return True
-        if ruled.status == "current" or (
-            support and len(content_terms(sentence) & content_terms(" ".join(grounds))) > 1
-        ):
-            return False
-        # A loose paraphrase shows only by being nearer to the removed line than to its own quotes.
-        least = max(support, self._thresholds.relevant_above)
-        return cosine * self._embedder.legibility(sentence) >= least
+        # A loose paraphrase of a removed line shows only by a faint likeness, and by hardly any word from its quotes.
+        is_grounded = support > 0 and len(content_terms(sentence) & content_terms(" ".join(grounds))) > 1
+        is_faintly_like = cosine * self._embedder.legibility(sentence) >= self._thresholds.relevant_above
+        return ruled.status != "current" and is_faintly_like and not is_grounded
 
     def _is_like(self, new: Memory, vector: Vectors, removed: Memory) -> bool:
         return (

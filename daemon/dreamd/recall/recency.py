@@ -33,9 +33,9 @@ _UNSETTLED = re.compile(
 _A_STATEMENT = re.compile(r"[^?？\s]\s*$|[.!]\s|[。！\n]")
 _NEWS = any_of(
     CHANGE,
-    r"no longer|as of|since|so far|from (?:today|tomorrow|next)|new|(?:up|down|over) to|t(?:ook|aken) over|got rid|quit",
+    "no longer|as of|since|so far|from (?:today|tomorrow|next)|new|(?:up|down|over) to",
     "(?:switch|swapp|mov|chang|migrat|replac|upgrad|downgrad|updat|renam|rais|bump|lower|reduc|increas|extend)ed",
-    "(?:dropp|cancell?|stopp|start|join)ed",
+    "(?:dropp|cancell?|stopp|start|join)ed|t(?:ook|aken) over|got rid|quit",
 )
 _NEWS_IN_CHINESE = re.compile("[現现]在|不再|[改換换][成為为用到]")
 _VALUES = {
