@@ -72,12 +72,13 @@ def test_a_line_on_the_subject_of_one_that_a_person_set_waits_unless_they_named_
     assert (dreamd.texts(), inbox(dreamd)) == ([rule, other], ["which you set"])
 
 
-def test_a_rejected_rewording_does_not_return_as_a_new_line(dreamd, model):
+@pytest.mark.parametrize("before", ["", "Write in plain words. "])
+def test_a_rejected_rewording_does_not_return_in_a_new_line(dreamd, model, before):
     by_hand(dreamd, "remember", rule := "Be brief.")
     model.proposes(edit("again", "brief", "diagrams", text=(text := "Draw diagrams of the architecture.")))
     dreamd.dream(said("03-04", "those diagrams are nice"), on="03-05")
     dreamd.run("inbox", "reject", "--all")
-    model.proposes(add(text, "diagrams"))
+    model.proposes(add(before + text, "diagrams"))
     dreamd.dream(said("03-06", "where are the diagrams?"), on="03-07")
     assert (dreamd.texts(), inbox(dreamd)) == ([rule], ["you have rejected these words before"])
 

@@ -70,3 +70,22 @@ def test_an_index_covers_what_waits_for_a_vector_and_takes_it_in_later(dreamd, s
     assert first(dreamd, "build cache") == first(dreamd, "build cache", "--as-of", "2026-03-05") == talk[-2]
     vectors.fill_vectors(store, local_embedder())
     assert (dreamd.sql(covered), first(dreamd, "which bird lives upstairs?")) == ([(True, 0)], talk[-1])
+
+
+def test_what_was_embedded_before_an_interrupt_is_in_the_index(dreamd, store, ingest_only, monkeypatch):
+    def embed_once(*arguments, **options):
+        monkeypatch.setattr(vectors, "_embed", interrupt)
+        embed(*arguments, **options)
+
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    embed = vectors._embed
+    monkeypatch.setattr(binary_index, "LARGE", 4)
+    monkeypatch.setattr(vectors, "_BATCH", 2)
+    monkeypatch.setattr(vectors, "_embed", embed_once)
+    talk = [*(f"Step {step} is slow." for step in range(5)), "A heron nests on the roof."]
+    ingest_only(*(said(f"03-0{day}", text, scope="me/shop") for day, text in enumerate(talk, 1)))
+    with pytest.raises(KeyboardInterrupt):
+        vectors.fill_vectors(store, local_embedder())
+    assert first(dreamd, "birds overhead") == talk[-1]

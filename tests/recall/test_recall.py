@@ -92,6 +92,13 @@ def test_a_later_remark_does_not_push_the_answer_down(dreamd):
     assert "3.50" in first(dreamd, "How much does gift wrap cost?")
 
 
+@pytest.mark.parametrize("opening", ["Remember this: ", ""])
+def test_a_condition_is_no_idle_maybe(dreamd, opening):
+    rule = "If the deploy fails, roll back with make rollback and tell Priya."
+    dreamd.dream(said("03-02", "The deploy is slow."), said("03-03", opening + rule))
+    assert first(dreamd, "what do I do when the deploy fails?") == rule
+
+
 def test_an_identifier_is_found_by_its_words_and_whole(dreamd):
     talk = ["I renamed it to parseInvoiceHTMLFooter.", "The footer looks fine.", "That invoice was paid."]
     dreamd.dream(*[said(f"03-0{day}", words, role="assistant") for day, words in enumerate(talk, 1)])

@@ -38,6 +38,7 @@ from dreamd.store.records import (
     removed_as,
 )
 from dreamd.text.changes import text_key
+from dreamd.text.words import sentences
 
 _MOST_RELATIONS = 3
 _LIVE = ("current", "faded")
@@ -61,7 +62,8 @@ class Draft:
         self._rulings = self._rulings_in_sight()
         rejected = (change for item in snapshot.items if item.status == "rejected" for change in item.changes)
         # A rejected addition becomes a memory, but a rejected rewording leaves only its item.
-        self._rejected_wordings = {text_key(change.new.text) for change in rejected if change.operation == "revise"}
+        reworded = ((each.new.text, each.old.text) for each in rejected if each.operation == "revise" and each.old)
+        self._rejected_wordings = {key for new, old in reworded for key in _new_sentences(new, old)}
         self._neighbours = Neighbours()
         for memory_id, vector in snapshot.vectors.items():
             if self.memories[memory_id].status not in REMOVED:
@@ -245,12 +247,13 @@ class Draft:
         return (
             _is_the_persons(old)
             or overruled_by_agent(old, replace(old, sources=edit.sources))
-            or self._was_rejected(new.text)
+            or self._was_rejected(new.text, old.text)
             or self._rulings.against_rewording(old, new, [source.quote for source in edit.sources])
         )
 
-    def _was_rejected(self, text: str) -> str | None:
-        return "you have rejected these words before" if text_key(text) in self._rejected_wordings else None
+    def _was_rejected(self, text: str, old: str = "") -> str | None:
+        is_rejected = not self._rejected_wordings.isdisjoint(_new_sentences(text, old))
+        return "you have rejected these words before" if is_rejected else None
 
     def _replace(self, edit: Replace) -> None:
         memory = self.find(edit.memory_id)
@@ -417,3 +420,7 @@ def _as_offered(change: Change) -> Change:
     """Makes a new line long-term, so that it is in the prompt as soon as a person accepts it."""
     is_new = change.old is None and is_sure(change.new)
     return replace(change, new=replace(change.new, tier="long-term")) if is_new else change
+
+
+def _new_sentences(text: str, old: str) -> set[str]:
+    return {*map(text_key, sentences(text))} - {*map(text_key, sentences(old))}

@@ -27,7 +27,7 @@ _LEAST_MATCH = 0.4
 # A question, or all that follows a hedge.
 _UNSETTLED = re.compile(
     r"(?:^|(?<=[.!?] ))(?:wh\w+|how|is|are|do|does|should)\b[^.!?\n]*\?"
-    rf"|\b(?:{MAYBE}|{SUPPOSING}|could|if)\b[^.!?\n]*",
+    rf"|\b(?:{MAYBE}|{SUPPOSING}|could(?! not)|if)\b[^.!?\n]*",
     re.I | re.M,
 )
 _A_STATEMENT = re.compile(r"[^?？\s]\s*$|[.!]\s|[。！\n]")
@@ -96,7 +96,7 @@ class _Answer:
             return True
         if fits and other._is_a_remark and self._values and (is_nearer or self._covered >= other._covered):
             return True
-        return other._only_supposes
+        return fits and other._only_supposes and self._covered >= min(2, other._supposed)
 
     @cached_property
     def said_at(self) -> datetime:
@@ -116,17 +116,20 @@ class _Answer:
 
     @cached_property
     def _stated(self) -> str:
-        return _UNSETTLED.sub(" ", self.result.text)
+        return self.result.text if self.result.memory else _UNSETTLED.sub(" ", self.result.text)
 
     @cached_property
     def _covered(self) -> int:
         return len(self.asked.intersection(search_terms(self._stated)))
 
     @cached_property
+    def _supposed(self) -> int:
+        return len(self.asked.intersection(search_terms(" ".join(_UNSETTLED.findall(self.result.text)))))
+
+    @property
     def _only_supposes(self) -> bool:
-        """Tells whether it has the question's words only where it asks or hedges."""
-        unsettled = " ".join(_UNSETTLED.findall(self.result.text))
-        return not self.asked.isdisjoint(search_terms(unsettled)) and not self._covered
+        """Tells whether it has the question's words only where it asks or hedges. A memory's "if" is a condition."""
+        return not self.result.memory and bool(self._supposed) and not self._covered
 
     @cached_property
     def _tells_news(self) -> bool:

@@ -20,7 +20,7 @@ from dreamd.store.database import Store
 from dreamd.store.passages import Passage
 
 # A batch is committed, and takes a few seconds. A round sorts the backlog once, and ends by updating the indexes.
-_BATCH, _ROUND = 256, 4096
+_BATCH, _ROUND = 256, 1024
 _PASSAGES_A_MESSAGE = 8
 
 
@@ -68,19 +68,22 @@ def fill_vectors(
     # Recall needs the counts of common words long before the last vector is there.
     update_indexes(store, person)
     started = time.monotonic()
-    with progress("Embedding", total - done) as advance:
-        for batch in _batches(store, person) if total > done else ():
-            # The replay gate holds the ledger's lock, and would blame a dream for what a new vector does to recall.
-            with each_batch():
-                _embed(store, embedder, batch, locking={passage.person for passage in batch})
-            done += len(batch)
-            advance(len(batch))
-            if seconds is not None and time.monotonic() - started >= seconds:
-                break
-    if done:
-        with store.transaction() as connection:
-            passages.refresh_statistics(connection, done)
-        update_indexes(store, person)
+    try:
+        with progress("Embedding", total - done) as advance:
+            for batch in _batches(store, person) if total > done else ():
+                # The replay gate holds the ledger's lock, and would blame a dream for what a new vector does to recall.
+                with each_batch():
+                    _embed(store, embedder, batch, locking={passage.person for passage in batch})
+                done += len(batch)
+                advance(len(batch))
+                if seconds is not None and time.monotonic() - started >= seconds:
+                    break
+    finally:
+        # In a large scope a new vector finds nothing until the index has it, so this follows an interrupt too.
+        if done:
+            with store.transaction() as connection:
+                passages.refresh_statistics(connection, done)
+            update_indexes(store, person)
     return done
 
 

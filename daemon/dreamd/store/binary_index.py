@@ -23,6 +23,7 @@ from sqlalchemy import ColumnElement, Connection, any_, bindparam, case, delete,
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd.scopes import person_of
+from dreamd.store import ledger
 from dreamd.store.database import Store
 from dreamd.store.tables import among, binary_indexes, in_scope, is_unembedded, messages, passages, said_at, scopes
 
@@ -141,6 +142,8 @@ def update_indexes(store: Store, person: str | None) -> None:
         outdated = outdated_scopes(connection, person)
     for scope in outdated:
         with store.transaction() as connection:
+            # A purge drops the index, and one that was read before it would bring the erased words back.
+            ledger.lock(connection, person_of(scope))
             _update(connection, scope)
 
 
