@@ -53,8 +53,8 @@ class LocalEmbedder:
     _DIMENSIONS = 384
     _LONGEST_TOKENS = 256
     _LONGEST_CHARACTERS = 4000
-    # Larger batches outgrow the processor's cache: 1,024 tokens are a fifth slower on long texts, 4,096 two fifths.
-    _BATCH_TOKENS = 256
+    # Smaller batches leave threads idle and larger ones outgrow the cache: 256 and 4,096 tokens are a tenth slower.
+    _BATCH_TOKENS = 512
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         encodings = self._tokenizer.encode_batch_fast([text[: self._LONGEST_CHARACTERS] for text in texts])
