@@ -77,10 +77,13 @@ def said_between(scope: str, first: date, last: date, zone: tzinfo) -> ColumnEle
     """Matches the messages of those days, both included, without what was forgotten or typed as a command."""
     start, end = (datetime.combine(day, time(), zone) for day in (first, last + timedelta(days=1)))
     shown = ~is_hidden & ~messages.c.tags.contains([BY_HAND])
-    # With `said_at` in one piece, the index on the time would go unused.
+    return in_scope(messages, scope) & said_within(start, end) & shown
+
+
+def said_within(start: datetime | ColumnElement[Any], end: datetime | ColumnElement[Any]) -> ColumnElement[bool]:
+    """Matches what was said from `start` until before `end`. With `said_at`, the index on the time would go unused."""
     is_dated = (messages.c.time >= start) & (messages.c.time < end)
-    is_undated = messages.c.time.is_(None) & (messages.c.seen_at >= start) & (messages.c.seen_at < end)
-    return in_scope(messages, scope) & (is_dated | is_undated) & shown
+    return is_dated | (messages.c.time.is_(None) & (messages.c.seen_at >= start) & (messages.c.seen_at < end))
 
 
 def index_messages(connection: Connection, rows: Iterable[MessageRow]) -> None:

@@ -6,18 +6,32 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Date, Table, Text, cast, delete, exists, func, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Table,
+    Text,
+    case,
+    cast,
+    delete,
+    exists,
+    func,
+    or_,
+    select,
+    update,
+)
 from sqlalchemy.dialects.postgresql import insert
 
 from dreamd import __version__
 from dreamd.errors import NotFoundError
 from dreamd.scopes import person_of
-from dreamd.store.evidence import is_hidden
+from dreamd.store.evidence import is_hidden, said_within
 from dreamd.store.memories import SOURCES_JSON
 from dreamd.store.records import Reach, Refusal, Source
 from dreamd.store.tables import (
     calls,
     cases,
+    hidden,
     in_scope,
     inbox,
     ledger,
@@ -26,7 +40,6 @@ from dreamd.store.tables import (
     refusals,
     replays,
     runs,
-    said_at,
     seen_from,
     trials,
     within,
@@ -215,9 +228,14 @@ def load_reflections(
     connection: Connection, *conditions: ColumnElement[bool], limit: int | None = None
 ) -> list[Reflection]:
     """Returns the latest day and the nearest scope first, but none of a day at or next to a forgotten session."""
-    near_its_day = cast(said_at, Date).between(reflections.c.day - 1, reflections.c.day + 1)
-    forgotten = exists().where(
-        *(messages.c[key] == reflections.c[key] for key in ("person", "scope")), near_its_day, is_hidden
+    near_its_day = said_within(reflections.c.day - 1, reflections.c.day + 2)
+    # Most scopes have forgotten no session, and CASE spares them a look at their messages for each diary entry.
+    forgotten = case(
+        (
+            exists().where(*_beside_the_reflection(hidden)),
+            exists().where(*_beside_the_reflection(messages), near_its_day, is_hidden),
+        ),
+        else_=False,
     )
     query = (
         select(reflections)
@@ -229,6 +247,10 @@ def load_reflections(
         Reflection(row.day, row.text, SOURCES_JSON.validate_python(row.evidence), row.handover)
         for row in connection.execute(query)
     ]
+
+
+def _beside_the_reflection(table: Table) -> list[ColumnElement[bool]]:
+    return [table.c[key] == reflections.c[key] for key in ("person", "scope")]
 
 
 def reflections_of_day(connection: Connection, scope: str, day: date) -> list[Reflection]:
@@ -262,7 +284,7 @@ def diary_runs(
 
 
 def reflection_of(connection: Connection, run: Run) -> Reflection | None:
-    return next(iter(load_reflections(connection, of_run(reflections, run))), None)
+    return next(iter(load_reflections(connection, of_run(reflections, run), limit=1)), None)
 
 
 def reflections_of_days(connection: Connection, scope: str, days: Iterable[str]) -> list[Reflection]:
