@@ -16,6 +16,8 @@ from dreamd.config.schema import Replay, Settings, Source
 from dreamd.dream.run import preview_dream, run_dream, run_light
 from dreamd.intake.ingest import ingest
 from dreamd.logs import configure_logs
+from dreamd.models.embedder import local_embedder
+from dreamd.recall.vectors import fill_vectors
 from dreamd.store.cases import add_case, key_words
 from dreamd.store.database import open_store
 
@@ -41,6 +43,7 @@ def main() -> None:
             )
             path.write_text("".join(json.dumps(line) + "\n" for line in lines), encoding="utf-8")
             ingest(store, [Source(path=path)], settings, home, now)
+            fill_vectors(store, local_embedder())
 
         read(range(STORED))
         print("First dream:", run_dream(App(store, settings, home, now), "me").reason)
