@@ -21,7 +21,8 @@ from dreamd.api import connect
 from dreamd.api.admin import Admin
 from dreamd.app import App
 from dreamd.config.schema import Source
-from dreamd.models.embedder import CachingEmbedder, Vectors, local_embedder
+from dreamd.models.embedder import CachingEmbedder, local_embedder
+from dreamd.models.vectors import Vectors
 from dreamd.recall.vectors import fill_vectors
 
 _A_DREAM = 5000

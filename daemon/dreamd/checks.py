@@ -10,7 +10,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from dreamd.models.embedder import Vectors
+from dreamd.models.vectors import Vectors
 from dreamd.store.inbox import Item
 from dreamd.store.records import LEFT_NOTES, REMOVED, Change, Memory
 from dreamd.text.analysis import content_terms, is_first_person, resembles

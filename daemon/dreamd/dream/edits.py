@@ -20,7 +20,8 @@ from dreamd.dream import skeptic
 from dreamd.dream.rulings import Rulings
 from dreamd.dream.scores import is_sure
 from dreamd.dream.snapshot import Snapshot
-from dreamd.models.embedder import Embedder, Vectors
+from dreamd.models.embedder import Embedder
+from dreamd.models.vectors import Vectors
 from dreamd.scopes import lineage, person_of
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
 from dreamd.store.memories import one_for_each_message

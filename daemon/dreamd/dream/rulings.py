@@ -6,7 +6,8 @@ import numpy as np
 
 from dreamd.checks import about_the_same_person, is_copy
 from dreamd.config.schema import Embedding
-from dreamd.models.embedder import Embedder, Vectors
+from dreamd.models.embedder import Embedder
+from dreamd.models.vectors import Vectors
 from dreamd.store.records import REMOVED, REVIVED_BY_REPEATING, REVIVED_BY_REQUEST, Memory, person_said_since
 from dreamd.text.analysis import Wording, content_terms, mentions, particulars, particulars_of, resembles
 from dreamd.text.changes import plain_change, text_key

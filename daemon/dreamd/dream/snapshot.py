@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
-from dreamd.models.embedder import Vectors
+from dreamd.models.vectors import Vectors
 from dreamd.store.backlog import backlog_ids
 from dreamd.store.inbox import Item, items_in
 from dreamd.store.ledger import taken_back_after_rereading

@@ -1,4 +1,4 @@
-"""Embedders turn texts into unit vectors, so that a dot product is a cosine."""
+"""Embedders turn texts into vectors."""
 
 import math
 import os
@@ -9,17 +9,15 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dreamd.config.schema import LOCAL_MODEL, Embedding
 from dreamd.errors import DreamdError
 from dreamd.models.embedding_endpoint import EndpointEmbedder
+from dreamd.models.vectors import Vectors, unit
 from dreamd.text.words import is_latin, words
 
 PAIRS = Path(__file__).with_name("pairs.tsv")
 _CPU_MAX = Path("/sys/fs/cgroup/cpu.max")
-
-Vectors = NDArray[np.float32]
 
 
 class Embedder(Protocol):
@@ -85,7 +83,7 @@ class LocalEmbedder:
             mask[row, : len(each)] = 1
         inputs = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, inputs)[0]
-        return _unit((states * mask[:, :, None].astype(np.float32)).sum(axis=1))
+        return unit((states * mask[:, :, None].astype(np.float32)).sum(axis=1))
 
     def pieces(self, word: str) -> int:
         """Returns how many tokens the word takes. The rarer it is, the more."""
@@ -149,10 +147,6 @@ class CachingEmbedder:
 
     def legibility(self, text: str) -> float:
         return self._embedder.legibility(text)
-
-
-def _unit(vectors: Vectors) -> Vectors:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), dtype=np.float32)
 
 
 def calibrate(embedder: Embedder) -> dict[str, float]:

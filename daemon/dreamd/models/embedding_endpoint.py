@@ -9,12 +9,12 @@ from functools import cached_property, partial
 
 import numpy as np
 import structlog
-from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from dreamd.config.schema import Embedding
 from dreamd.errors import DreamdError
 from dreamd.models.http import Answer, NoAnswerError, Server, reason_in, shown_address, wait_in
+from dreamd.models.vectors import Vectors, unit
 
 _RETRY_WAITS = (0.5, 1.0)
 _LONGEST_WAIT = 120
@@ -51,13 +51,12 @@ class EndpointEmbedder:
         prefix = self._settings.query_prefix
         return self if prefix == self._prefix else EndpointEmbedder(self._settings, prefix)
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str]) -> Vectors:
         size, cut = self._settings.batch_size, [text[: self._settings.longest_characters] for text in texts]
         parts = [part for start in range(0, len(cut), size) for part in self._in_parts(cut[start : start + size])]
         if len({part.shape[1] for part in parts}) > 1:
             raise DreamdError(self._message("sent vectors of different sizes"))
-        vectors = np.concatenate(parts)
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
+        return unit(np.concatenate(parts))
 
     def legibility(self, text: str) -> float:
         return 1.0
@@ -79,7 +78,7 @@ class EndpointEmbedder:
                 return setting, str(error)
         return None
 
-    def _in_parts(self, texts: Sequence[str]) -> list[NDArray[np.float32]]:
+    def _in_parts(self, texts: Sequence[str]) -> list[Vectors]:
         """Halves what is rejected, first the batch and then the text, so that one text never blocks the rest."""
         try:
             return [self._request(texts)]
@@ -104,7 +103,7 @@ class EndpointEmbedder:
         seed = int.from_bytes(hashlib.sha256(text.encode()).digest())
         return [np.random.default_rng(seed).standard_normal((1, dimensions), np.float32)]
 
-    def _request(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def _request(self, texts: Sequence[str]) -> Vectors:
         answer = self._post([self._prefix + text for text in texts])
         if not answer.succeeded:
             status, reason = answer.status, self._reason(answer.error, texts)

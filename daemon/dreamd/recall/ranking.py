@@ -101,11 +101,8 @@ def score_hits(search: Search, question: Question, depth: int, relevant_above: f
     cosines = sorted((hit.cosine for hit in hits if hit.has_vector), reverse=True) or [0.0]
     # Unrelated texts are not at 0, and where they are differs by model.
     floor = cosines[depth] if len(cosines) > depth else min(cosines[-1], relevant_above / 2)
-    best_bm25, cosine_range = (
-        max(_LEAST_BM25, *(hit.bm25 for hit in hits)),
-        max(_LEAST_COSINE_RANGE, cosines[0] - floor),
-    )
     top_bm25 = max(hit.bm25 for hit in hits) or 1.0
+    best_bm25, cosine_range = max(_LEAST_BM25, top_bm25), max(_LEAST_COSINE_RANGE, cosines[0] - floor)
 
     def scored(hit: Hit) -> Scored:
         # A passage that waits for its vector would lose to every other, so its words stand in for that too.

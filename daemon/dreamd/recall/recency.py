@@ -7,7 +7,6 @@ of a change, or gives a value of the kind that the earlier one gave. A later rem
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from functools import cached_property
 from statistics import median
 
@@ -54,7 +53,7 @@ def current_first(results: Sequence[Result], question: Question, limit: int) -> 
     count, asked = max(limit, _COMPARED), question.terms.keys() & content_terms(question.text)
     ordered = [_Answer(each, asked) for each in results[:count]]
     contenders = _standing_out(results[:_COMPARED], question) if question.wants_the_latest else set()
-    for answer in sorted(ordered, key=lambda each: each.said_at):
+    for answer in sorted(ordered, key=lambda each: each.result.said_at):
         place, contends = ordered.index(answer), answer.result.text in contenders
         behind = (
             at
@@ -76,6 +75,11 @@ def _standing_out(results: Sequence[Result], question: Question) -> set[str]:
     return by(lambda each: each.match) | (by(lambda each: each.cosine) if question.legibility > 0.5 else set())
 
 
+def _is_later(result: Result, other: Result) -> bool:
+    one, another = result.sources[0], other.sources[0]
+    return one.speaker == another.speaker and one.session != another.session and result.said_at > other.said_at
+
+
 @dataclass(eq=False)
 class _Answer:
     """A result as an answer to a question that has the `asked` terms. Its text is read only as far as is needed."""
@@ -92,19 +96,11 @@ class _Answer:
         if own.superseded or self._is_reply or not _A_STATEMENT.search(own.text) or self._only_supposes:
             return False
         fits, is_nearer = own.match >= _LEAST_MATCH * theirs.match, own.cosine >= theirs.cosine > 0
-        if self._is_later_than(other) and (self._tells_news or ((fits or is_nearer) and self._values & other._values)):
+        if _is_later(own, theirs) and (self._tells_news or ((fits or is_nearer) and self._values & other._values)):
             return True
         if fits and other._is_a_remark and self._values and (is_nearer or self._covered >= other._covered):
             return True
         return fits and other._only_supposes and self._covered >= min(2, other._supposed)
-
-    @cached_property
-    def said_at(self) -> datetime:
-        return max(source.said_at for source in self.result.sources)
-
-    def _is_later_than(self, other: "_Answer") -> bool:
-        one, another = self.result.sources[0], other.result.sources[0]
-        return one.speaker == another.speaker and one.session != another.session and self.said_at > other.said_at
 
     @property
     def _is_reply(self) -> bool:

@@ -34,6 +34,10 @@ class Result:
     """It is set for a reflection."""
     scope: str | None = None
 
+    @property
+    def said_at(self) -> datetime:
+        return max(source.said_at for source in self.sources)
+
 
 @dataclass(frozen=True)
 class ResultBuilder:
@@ -51,7 +55,7 @@ class ResultBuilder:
         remembered = list(self._memories(hits, turns))
         ended = [each.memory for each in remembered if each.memory and each.memory.status in OUT_OF_DATE]
         found = _without_repeats(remembered, list(self._messages(turns, most, ended)))
-        newest = sorted(found, key=lambda result: max(source.said_at for source in result.sources), reverse=True)
+        newest = sorted(found, key=lambda result: result.said_at, reverse=True)
         distinct: dict[str, Result] = {}
         for result in sorted(newest, key=lambda result: -result.score):
             distinct.setdefault(result.text, result)

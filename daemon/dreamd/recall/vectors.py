@@ -12,7 +12,8 @@ from sqlalchemy import Connection
 
 from dreamd.errors import DreamdError, UsageError
 from dreamd.logs import progress
-from dreamd.models.embedder import CachingEmbedder, Embedder, Vectors
+from dreamd.models.embedder import CachingEmbedder, Embedder
+from dreamd.models.vectors import Vectors
 from dreamd.scopes import person_of
 from dreamd.store import ledger, passages
 from dreamd.store.binary_index import outdated_scopes, update_indexes
