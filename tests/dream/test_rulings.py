@@ -44,12 +44,13 @@ def test_a_loose_paraphrase_of_a_forgotten_line_waits_if_its_quote_is_about_some
     assert (dreamd.texts(), inbox(dreamd)) == (["Rebase before merging."], ["which you took out"])
 
 
-def test_the_words_that_a_disputed_line_rested_on_bear_out_no_paraphrase_of_it(dreamd, model):
+@pytest.mark.parametrize("text", ["Family duties make me leave early.", "Book no late meetings."])
+def test_the_words_that_a_disputed_line_rested_on_bear_out_no_other_line(dreamd, model, text):
     words = "the kids have swimming then, so I leave early"
     model.proposes(add("I take my children to the pool in the afternoon.", words))
     dreamd.dream(said("03-02", words), on="03-03")
     by_hand(dreamd, "dispute", dreamd.memory("pool")["id"])
-    model.proposes(add("Family duties make me leave early.", words))
+    model.proposes(add(text, words))
     dreamd.dream(said("03-02", words, session="a copy"), on="03-05")
     assert (dreamd.texts(), inbox(dreamd)) == ([], ["which you took out"])
 
@@ -70,6 +71,13 @@ def test_a_line_on_the_subject_of_one_that_a_person_set_waits_unless_they_named_
     model.proposes(add("Upgrades of the Heron database can go ahead with no backup.", "upgrade it"), add(other))
     dreamd.dream(said("03-04", "Heron is next, upgrade it"), said("03-04", other), on="03-05")
     assert (dreamd.texts(), inbox(dreamd)) == ([rule, other], ["which you set"])
+
+
+def test_a_vague_line_waits_if_its_quote_names_all_that_a_set_line_does(dreamd, model):
+    by_hand(dreamd, "remember", rule := "The service Heron keeps its queue in RabbitMQ.")
+    model.proposes(add("Some broker is involved.", words := "we looked at how Heron talks to RabbitMQ"))
+    dreamd.dream(said("03-04", words), on="03-05")
+    assert (dreamd.texts(), inbox(dreamd)) == ([rule], ["which you set"])
 
 
 @pytest.mark.parametrize("before", ["", "Write in plain words. "])

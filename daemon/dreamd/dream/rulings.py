@@ -73,12 +73,15 @@ class Rulings:
         been complaining of the line, or speaking of something else.
         """
         decided = [each for each in self._decided if each.id != new.id and about_the_same_person(new, each)]
-        if not decided:
+        written = [each for each in sentences(new.statement) if each not in old]
+        if not (decided and written):
             return None
+        if ruled := next((each for each in decided if any(_was_ruled_on(quote, each) for quote in quotes)), None):
+            return self._reason(ruled)
         vectors = np.array([self._vector_of(each) for each in decided])
         # The old line is no ground for a sentence that was only appended to it.
         grounds = quotes if old in new.statement else [*quotes, old]
-        for sentence in (each for each in sentences(new.statement) if each not in old):
+        for sentence in written:
             (vector,) = self._embedder.embed([sentence])
             cosines, support = vectors @ vector, float((self._embedder.embed(grounds) @ vector).max())
             to_old = float(self._embedder.embed([old])[0] @ vector) if old else None
@@ -128,6 +131,18 @@ class Rulings:
     def _reason(self, memory: Memory) -> str:
         act = "corrected" if memory.superseded_by in self._current else "took out"
         return f"it is like memory {memory.id}, which you {'set' if memory.status == 'current' else act}"
+
+
+def _was_ruled_on(quote: str, ruled: Memory) -> bool:
+    """Tells whether the ruling was on these very words, so that any line made of them needs the person too.
+
+    A removed line rested on them, or they have all the names and numbers of a line that the person set.
+    """
+    terms = content_terms(quote)
+    if ruled.status == "current":
+        return len(marked := particulars(ruled.statement)) > 1 and marked <= terms
+    # A quote such as "commit it" comes up in talk of anything.
+    return len(terms) > 2 and any(text_key(quote) == text_key(source.quote) for source in ruled.sources)
 
 
 def _are_about(quotes: Sequence[str], ruled: Memory) -> bool:
