@@ -31,6 +31,17 @@ def test_the_current_value_comes_first_and_the_old_one_is_marked(recall):
     assert found[:2] == [("The retro is at 2pm.", False), ("The retro is at 1pm.", True)]
 
 
+def test_words_that_hold_again_are_not_shown_as_outdated(dreamd):
+    text = "The retro is at 1pm."
+    dreamd.dream(said("03-02", f"Remember that {text}"), on="03-03")
+    dreamd.dream(said("03-09", "Remember that the retro is at 2pm."), on="03-10")
+    dreamd.run("--now", "2026-03-11T12:00Z", "forget", dreamd.memory("2pm")["id"])
+    dreamd.dream(said("06-16", f"Remember that {text}"), on="06-17")
+    # The date makes the outdated memory fit best.
+    found = dreamd.json("recall", "when was the retro before, on 2 March 2026?")
+    assert [(each["text"], each["superseded"]) for each in found if each["type"] == "memory"] == [(text, False)]
+
+
 def test_as_of_shows_what_held_then(recall):
     found = [(result["text"], result["superseded"]) for result in recall("retro", "--as-of", "2026-03-05")]
     assert found == [("The retro is at 1pm.", False)]

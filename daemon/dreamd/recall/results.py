@@ -55,11 +55,7 @@ class ResultBuilder:
         remembered = list(self._memories(hits, turns))
         ended = [each.memory for each in remembered if each.memory and each.memory.status in OUT_OF_DATE]
         found = _without_repeats(remembered, list(self._messages(turns, most, ended)))
-        newest = sorted(found, key=lambda result: result.said_at, reverse=True)
-        distinct: dict[str, Result] = {}
-        for result in sorted(newest, key=lambda result: -result.score):
-            distinct.setdefault(result.text, result)
-        return list(distinct.values())
+        return _one_for_each_text(found)
 
     def _messages(self, turns: dict[int, Scored], most: int, ended: Sequence[Memory]) -> Iterator[Result]:
         scores = {key: turn.strength + turn.around + self._fit(turn.hit) for key, turn in turns.items()}
@@ -139,6 +135,17 @@ class ResultBuilder:
         if self.as_of:
             return {each.id: each for each in memories_as_of(self.connection, self.person, ids, self.as_of)}
         return {each.id: each for each in memories_by_id(self.connection, self.person, ids)}
+
+
+def _one_for_each_text(results: Sequence[Result]) -> list[Result]:
+    """Keeps the best of each text, best first. Words that hold again are not shown as outdated."""
+    current = {each.text: each for each in results if each.memory and not each.superseded}
+    newest = sorted(results, key=lambda result: result.said_at, reverse=True)
+    distinct: dict[str, Result] = {}
+    for result in sorted(newest, key=lambda result: -result.score):
+        shown = current.get(result.text, result) if result.superseded else result
+        distinct.setdefault(result.text, replace(shown, score=result.score))
+    return list(distinct.values())
 
 
 def _echoes(said: Source, memory: Memory) -> bool:
