@@ -33,6 +33,8 @@ _STANDING = re.compile(
 _EACH_TIME = re.compile(
     r"\b(?:before|after) (?:every|each|any) (?:commit|push|merge|release|deploy\w*|change|edit|pr|pull request)\b", re.I
 )
+# A quotation of several sentences is still open where the first one ends.
+_IN_QUOTATION_MARKS = re.compile(r'(?<!\w)["“](?=\S).*?(?:(?<=\S)["”]|$)')
 _DECIDED = re.compile(
     r"(?P<who>I|we)(?: have|['’]ve)? (?:\w+ly )?"
     r"(?:decided|chose|chosen|picked|settled on|went with|agreed|standardi[sz]ed on)\b",
@@ -74,7 +76,9 @@ def is_standing(sentence: str) -> bool:
     if found := _DECIDED.match(sentence):
         # One person's bare "I chose blue" mostly answers a question.
         return found["who"].lower() == "we" or bool(_BINDS.search(sentence))
-    return bool(_STANDING.search(sentence) or (_EACH_TIME.search(sentence) and is_order(sentence)))
+    # Words in quotation marks are spoken of, and may well be what the person objects to.
+    own = _IN_QUOTATION_MARKS.sub('""', sentence)
+    return bool(_STANDING.search(own) or (_EACH_TIME.search(own) and is_order(own)))
 
 
 def is_habit(sentence: str) -> bool:
