@@ -36,6 +36,16 @@ def test_a_later_quote_does_not_bring_a_removed_line_back_unasked(dreamd, model,
     assert text in dreamd.texts()
 
 
+@pytest.mark.parametrize(("act", "reason"), [("forget", "which you took out"), ("correct", "which you corrected")])
+def test_a_line_waits_if_the_model_calls_it_a_repeat_of_one_that_was_ruled_out(dreamd, model, act, reason):
+    dreamd.dream(said("03-02", LINE), on="03-03")
+    correction = ["We keep our usual hours all year."] if act == "correct" else []
+    by_hand(dreamd, act, dreamd.memory("noon")["id"], *correction)
+    model.proposes(edit("again", "noon", "rebase it", text="Rebase before merging."))
+    dreamd.dream(said("03-04", "rebase it"), on="03-05")
+    assert (dreamd.texts(), inbox(dreamd)) == (correction, [reason])
+
+
 def test_a_loose_paraphrase_of_a_forgotten_line_waits_if_its_quote_is_about_something_else(dreamd, model):
     dreamd.dream(said("03-02", "I am going through a divorce."), on="03-03")
     by_hand(dreamd, "forget", dreamd.memory("divorce")["id"])

@@ -103,7 +103,7 @@ class _Reading:
             # Whether such a line may come back is for deep to say.
             if proposed.op != "retire" and not (entry and proposed.op == "again" and entry.state == "waiting"):
                 line = self._line(proposed, sources, entry.memory if entry else None)
-                yield Add(line, by_model=True, verdict=None, hold_reason=clash)
+                yield Add(line, by_model=True, verdict=None, hold_reason=clash or self._revival(proposed, entry))
             return
         memory, seen = entry.memory, (entry.memory.text,)
         if proposed.op == "retire":
@@ -125,6 +125,13 @@ class _Reading:
             yield Replace(memory.id, line, by_model=True, verdict=None, seen=seen, hold_reason=clash)
         else:
             yield self._again(proposed, entry, sources)
+
+    def _revival(self, proposed: ProposedEdit, entry: ShownLine | None) -> str | None:
+        """Returns a reason to ask the person if the model itself calls this a line that they have ruled out."""
+        if not entry or proposed.op != "again":
+            return None
+        act = "took out" if entry.state == "removed" else self._draft.was_corrected(entry.memory) and "corrected"
+        return f"it repeats memory {entry.memory.id}, which you {act}" if act else None
 
     def _again(self, proposed: ProposedEdit, entry: ShownLine, sources: tuple[Source, ...]) -> Again:
         """Builds the edit for a line that came up again. A fault in the new words costs only those words."""
