@@ -52,7 +52,7 @@ def memory_of(line: dict, status: Status, day: int) -> Memory:
 
 def waits(line: dict, ruled: list[dict], status: Status) -> bool:
     decided = [memory_of(each, status, 1) for each in ruled]
-    rulings = Rulings(decided, EMBEDDER, lambda memory: EMBEDDER.embed([memory.text])[0], Embedding())
+    rulings = Rulings(decided, EMBEDDER, lambda memories: EMBEDDER.embed([each.text for each in memories]), Embedding())
     return any(rulings.against_adding(memory_of(line, "current", 2)))
 
 

@@ -20,7 +20,7 @@ from dreamd.dream import skeptic
 from dreamd.dream.rulings import Rulings
 from dreamd.dream.scores import is_sure
 from dreamd.dream.snapshot import Snapshot
-from dreamd.models.embedder import Embedder
+from dreamd.models.embedder import CachingEmbedder
 from dreamd.models.vectors import Vectors
 from dreamd.scopes import lineage, person_of
 from dreamd.store.edits import Add, Again, Edit, Line, Merge, Replace, Retire
@@ -49,7 +49,7 @@ _RETIRING: dict[str, Operation] = {"expired": "expire", "disputed": "dispute", "
 class Draft:
     """A scope's memories as they would be after the changes passed so far. It writes nothing."""
 
-    def __init__(self, snapshot: Snapshot, embedder: Embedder, settings: Settings, now: datetime) -> None:
+    def __init__(self, snapshot: Snapshot, embedder: CachingEmbedder, settings: Settings, now: datetime) -> None:
         self.scope, self.person = snapshot.scope, person_of(snapshot.scope)
         self.embedder, self.settings, self.now = embedder, settings, now
         self.memories = {memory.id: memory for memory in snapshot.memories}
@@ -133,9 +133,11 @@ class Draft:
             if related and memory.status == "current":
                 self.accept(Change.of("relate", memory, "they are about the same thing", (), related=tuple(related)))
 
-    def vector_of(self, memory: Memory) -> Vectors:
-        stored = self.snapshot.vectors.get(memory.id)
-        return self.embedder.embed([memory.text])[0] if stored is None else stored
+    def vectors_of(self, memories: Sequence[Memory]) -> list[Vectors]:
+        """Embeds in one call those that have no stored vector, such as the removed and the waiting lines."""
+        stored = self.snapshot.vectors
+        made = iter(self.embedder.embed([each.text for each in memories if each.id not in stored]))
+        return [stored[each.id] if each.id in stored else next(made) for each in memories]
 
     def find(self, memory_id: str | None) -> Memory | None:
         return self.memories.get(memory_id or "") or self.inherited.get(memory_id or "")
@@ -381,16 +383,17 @@ class Draft:
             if self.was_corrected(each) and (successor := self.find(each.superseded_by))
         ]
         decided = [each for each in (*known, *corrected) if each.ruled_at and each.scope in lineage(self.scope)]
-        return Rulings(decided, self.embedder, self.vector_of, self.settings.embedding)
+        return Rulings(decided, self.embedder, self.vectors_of, self.settings.embedding)
 
     def _index(self, memory: Memory) -> None:
-        near = [] if memory.sources[0].kind == FIX else self._neighbours.nearest(self.vector_of(memory))
+        (vector,) = self.vectors_of([memory])
+        near = [] if memory.sources[0].kind == FIX else self._neighbours.nearest(vector)
         self._nearest_to[memory.id] = [
             key
             for key, cosine in near
             if cosine >= self.settings.embedding.related_above and about_the_same_person(self.memories[key], memory)
         ]
-        self._neighbours.add(memory.id, self.vector_of(memory))
+        self._neighbours.add(memory.id, vector)
 
     def _memories_beside(self, memory: Memory) -> dict[str, Memory]:
         return self.memories if memory.scope == self.scope else self.inherited

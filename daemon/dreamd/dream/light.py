@@ -105,7 +105,7 @@ def carry_out_requests(app: App, embedder: Embedder, scope: str) -> set[str]:
             advance(connection, scope, ids, "seen", "waiting")
 
 
-def _draft(connection: Connection, app: App, embedder: Embedder, scope: str, claims: Sequence[Claim]) -> Draft:
+def _draft(connection: Connection, app: App, embedder: CachingEmbedder, scope: str, claims: Sequence[Claim]) -> Draft:
     forgets = any(claim.intent.startswith("forget") for claim in claims)
     draft = Draft(take_snapshot(connection, scope, None, with_below=forgets), embedder, app.settings, app.now)
     propose(claims, draft)

@@ -9,6 +9,7 @@ from typing import Literal
 from dreamd.dream.edits import Draft
 from dreamd.dream.scores import is_sure
 from dreamd.models.chat import estimate_tokens
+from dreamd.models.vectors import Vectors
 from dreamd.scopes import lineage
 from dreamd.store.evidence import MessageRow
 from dreamd.store.records import FIX, REMOVED, Memory, is_evidence
@@ -191,13 +192,13 @@ def _cut(files: Mapping[str, str], room: int) -> dict[str, str]:
 def _nearest(entries: Sequence[ShownLine], draft: Draft, turns: Sequence[Turn], room: int) -> list[ShownLine]:
     said = draft.embedder.embed([turn.text for turn in turns])
 
-    def claim(entry: ShownLine) -> tuple[bool, float]:
+    def claim(entry: ShownLine, vector: Vectors) -> tuple[bool, float]:
         # What the agents are told must not be added twice or left wrong, so it has a head start.
         head_start = 0.0 if entry.state == "noted" else 0.15
-        return entry.state == "request", float((said @ draft.vector_of(entry.memory)).max()) + head_start
+        return entry.state == "request", float((said @ vector).max()) + head_start
 
-    chosen = set()
-    for entry in sorted(entries, key=claim, reverse=True):
+    chosen, vectors = set(), draft.vectors_of([entry.memory for entry in entries])
+    for entry, _ in sorted(zip(entries, vectors, strict=True), key=lambda pair: claim(*pair), reverse=True):
         if (tokens := _tokens(entry, draft)) <= room:
             chosen.add(entry.memory.id)
             room -= tokens

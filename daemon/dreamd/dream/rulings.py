@@ -1,6 +1,7 @@
 """Checks new wording against the lines that a person has set, corrected or removed. Likeness only ever asks them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -25,18 +26,22 @@ class Rulings:
         self,
         decided: Sequence[Memory],
         embedder: Embedder,
-        vector_of: Callable[[Memory], Vectors],
+        vectors_of: Callable[[Sequence[Memory]], Iterable[Vectors]],
         thresholds: Embedding,
     ) -> None:
         self._decided = [each for each in decided if each.status in ("current", *REMOVED) and each.status != "purged"]
         self._current = {each.id for each in decided if each.status == "current"}
-        self._embedder, self._vector_of, self._thresholds = embedder, vector_of, thresholds
+        self._embedder, self._vectors_of, self._thresholds = embedder, vectors_of, thresholds
+
+    @cached_property
+    def _vectors(self) -> dict[str, Vectors]:
+        return dict(zip((each.id for each in self._decided), self._vectors_of(self._decided), strict=True))
 
     def against_adding(self, new: Memory) -> tuple[Memory | None, str | None]:
         """Returns the removed memory that bars the line, or else any reason to ask the person."""
         if not self._decided:
             return None, None
-        hold_reason, vector = None, self._vector_of(new)
+        hold_reason, (vector,) = None, self._vectors_of([new])
         for memory in (each for each in self._decided if about_the_same_person(new, each)):
             assert memory.ruled_at
             said_since = person_said_since(new.sources, memory.ruled_at)
@@ -51,7 +56,7 @@ class Rulings:
                     hold_reason = self._reason(memory)
             elif new.by_model and memory.status == "current" and not (said_since or hold_reason):
                 ended = plain_change(new.statement, memory.statement, memory.sources[0].quote)
-                if ended or vector @ self._vector_of(memory) >= self._thresholds.same_above:
+                if ended or vector @ self._vectors[memory.id] >= self._thresholds.same_above:
                     hold_reason = f"it was said before you set memory {memory.id}, which is like it"
         if new.by_model and not hold_reason:
             hold_reason = self._against_wording(new, [source.quote for source in new.sources])
@@ -60,7 +65,7 @@ class Rulings:
     def against_rewording(self, old: Memory, new: Memory, quotes: Sequence[str]) -> str | None:
         """Returns a reason to ask the person, if a model's new words bring a line close to one of their rulings."""
         for removed in (each for each in self._decided if each.status in REMOVED):
-            before, after = self._embedder.embed([old.text, new.text]) @ self._vector_of(removed)
+            before, after = self._embedder.embed([old.text, new.text]) @ self._vectors[removed.id]
             is_closer = after >= self._alike_from(new.text) and after - before >= _MUCH_CLOSER
             if is_closer or (mentions(new.text, removed.statement) and not mentions(old.text, removed.statement)):
                 return f"its new words are like memory {removed.id}, which you took out"
@@ -78,7 +83,7 @@ class Rulings:
             return None
         if ruled := next((each for each in decided if any(_was_ruled_on(quote, each) for quote in quotes)), None):
             return self._reason(ruled)
-        vectors = np.array([self._vector_of(each) for each in decided])
+        vectors = np.array([self._vectors[each.id] for each in decided])
         # The old line is no ground for a sentence that was only appended to it.
         grounds = quotes if old in new.statement else [*quotes, old]
         for sentence in written:
@@ -118,7 +123,7 @@ class Rulings:
 
     def _is_like(self, new: Memory, vector: Vectors, removed: Memory) -> bool:
         return (
-            float(vector @ self._vector_of(removed)) >= self._alike_from(new.statement)
+            float(vector @ self._vectors[removed.id]) >= self._alike_from(new.statement)
             or resembles(new.statement, removed.statement)
             or mentions(new.statement, removed.statement)
         )
