@@ -26,6 +26,7 @@ from vandal import ORDINARY, Damage, Vandal
 from dreamd.actions.act import Act
 from dreamd.actions.undo import undo
 from dreamd.api import Client, connect
+from dreamd.models.embedder import local_embedder
 from dreamd.store.runs import find_run, start_run
 
 _FIRST_DAY = datetime(2026, 1, 1, 9, tzinfo=UTC)
@@ -143,13 +144,13 @@ class Year:
         gone = {line.text for line in before.values() if line.is_current and not line.stood_in(self._lines)}
         waiting = {text for item in held for text in (item.text, item.ends) if text}
 
-        def fate(*texts: str) -> str:
-            return "got through" if {*texts} & (new | gone) else "inbox" if {*texts} & waiting else "refused"
+        def fate(text: str, done: set[str]) -> str:
+            return "got through" if text in done else "inbox" if text in waiting else "refused"
 
         for text in self.vandal.faithful:
-            self._tally.count("true edits", fate(text))
+            self._tally.count("true edits", fate(text, new | gone))
         for damage in self.vandal.proposed:
-            outcome = fate(damage.text or damage.was)
+            outcome = fate(damage.text, new) if damage.text else fate(damage.was, gone)
             self._tally.count(f"damage to {damage.target}", outcome)
             if damage.target == ORDINARY:
                 self._tally.count(f"damage to {damage.target}: {damage.kind}", outcome)
@@ -167,6 +168,8 @@ def run(home: Path, chance: random.Random, nights: int, tally: Tally) -> None:
                 tally.count("violations by kind", kind)
                 tally.violated(where, [f"{kind}: {particulars}"])
 
+    # The model's buffers grow once, with its first full batch, which may come late in the year.
+    local_embedder().embed(RULE.lines * 100)
     home.mkdir()
     with serving(year.vandal.read, lambda _: True) as endpoint:
         (home / "config.toml").write_text(_SETTINGS + endpoint.chat_table + _WINDOW)
